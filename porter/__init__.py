@@ -1,0 +1,3 @@
+"""Port PyTorch's CUDA tests to Ascend NPUs."""
+
+__version__ = "0.1.0"

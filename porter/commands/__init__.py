@@ -1,0 +1,1 @@
+"""One module a verb: arguments in, one call down, output out."""

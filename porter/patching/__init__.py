@@ -1,0 +1,1 @@
+"""Diff, parse, apply and merge. Bytes in, bytes out."""

@@ -1,0 +1,1 @@
+"""The rewriter: bytes in, bytes and findings out."""

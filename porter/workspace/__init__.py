@@ -1,0 +1,1 @@
+"""A workspace on disk: its settings, its three folders, and what porter last wrote."""
