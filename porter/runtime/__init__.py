@@ -1,0 +1,1 @@
+"""The patch layer over torch and torch_npu."""
