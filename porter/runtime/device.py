@@ -87,7 +87,7 @@ def check_installation() -> None:
         )
     if _release(torch) != _release(torch_npu):
         raise PorterError(
-            f"torch_npu {torch_npu} is made for torch {_release(torch_npu)}, not for torch {torch}. "
+            f"torch_npu {torch_npu} is made for torch {_release(torch_npu)}, not {torch}. "
             f"Run `pip install 'torch_npu=={_release(torch)}.*'`, "
             f"or `{_install_torch(_release(torch_npu))}`."
         )

@@ -8,6 +8,7 @@ from functools import partial
 from importlib import import_module
 from types import ModuleType, TracebackType
 
+from porter import __version__
 from porter.errors import PorterError
 from porter.runtime import children, device, patches
 from porter.runtime.imports import after_import
@@ -21,9 +22,14 @@ class State(str, Enum):
     BROKEN = "cannot be applied"
 
 
+class PatchWarning(RuntimeWarning):
+    """A patch cannot be applied to the installed torch."""
+
+
 _device: str | None = None
 _failure: PorterError | None = None
 _states: dict[str, State] = {}
+_findings: dict[str, str] = {}
 
 
 def activate() -> None:
@@ -62,6 +68,11 @@ def states() -> dict[str, State]:
     return dict(_states)
 
 
+def finding(name: str) -> str | None:
+    """What the patch's probe saw before the mend, or why the patch cannot be applied."""
+    return _findings.get(name)
+
+
 def in_force() -> list[str]:
     """The patches that are applied, or will be as soon as the module that they mend is imported."""
     return [name for name, state in _states.items() if state in (State.APPLIED, State.WAITING)]
@@ -78,24 +89,26 @@ def describe_device() -> str:
     return f"{count} NPU{'s' * (count != 1)} (hardware, CANN in {device.find_cann()})"
 
 
+def chip() -> str:
+    activate()
+    return import_module("torch").npu.get_device_name(0)
+
+
 def load(name: str) -> ModuleType:
     return import_module(f"{patches.__name__}.{name.replace('-', '_')}")
 
 
-def apply(name: str) -> str | None:
-    """Mend what the patch's probe finds wrong, and return that."""
+def apply(name: str) -> None:
+    """Mend what the patch's probe finds wrong, if anything."""
     try:
         patch = load(name)
-        fault = patch.probe()
-        if fault is not None:
+        if (fault := patch.probe()) is not None:
             patch.mend()
-            _states[name] = State.APPLIED
+            _states[name], _findings[name] = State.APPLIED, fault
         elif _states.get(name) is not State.APPLIED:
             _states[name] = State.NOT_NEEDED
     except Exception as error:
         _give_up(name, error)
-        return None
-    return fault
 
 
 def _bring_up(chosen: str, off: set[str]) -> None:
@@ -115,9 +128,18 @@ def _bring_up(chosen: str, off: set[str]) -> None:
             _give_up(name, error)
         else:
             after_import(module, partial(apply, name))
+    # The compile caches on disk do not see what a patch changes.
+    import_module("torch.compiler.config").cache_key_tag += f"porter{__version__}-{sorted(off)}"
     # It announces changes that the patches undo, and makes every warning show only once.
-    with warnings.catch_warnings(record=True):
+    with warnings.catch_warnings(record=True) as caught:
         import_module(patches.TRANSFER)
+    for warning in caught:
+        if warning.category is PatchWarning:
+            warnings.warn(warning.message, stacklevel=1)
+    if inherited and "PORTER_TEST_NOTES" in os.environ:
+        from porter.runner.children import report_at_exit
+
+        report_at_exit()  # a test may touch the device only here
 
 
 def _import_on_hardware(need_device: bool) -> None:
@@ -136,12 +158,12 @@ def _import_on_hardware(need_device: bool) -> None:
 
 
 def _give_up(name: str, error: Exception) -> None:
-    _states[name] = State.BROKEN
+    _states[name], _findings[name] = State.BROKEN, f"{type(error).__name__}: {error}"
     warnings.warn(
         f"porter's runtime patch {name} cannot be applied to torch "
-        f"{device.installed_version('torch')} ({type(error).__name__}: {error}). "
+        f"{device.installed_version('torch')} ({_findings[name]}). "
         f"Tests run without it. Set PORTER_PATCHES_OFF={name} to accept that.",
-        RuntimeWarning,
+        PatchWarning,
         stacklevel=2,
     )
 

@@ -1,0 +1,33 @@
+"""What the patches of the higher-order rng ops share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+Kernel = Callable[..., Any]
+
+
+def operand_npu(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """The NPU that an op with these arguments draws on, or None if it runs elsewhere."""
+    device = kwargs.get("device")
+    if device is None:
+        device = next((each.device for each in args if isinstance(each, torch.Tensor)), "cpu")
+    device = torch.device(device)
+    return device if device.type == "npu" else None
+
+
+def route(op: Any, key: Any, leading: int, kernel: Kernel) -> None:
+    """Send the op's NPU calls at a dispatch key or mode to `kernel`, with the device put first.
+
+    `leading` arguments come before the operands. `py_impl` would refuse a second registration.
+    """
+    table = op.py_kernels if isinstance(key, torch._C.DispatchKey) else op.python_key_table
+    other = table.get(key) or op.py_kernels[torch._C.DispatchKey.BackendSelect]
+
+    def choose(*args: Any, **kwargs: Any) -> Any:
+        device = operand_npu(args[leading:], kwargs)
+        return other(*args, **kwargs) if device is None else kernel(device, *args, **kwargs)
+
+    table[key] = choose
+    op._dispatch_cache.clear()

@@ -1,0 +1,33 @@
+"""torch.npu.get_device_capability() returns None, so every comparison with it raises TypeError,
+among them SM80OrLater and its kin in torch.testing._internal.common_cuda.
+
+It becomes (8, 0), the first capability with bfloat16 and without float8, unless
+TORCH_NPU_DEVICE_CAPABILITY names another.
+"""
+
+import os
+import warnings
+from functools import wraps
+from typing import Any
+
+import torch
+
+AFTER = "torch_npu"  # transfer_to_npu then copies the mended function to torch.cuda
+DEFAULT = (8, 0)
+
+
+def probe() -> str | None:
+    with warnings.catch_warnings(record=True):
+        capability = torch.npu.get_device_capability()
+    return "torch.npu.get_device_capability() is None" if capability is None else None
+
+
+def mend() -> None:
+    original = torch.npu.get_device_capability
+
+    @wraps(original)
+    def get_device_capability(device: Any = None) -> tuple[int, int]:
+        chosen = os.environ.get("TORCH_NPU_DEVICE_CAPABILITY") and original(device)
+        return chosen or DEFAULT
+
+    torch.npu.get_device_capability = get_device_capability

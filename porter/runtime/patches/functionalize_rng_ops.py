@@ -1,0 +1,53 @@
+"""With torch._functorch.config.functionalize_rng_ops, AOTAutograd refuses random ops on the NPU,
+reads the offset from torch.cuda, and does not trace torch.npu.get_rng_state or set_rng_state.
+"""
+
+from functools import wraps
+from typing import Any
+from unittest import mock
+
+import torch
+
+from porter.runtime.patches import TRANSFER
+
+AFTER = TRANSFER
+
+
+def probe() -> str | None:
+    from torch._decomp.decompositions_for_rng import PhiloxStateTracker, rand
+
+    with mock.patch.object(PhiloxStateTracker, "get_state_as_tuple", side_effect=StopIteration):
+        try:
+            rand((1,), device=torch.device("npu"))
+        except RuntimeError as error:
+            return f"the decomposition of torch.rand raises: {str(error).partition('. ')[0]}"
+        except StopIteration:
+            pass  # it has accepted the device
+    return None
+
+
+def mend() -> None:
+    from torch._decomp import decompositions_for_rng as decompositions
+    from torch._functorch._aot_autograd import graph_capture_wrappers as wrappers
+
+    refuse = decompositions.throw_on_non_cuda
+    decompositions.throw_on_non_cuda = lambda device: device.type == "npu" or refuse(device)
+
+    # All that CUDARngStateHelper calls and transfer_to_npu does not forward.
+    torch.cuda._get_rng_state_offset = torch.npu._get_rng_state_offset
+    torch.cuda._set_rng_state_offset = torch.npu._set_rng_state_offset
+
+    create = wrappers.create_functionalized_rng_ops_wrapper
+
+    @wraps(create)
+    def create_for_npu(function: Any, *args: Any, **kwargs: Any) -> Any:
+        @wraps(function)
+        def traced(*inputs: Any) -> Any:
+            # By now torch has swapped the torch.cuda pair for stand-ins that it can trace.
+            get_state, set_state = torch.cuda.get_rng_state, torch.cuda.set_rng_state
+            with mock.patch.multiple(torch.npu, get_rng_state=get_state, set_rng_state=set_state):
+                return function(*inputs)
+
+        return create(traced, *args, **kwargs)
+
+    wrappers.create_functionalized_rng_ops_wrapper = create_for_npu

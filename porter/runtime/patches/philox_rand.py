@@ -1,0 +1,60 @@
+"""torch_npu's rngprims.philox_rand sets its seed and offset on torch.cuda, so it ignores them, or
+under transfer_to_npu raises when they live on the NPU. It returns the element count as the offset,
+which cannot be fed back. Registering it anew drops its nondeterministic_seeded tag and changes it
+for the CPU too.
+"""
+
+from typing import Any
+from unittest import mock
+
+import torch
+from torch._library.custom_ops import OPDEFS
+from torch._prims import rng_prims
+
+AFTER = "torch_npu"
+
+
+def probe() -> str | None:
+    op = torch.ops.rngprims.philox_rand.default
+    if op.impl_aten.__module__ == rng_prims.__name__:
+        return "philox_rand is torch's own, which refuses every device but CUDA"
+    seen = []
+    if torch.Tag.nondeterministic_seeded not in op.tags:
+        seen.append("it has no nondeterministic_seeded tag")
+    # One kernel serves every device, so the CPU shows its faults.
+    zero = torch.tensor(0, device="cpu")
+    with mock.patch.object(torch.cuda, "set_rng_state") as set_on_cuda:
+        try:
+            _, offset = op.impl_aten((3,), zero, zero, None, zero.device, torch.float32)
+        except RuntimeError:
+            pass
+        else:
+            seen.append(f"it accepts the CPU, and returns offset {offset} for 3 elements")
+    if set_on_cuda.called:
+        seen.append("it calls torch.cuda.set_rng_state")
+    return "; ".join(seen) or None
+
+
+def mend() -> None:
+    # Registering the op again would cut loose whatever refers to it, inductor's lowerings for one.
+    OPDEFS["rngprims::philox_rand"].register_kernel(None, _philox_rand)
+    packet = torch.ops.rngprims.philox_rand
+    packet.impl_aten = packet.default.impl_aten = _philox_rand
+    packet.default._tags = [*packet.default.tags, torch.Tag.nondeterministic_seeded]
+
+
+def _philox_rand(
+    size: Any, seed: Any, offset: Any, stride: Any, device: Any = None, dtype: Any = None
+) -> tuple[Any, Any]:
+    if stride is not None:
+        raise AssertionError(f"stride must be None, got {stride}")
+    device = device or seed.device
+    if device.type != "npu":
+        rng_prims.throw_on_non_cuda(device)
+    generator = torch.Generator(device)
+    generator.manual_seed(int(seed))
+    start = int(offset)
+    generator.set_offset(start)
+    values = torch.rand(size, generator=generator, device=device, dtype=dtype)
+    # How far a kernel moves the offset is its own affair, so ask the generator.
+    return values, torch.tensor(generator.get_offset() - start, device="cpu")
