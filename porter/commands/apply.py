@@ -1,0 +1,60 @@
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from porter.commands.output import counted, force_option, print_idle_settings, print_notes
+
+if TYPE_CHECKING:
+    from porter.workspace.updating import Outcome
+
+
+@click.command("apply")
+@click.argument("targets", nargs=-1, metavar="TARGET...")
+@click.option("--all", "everything", is_flag=True, help="Every file that porter.toml includes.")
+@force_option
+def command(targets: tuple[str, ...], everything: bool, force: bool) -> None:
+    """Write generated/ from the stored diffs, porting first what has none.
+
+    A TARGET is a file, a folder, or FILE::Class::test. What a file needs to run comes with it.
+    """
+    from porter.workspace.applying import apply_targets
+    from porter.workspace.layout import Workspace
+    from porter.workspace.updating import updating
+
+    if everything == bool(targets):
+        raise click.UsageError("Give either a TARGET, such as test_cuda.py, or --all.")
+    workspace = Workspace.find()
+    with updating(workspace, force=force) as updater:
+        outcomes = apply_targets(updater, targets)
+    code = print_notes(outcomes)
+    print_idle_settings(workspace)
+    _summarize(outcomes)
+    sys.exit(code)
+
+
+def _summarize(outcomes: Sequence["Outcome"]) -> None:
+    done = [outcome for outcome in outcomes if not outcome.code]
+    ruled = [outcome.ruled for outcome in done if outcome.ruled]
+    ported = sum(bool(one.diff) for one in ruled)
+    held = f", {len(outcomes) - len(done):,} not written" if len(done) < len(outcomes) else ""
+    click.echo(
+        f"{counted(len(outcomes), 'file')}: {ported:,} ported, {len(done) - len(ruled):,} from "
+        f"stored diffs, {len(ruled) - ported:,} copied{held}."
+    )
+    if not ported:
+        return
+    states = Counter(reference.state for one in ruled for reference in one.references)
+    click.echo(
+        f"CUDA references: {states['rewritten']:,} rewritten, {states['kept']:,} kept, "
+        f"{states['reported']:,} reported{' (see `porter report`)' * bool(states['reported'])}."
+    )
+    causes = Counter(skip.cause for one in ruled for skip in one.skips)
+    if causes:
+        click.echo(f"Skipped for what torch_npu lacks: {counted(causes.total(), 'test')}")
+        for cause, number in causes.most_common(8):
+            click.echo(f"{number:7,}  {cause}")
+        if rest := causes.most_common()[8:]:
+            click.echo(f"{sum(n for _, n in rest):7,}  {counted(len(rest), 'other cause')}")

@@ -1,0 +1,38 @@
+import sys
+
+import click
+
+from porter.commands.output import counted, force_option, print_idle_settings, print_notes
+
+
+@click.command("regen")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a diff would change.")
+@force_option
+def command(paths: tuple[str, ...], check: bool, force: bool) -> None:
+    """Rebuild the diffs after upstream, the rules or the settings changed.
+
+    Hand edits are carried over. One that does not fit is shown as a conflict in generated/.
+    """
+    from porter.workspace import regenerating
+    from porter.workspace.layout import Workspace
+    from porter.workspace.stored import version_note
+
+    workspace = Workspace.find()
+    if check:
+        problems = regenerating.drift(workspace, paths)
+        for problem in problems:
+            click.echo(f"{problem.path}: {problem.kind}: {problem.cause}")
+        if problems:
+            mend = version_note(workspace) or "Run `porter regen patches/`."
+            click.echo(f"{counted(len(problems), 'file')} out of step. {mend}")
+        else:
+            click.echo("The diffs are current.")
+        sys.exit(bool(problems))
+    outcomes = regenerating.regenerate(workspace, paths, force)
+    code = print_notes(outcomes)
+    print_idle_settings(workspace)
+    changed = sum(outcome.diffs_changed for outcome in outcomes)
+    held = sum(bool(outcome.code) for outcome in outcomes)
+    click.echo(f"{counted(len(outcomes), 'file')}: {changed:,} with new diffs, {held:,} held up.")
+    sys.exit(code)

@@ -1,0 +1,24 @@
+import sys
+
+import click
+
+from porter.commands.output import print_notes
+
+
+@click.command("save")
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option("--reason", required=True, help="Why the new edits are needed. Reviewers read it.")
+def command(files: tuple[str, ...], reason: str) -> None:
+    """Store the edits made in generated/, and new files there, as manual diffs."""
+    from porter.workspace.layout import Workspace
+    from porter.workspace.saving import save_targets
+    from porter.workspace.updating import updating
+
+    if not reason.strip():
+        raise click.UsageError("--reason is empty. Say why the edits are needed.")
+    with updating(Workspace.find()) as updater:
+        outcomes = save_targets(updater, files, " ".join(reason.split()))
+    code = print_notes(outcomes)
+    if not any(outcome.notes for outcome in outcomes):
+        click.echo("There are no unsaved edits.")
+    sys.exit(code)

@@ -1,0 +1,48 @@
+import sys
+from collections import defaultdict
+
+import click
+
+from porter.commands.output import counted, print_idle_settings
+
+SHOWN = 20  # of files that one command mends all at once
+IN_ONE_GO = {
+    "stale": "porter regen patches/",
+    "unported": "porter regen patches/",
+    "unwritten": "porter regen patches/",
+}
+
+
+@click.command("status")
+def command() -> None:
+    """Show what is stale, edited but unsaved, or in conflict, and the command that mends it."""
+    from porter.workspace.layout import Workspace
+    from porter.workspace.stored import version_note
+    from porter.workspace.survey import DRIFT, full_survey
+    from porter.workspace.syncing import require_synced
+
+    workspace = Workspace.find()
+    with workspace.lock(shared=True):
+        require_synced(workspace)
+        paths, problems = full_survey(workspace)
+    by_kind = defaultdict(list)
+    for problem in problems:
+        by_kind[problem.kind].append(problem)
+    for kind, group in sorted(by_kind.items()):
+        listed = group[:SHOWN] if kind in IN_ONE_GO else group
+        for problem in listed:
+            mend = f". Run `{problem.mend}`." if problem.mend else ""
+            click.echo(f"{kind:9}  {problem.path}: {problem.cause}{mend}")
+        if rest := len(group) - len(listed):
+            click.echo(f"{kind:9}  and {rest:,} more. Run `{IN_ONE_GO[kind]}`.")
+    print_idle_settings(workspace)
+    if note := version_note(workspace):
+        click.echo(note)
+    current = paths - {problem.path for problem in problems}
+    edited = sum(map(workspace.has_hand_edits, current))
+    click.echo(f"{counted(len(current), 'file')} current, {edited:,} with hand edits.")
+    if not paths:
+        click.echo(
+            "Nothing is ported yet. Run `porter apply test_cuda.py` or `porter apply --all`."
+        )
+    sys.exit(any(kind in (*DRIFT, "conflict") for kind in by_kind))

@@ -1,0 +1,53 @@
+"""Which files `apply` takes on, and the choices that it remembers in `porter.toml`."""
+
+from collections.abc import Sequence
+
+from porter.errors import PorterError
+from porter.patching.outline import outline
+from porter.workspace.needs import with_needs
+from porter.workspace.settings import nearest
+from porter.workspace.stored import shown
+from porter.workspace.targets import Target, resolve
+from porter.workspace.updating import Outcome, Updater
+
+
+def apply_targets(updater: Updater, typed: Sequence[str]) -> list[Outcome]:
+    """Apply what was typed, or with nothing typed, every file that the settings include."""
+    workspace = updater.workspace
+    known = workspace.portable_files | workspace.stored_files
+    selected = set(filter(workspace.settings.selects, known))
+    if typed:
+        targets = resolve(workspace, typed, known, selected)
+    else:
+        targets = [Target(path) for path in selected]
+        if not workspace.settings.whole_tree:
+            workspace.configure({"whole_tree": True})
+    narrowed = _remember_tests(updater, [target for target in targets if target.test])
+    paths = with_needs(workspace, {target.path for target in targets})
+    outcomes = updater.apply(sorted(paths - narrowed))
+    outcomes += updater.regen(narrowed) if narrowed else []
+    whole = {target.path for target in targets if not target.test}
+    for outcome in outcomes if workspace.settings.only else ():
+        if outcome.path in whole and (tests := workspace.settings.options(outcome.path).only):
+            outcome.notes.append(
+                f"{outcome.path}: only {', '.join(tests)} is ported. For the whole file, take it "
+                f"out of `only` in porter.toml and run `porter regen {shown(outcome.path)}`."
+            )
+    return outcomes
+
+
+def _remember_tests(updater: Updater, targets: list[Target]) -> set[str]:
+    """Add single tests to `only`, and return their files. A whole port is never cut down."""
+    workspace = updater.workspace
+    entries, paths = list(workspace.settings.only), set()
+    for target in targets:
+        names = outline(workspace.read(workspace.upstream, target.path) or b"").scopes.keys() - {""}
+        if target.test not in names:
+            hint = f" Did you mean {nearest(target.test, names)}?" if names else ""
+            raise PorterError(f"{target.path} has no {target.test}.{hint}")
+        if workspace.settings.options(target.path).only or not workspace.has_diffs(target.path):
+            entries.append(f"{target.path.removeprefix('test/')}::{target.test}")
+            paths.add(target.path)
+    if set(entries) != set(workspace.settings.only):
+        workspace.configure({"only": list(dict.fromkeys(entries))})
+    return paths

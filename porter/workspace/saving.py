@@ -1,0 +1,160 @@
+"""Storing the edits made in `generated/` as manual diffs."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from porter.errors import PorterError
+from porter.patching import diffs
+from porter.patching.conflicts import marker_lines
+from porter.patching.edits import Edit, blob_id
+from porter.patching.hand_edits import find_hand_edits
+from porter.patching.merge import Merged, carry, syntax_error
+from porter.workspace import stored as storage
+from porter.workspace.ledger import Record, back_up, is_blob, keep, kept
+from porter.workspace.rebuilding import rebuild
+from porter.workspace.regenerating import chosen
+from porter.workspace.ruling import Ruled, run_rules
+from porter.workspace.stored import Stored, shown
+from porter.workspace.survey import tracked, untracked
+from porter.workspace.updating import Outcome, Unsaved, Updater, notes_on
+
+BOM = b"\xef\xbb\xbf"
+
+
+def save_targets(updater: Updater, typed: Sequence[str], reason: str) -> list[Outcome]:
+    """Save the files typed. A folder, or nothing at all, stands for those with edits."""
+    workspace, ledger = updater.workspace, updater.ledger
+    taken_on = tracked(workspace, ledger)
+    edited = untracked(workspace, taken_on) | set(filter(ledger.in_conflict, taken_on))
+    typed_files = chosen(workspace, typed, taken_on | edited)
+    for path in (typed_files & workspace.generated_files) - edited:
+        record = ledger.records.get(path)
+        with suppress(PorterError):
+            if record and blob_id(workspace.read(workspace.generated, path)) == record.written:
+                continue
+        edited.add(path)
+    return save(updater, edited & typed_files, reason)
+
+
+def save(updater: Updater, paths: Iterable[str], reason: str) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    for path in sorted(paths):
+        with updater.attempt(path, outcomes) as outcome:
+            _Save(updater, outcome, reason).run()
+    return outcomes
+
+
+def conform(edited: bytes, original: bytes | None) -> bytes:
+    """Undo what an editor did to the whole file: line ends, and a byte order mark."""
+    if not original or b"\0" in original:
+        return edited
+    edited = BOM * original.startswith(BOM) + edited.removeprefix(BOM)
+    crlf = original.count(b"\r\n")
+    if crlf not in (0, original.count(b"\n")):
+        return edited
+    plain = edited.replace(b"\r\n", b"\n")
+    return plain.replace(b"\n", b"\r\n") if crlf else plain
+
+
+class _Save:
+    def __init__(self, updater: Updater, outcome: Outcome, reason: str) -> None:
+        self.updater, self.workspace, self.ledger = updater, updater.workspace, updater.ledger
+        self.outcome, self.path, self.reason = outcome, outcome.path, reason
+        self.found = self.workspace.read(self.workspace.generated, self.path)
+        self.record = self.ledger.records.get(self.path)
+        self.source = self.path  # where its diffs are stored
+        self.rules: Ruled | None = None  # set if the generated diff must be stored anew too
+
+    def run(self) -> None:
+        path = self.path
+        stored, ruled, current = self._current()
+        if self.rules and ruled is None and not (self.found or b"").strip():
+            self.updater.store(self.outcome, stored, self.rules, None, self.source)
+            self.ledger.delete(path)
+            self.outcome.notes.append(f"{path}: removed, with its hand edits")
+            return
+        if self.found is None:
+            raise PorterError(f"generated/{path} does not exist. Run `porter apply {shown(path)}`.")
+        base = self._base(ruled, current)
+        edited = conform(self.found, base)
+        self._refuse_broken(edited, ruled)
+        if current and base != current.final:
+            edited = self._merge(base or b"", edited, current)
+            self._refuse_broken(edited, ruled)
+        edits = find_hand_edits(ruled, edited, self.reason, current.edits if current else ())
+        if self.rules:
+            self.updater.store(self.outcome, stored, self.rules, Merged(edited, edits), self.source)
+        elif edited != stored.final:
+            if ruled is not None:
+                keep(self.workspace, ruled)
+            manual = diffs.render(path, ruled, edited, edits)
+            self.outcome.diffs_changed = storage.store(self.workspace, path, None, manual)
+        keep(self.workspace, edited)
+        self.ledger.write(path, edited, self.found, Record(blob_id(edited)))
+        if self.outcome.diffs_changed:
+            what = f"{len(edits)} hand edit{'s' * (len(edits) != 1)}"
+            self.outcome.notes.append(f"{path}: saved, {'new file' if ruled is None else what}")
+
+    def _current(self) -> tuple[Stored, bytes | None, Merged | None]:
+        """The stored diffs, the text that hand edits go on, and that text with the stored ones."""
+        workspace, path = self.workspace, self.path
+        conflict = self.ledger.in_conflict(path)
+        if conflict:
+            self.source = self.updater.renames.get(path, path)
+        stored = storage.recall(workspace, self.source)
+        if stored.final is not None and not conflict and not self._unported(stored):
+            return stored, stored.ruled, Merged(stored.final, stored.edits)
+        if not workspace.has_diffs(self.source) and path not in workspace.portable_files:
+            # New, or upstream moved or deleted it: `regen` finds out which once this is stored.
+            old = self.record and not conflict and kept(workspace, self.record.written)
+            return (stored, old, Merged(old, ())) if old else (stored, None, None)
+        rules = run_rules(workspace, [path])[path]
+        if isinstance(rules, PorterError):
+            raise rules
+        self.rules = rules
+        return stored, rules.source, rebuild(stored, rules.source)
+
+    def _unported(self, stored: Stored) -> bool:
+        """Whether the rules' work on this file is in no diff, and would pass for hand edits."""
+        written = self.record and self.record.written
+        return not self.workspace.has_diffs(self.path) and written != blob_id(stored.final)
+
+    def _base(self, ruled: bytes | None, current: Merged | None) -> bytes | None:
+        """The text that the edits in `generated/` were made on."""
+        if current is None or self.found == current.final:
+            return current.final if current else None
+        if self.record:
+            base = is_blob(current.final, self.record.written)
+            base = kept(self.workspace, self.record.written) if base is None else base
+            if base is not None:
+                return base
+        raise Unsaved(
+            f"porter has no record of what generated/{self.path} was made from, so saving it could "
+            f"undo newer work. Run `porter apply --force {shown(self.path)}`, which keeps a copy, "
+            "and make the edits again."
+        )
+
+    def _merge(self, base: bytes, edited: bytes, current: Merged) -> bytes:
+        """The diffs changed while the file was being edited, so merge the edits into the new."""
+        merged = carry(base, find_hand_edits(base, edited, self.reason), current.final)
+        self.outcome.notes.append(f"generated/{self.path} was older than its diffs; merging")
+        conflicts: list[tuple[Edit, str]] = [*current.conflicts, *merged.conflicts]
+        if not conflicts:
+            return merged.final
+        copy = back_up(self.workspace, f"generated/{self.path}", self.found or b"")
+        keep(self.workspace, current.final)
+        record = Record(blob_id(current.final), bool(current.conflicts))
+        self.ledger.write(self.path, merged.final, self.found, record)
+        self.outcome.notes += notes_on(self.path, Merged(merged.final, (), conflicts))
+        raise Unsaved(f"Nothing of it was saved. The file as you had it is kept in {copy}.")
+
+    def _refuse_broken(self, edited: bytes, ruled: bytes | None) -> None:
+        again = f"then run `porter save {shown(self.path)} --reason TEXT` again"
+        if markers := marker_lines(edited, ruled):
+            raise Unsaved(
+                f"generated/{self.path}:{markers[0]}: conflict markers. Resolve them, {again}."
+            )
+        # Upstream may use syntax that is newer than this Python.
+        error = self.path.endswith(".py") and syntax_error(edited)
+        if error and not (ruled and syntax_error(ruled)):
+            raise PorterError(f"generated/{self.path} does not compile: {error}. Mend it, {again}.")

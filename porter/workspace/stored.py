@@ -1,0 +1,148 @@
+"""A file's two stored diffs: reading them back into texts, and writing them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from porter import __version__
+from porter.errors import PorterError
+from porter.patching import diffs
+from porter.patching.diffs import NO_FILE, Damaged, Diff
+from porter.patching.edits import Edit, blob_id
+from porter.workspace.files import remove, write_atomic
+from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
+from porter.workspace.ledger import back_up, is_blob, keep, kept
+
+
+class Stale(PorterError):
+    """The stored diffs were made from another upstream file."""
+
+
+class Stored(Struct, frozen=True):
+    """What the diffs give. A text is None if there is no such file, or if its base is lost."""
+
+    upstream: bytes | None  # as it is now
+    ruled: bytes | None  # what the hand edits were made on
+    final: bytes | None
+    edits: Sequence[Edit] = ()  # the hand edits, in the lines of `ruled`
+    current: bool = True  # the diffs apply to upstream as it is now
+    manual: Diff | None = None
+
+
+@contextmanager
+def _blaming(path: str, suffix: str) -> Iterator[None]:
+    try:
+        yield
+    except Damaged as error:
+        again = f", or delete it and run `porter regen {shown(path)}`" * (suffix == RULE_SUFFIX)
+        name = f"patches/{path}{suffix}"
+        raise Damaged(f"{name} is damaged: {error}. Restore it with git{again}.") from None
+
+
+def shown(path: str) -> str:
+    """The path as users type it in a command."""
+    from shlex import quote
+
+    return quote(path.removeprefix("test/")) if not path.startswith("test/-") else quote(path)
+
+
+def _read(workspace: Workspace, path: str, suffix: str) -> Diff | None:
+    if path + suffix not in workspace.diff_files:
+        return None
+    with _blaming(path, suffix):
+        return diffs.parse(path, workspace.read(workspace.patches, path + suffix) or b"")
+
+
+def base_id(workspace: Workspace, name: str) -> str | None:
+    """The id of the text that a stored diff applies to."""
+    found = re.search(rb"^index (\w{40})", workspace.read(workspace.patches, name) or b"", re.M)
+    return found[1].decode() if found else None
+
+
+def read_upstream(workspace: Workspace, path: str) -> bytes | None:
+    """The upstream file, with the line ends that it had when its diffs were made."""
+    if path not in workspace.upstream_files:
+        return None
+    data = workspace.read(workspace.upstream, path)
+    if data and workspace.has_diffs(path) and b"\r\n" in data:
+        recorded = base_id(workspace, path + RULE_SUFFIX) or base_id(
+            workspace, path + MANUAL_SUFFIX
+        )
+        return is_blob(data, recorded or "") or data
+    return data
+
+
+def recall(workspace: Workspace, path: str) -> Stored:
+    """Apply the stored diffs: to a kept base, if upstream has moved on."""
+    upstream = text = read_upstream(workspace, path)
+    ruled, current = text, True
+    edits: Sequence[Edit] = ()
+    manual = _read(workspace, path, MANUAL_SUFFIX)
+    for suffix, diff in (RULE_SUFFIX, _read(workspace, path, RULE_SUFFIX)), (MANUAL_SUFFIX, manual):
+        if diff is None:
+            continue
+        if blob_id(text) != diff.old_id:
+            text, current = kept(workspace, diff.old_id), False
+        base, made = text, list[Edit]()
+        if base is not None or diff.old_id == NO_FILE:
+            with _blaming(path, suffix):
+                text, made = diffs.apply(diff, base)
+        ruled, edits = (base, made) if diff is manual else (text, ())
+    if upstream is None and path + RULE_SUFFIX in workspace.diff_files:
+        current = current and path in workspace.twins
+    return Stored(upstream, ruled, text, edits, current, manual)
+
+
+def load(workspace: Workspace, path: str) -> Stored:
+    """Apply the stored diffs to upstream as it is now. Raises Stale or Damaged."""
+    stored = recall(workspace, path)
+    if not stored.current:
+        raise Stale(
+            f"the diffs of {path} were made from another upstream file. Run `porter regen`."
+        )
+    return stored
+
+
+def store(
+    workspace: Workspace, path: str, rule_diff: bytes | None, manual_diff: bytes | None
+) -> bool:
+    """Write the diffs that differ, and say if any did. Empty deletes one; None leaves it."""
+    changed = False
+    for suffix, data in (RULE_SUFFIX, rule_diff), (MANUAL_SUFFIX, manual_diff):
+        name = path + suffix
+        if data is None or (not data and name not in workspace.diff_files):
+            continue
+        old = workspace.read(workspace.patches, name)
+        if old == data:
+            continue
+        changed = True
+        if old and suffix == MANUAL_SUFFIX:
+            back_up(workspace, f"patches/{name}", old)
+        target = Path(workspace.at(workspace.patches, name))
+        if data:
+            write_atomic(target, data, durable=suffix == MANUAL_SUFFIX)
+            workspace.diff_files.add(name)
+        else:
+            remove(target, workspace.patches)
+            workspace.diff_files.discard(name)
+    return changed
+
+
+def keep_base(workspace: Workspace, stored: Stored) -> None:
+    """Call before replacing a generated diff: a kill may leave the manual one on the old text."""
+    if stored.manual and stored.ruled is not None:
+        keep(workspace, stored.ruled)
+
+
+def version_note(workspace: Workspace) -> str:
+    """Why the rules may give other diffs here than they gave a teammate; empty if no reason."""
+    writer = workspace.settings.porter
+    if writer == __version__:
+        return ""
+    return (
+        f"porter {writer} wrote the diffs and this is porter {__version__}. "
+        f"Install {writer}, or run `porter regen` to move everyone to {__version__}."
+    )

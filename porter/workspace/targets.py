@@ -1,0 +1,88 @@
+"""From what users type to the files and tests that they mean."""
+
+import os
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+
+from msgspec import Struct
+
+from porter.errors import PorterError
+from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
+
+
+class Target(Struct, frozen=True):
+    path: str
+    test: str = ""  # `Class` or `Class::test`
+
+
+def resolve(
+    workspace: Workspace,
+    typed: Iterable[str],
+    known: Collection[str],
+    in_folders: Collection[str] | None = None,
+) -> list[Target]:
+    """The `known` files that were typed. A folder stands for its files among `in_folders`."""
+    targets = []
+    for text in typed:
+        name, _, test = text.strip().partition("::")
+        spellings = _spellings(workspace, name)
+        if path := next((path for path in spellings if path in known), None):
+            targets.append(Target(path, test))
+        elif (folder := _folder(spellings, known)) is not None:
+            if test:
+                raise PorterError(f"{name} is a folder, so it has no {test}. Name a file.")
+            members = known if in_folders is None else in_folders
+            targets += [Target(path) for path in sorted(members) if path.startswith(folder)]
+        else:
+            targets.append(Target(_by_base_name(name, known), test))
+    return list(dict.fromkeys(targets))
+
+
+def _spellings(workspace: Workspace, name: str) -> list[str]:
+    """The paths that `name` could be, the likeliest first; "" is the whole workspace."""
+    if not name:
+        raise PorterError("a target is empty. Name a file, such as test_cuda.py.")
+    name = name.replace("\\", "/")
+    folders = (workspace.upstream, workspace.patches, workspace.generated)
+    here = os.path.join(os.path.realpath(os.path.dirname(name)), os.path.basename(name))
+    paths = []
+    for full in (os.path.normpath(here), os.path.normpath(workspace.root / name)):
+        paths += [""] * (full == str(workspace.root))
+        for folder in folders:
+            if f"{full}/".startswith(f"{folder}/"):
+                paths.append(full.removeprefix(str(folder)).lstrip("/"))
+    plain = os.path.normpath(name)
+    if not paths and (os.path.isabs(plain) or plain.partition("/")[0] == ".."):
+        raise PorterError(f"{name} is outside the workspace. Name a path under test/.")
+    paths += [f"test/{plain}", plain]
+    stems = [path.removesuffix(MANUAL_SUFFIX).removesuffix(RULE_SUFFIX) for path in paths]
+    return paths + stems
+
+
+def _folder(spellings: list[str], known: Collection[str]) -> str | None:
+    for path in spellings:
+        if path in ("", "test") or any(other.startswith(f"{path}/") for other in known):
+            return path and f"{path}/"
+    return None
+
+
+def _by_base_name(name: str, known: Collection[str]) -> str:
+    for endings in (f"/{name}.py",), (f"/{name}",):
+        if f"test{endings[0]}" in known:
+            return f"test{endings[0]}"
+        if found := sorted(path for path in known if path.endswith(endings)):
+            if len(found) > 1:
+                raise PorterError(f"{name} is ambiguous. Name one of: {_listed(found)}")
+            return found[0]
+    names: dict[str, list[str]] = {}
+    for path in known:
+        names.setdefault(os.path.basename(path), []).append(path)
+    close = get_close_matches(os.path.basename(name), names, n=3, cutoff=0.7)
+    if not close:
+        raise PorterError(f"there is no {name}. If upstream has it, run `porter sync`.")
+    candidates = [path for base in close for path in sorted(names[base])]
+    raise PorterError(f"there is no {name}. Did you mean: {_listed(candidates)}")
+
+
+def _listed(paths: list[str]) -> str:
+    return ", ".join(path.removeprefix("test/") for path in paths[:12])
