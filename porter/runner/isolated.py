@@ -1,0 +1,94 @@
+"""A run of `porter test`, from the words that were typed to its exit code."""
+
+import os
+import signal
+from argparse import Namespace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from porter.errors import PorterError
+from porter.runner import options, plan, results
+from porter.runner.known import KnownFailures
+from porter.runner.outcomes import Place
+from porter.runner.pool import Pool
+from porter.runner.progress import Progress
+from porter.runner.setting import choose_device
+from porter.workspace import targets
+from porter.workspace.layout import Workspace
+
+INTERRUPTED = "it was interrupted"
+
+
+def run(
+    workspace: Workspace, words: tuple[str, ...], workers: int, shard: plan.Shard, timeout: float
+) -> int:
+    typed, arguments, parsed = options.split(words)
+    jobs = plan.jobs(workspace.generated, _files(workspace, typed, parsed), shard)
+    known = None if parsed.porter_run_known else KnownFailures(workspace.root)
+    place = Place(choose_device(parsed))
+    outputs = [workspace.private / results.NAME]
+    outputs += [Path(parsed.xmlpath).expanduser().absolute()] if parsed.xmlpath else []
+    progress = Progress([] if parsed.collectonly else outputs, parsed.verbose, parsed.maxfail)
+    if shard.count > 1:
+        progress.run.facts["shard"] = f"{shard.number}/{shard.count}"
+    # Now, so that a path that cannot be written does not cost a whole run.
+    progress.save("it has only begun")
+
+    # A flag, not an exception: the pool must not be left half way through a step.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda *_: setattr(progress, "stopped", INTERRUPTED))
+    arguments.append(f"--rootdir={workspace.root}")
+    pool = Pool(workspace.generated, arguments, timeout, known, place, progress, parsed.collectonly)
+    try:
+        pool.run(jobs, workers)
+    except BaseException as error:
+        progress.save(progress.stopped or f"it ended on an error: {error}")
+        if not progress.stopped:
+            raise
+    if not parsed.collectonly:
+        progress.close(tracebacks=parsed.tbstyle != "no")
+    if progress.stopped == INTERRUPTED:
+        return 130
+    if progress.complaints:
+        raise PorterError("\n".join(progress.complaints))
+    if not (progress.run.results or progress.listed or shard.count > 1):
+        raise PorterError("no test was selected. Run `porter test --collect-only` to list them.")
+    return 1 if progress.failures else 0
+
+
+def _files(workspace: Workspace, typed: list[str], parsed: Namespace) -> dict[str, list[str]]:
+    """Each file to run, with the tests that are wanted of it, or none for all."""
+    present = workspace.generated_files
+    ported = {path for path in present | workspace.stored_files if _is_test_file(path)}
+    if typed:
+        chosen = targets.resolve(
+            workspace, typed, ported | present | workspace.upstream_files, ported
+        )
+    else:
+        chosen = [targets.Target(path) for path in sorted(ported)]
+    ignored = [os.path.abspath(path) for path in parsed.ignore or ()]
+    patterns = [os.path.abspath(pattern) for pattern in parsed.ignore_glob or ()]
+    whole = {target.path for target in chosen if not target.test}
+    files: dict[str, list[str]] = {}
+    for target in chosen:
+        name = target.path.removeprefix("test/")
+        file = workspace.generated / target.path
+        if any(map(file.is_relative_to, ignored)) or any(
+            fnmatchcase(str(file), p) for p in patterns
+        ):
+            continue
+        if target.path not in present:
+            raise PorterError(f"{name} is not in generated/. Run `porter apply {name}`.")
+        if file.suffix != ".py":
+            raise PorterError(f"{name} is not a Python file. Name a test file or a folder.")
+        files.setdefault(target.path, []).extend([] if target.path in whole else [target.test])
+    if not files:
+        wanted = " ".join(typed) or "--all"
+        raise PorterError(f"there is no ported test file to run. Run `porter apply {wanted}`.")
+    return files
+
+
+def _is_test_file(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py"))

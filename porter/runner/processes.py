@@ -1,0 +1,51 @@
+"""Keeps hold of every process that a test starts, however it detaches. Linux only, as NPUs are."""
+
+import contextlib
+import ctypes
+import os
+import signal
+from collections.abc import Collection
+
+# A worker's scratch folder. Its descendants inherit it, which tells whose an orphan is.
+SCRATCH = "PORTER_WORKER"
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """A descendant whose parent dies becomes this process's child, not init's."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def reap_orphans(workers: Collection[int]) -> None:
+    """Do what init would: a test may be waiting for one of them to be gone."""
+    with contextlib.suppress(ChildProcessError):
+        while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            if ended.si_pid in workers:
+                return
+            os.waitpid(ended.si_pid, 0)
+
+
+def kill_strays(workers: dict[int, str]) -> None:
+    """Kill every descendant but these live workers (pid and scratch folder) and what is theirs."""
+    import psutil
+
+    def is_stray(process: psutil.Process) -> bool:
+        with contextlib.suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) in workers:
+                return False
+            return process.environ().get(SCRATCH) not in workers.values()
+        return True
+
+    # A stray's own children are adopted when it dies, and met in the next round.
+    tried: set[psutil.Process] = set()
+    while strays := set(filter(is_stray, psutil.Process().children())) - tried:
+        tried |= strays
+        for process in strays:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(strays, timeout=5)
