@@ -5,6 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 State = Literal["rewritten", "kept", "reported"]
+# What a guard does to its tests on an NPU. One that hides them leaves no skip in the results.
+Effect = Literal["", "skips", "hides"]
 
 
 class Options(Struct, frozen=True):
@@ -27,6 +29,7 @@ class Reference(Struct, frozen=True, array_like=True):
     text: str
     why: str = ""  # for one that is kept or reported
     test: str = ""  # `Class::test`, or empty outside a test
+    effect: Effect = ""  # of a guard, as it stands in the source that was given
 
 
 class Skip(Struct, frozen=True, array_like=True):

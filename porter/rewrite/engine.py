@@ -1,0 +1,123 @@
+"""Ports one file: bytes in, bytes and references out."""
+
+import ast
+import gc
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from porter.errors import PorterError
+from porter.rewrite import limits, preamble, selection, skips
+from porter.rewrite.conditions import Conditions
+from porter.rewrite.findings import Finding, find
+from porter.rewrite.model import Effect, Options, Port, Reference, Skip
+from porter.rewrite.outline import Outline, Unit
+from porter.rewrite.scopes import dotted
+from porter.rewrite.source import Edit, Source, encoded_like, encoding_of
+
+
+def port(source: bytes, path: str, options: Options) -> Port:
+    """Raises PorterError for a file that has something to port and cannot be read as Python."""
+    mend = "or add it to `exclude` in porter.toml."
+    collecting = gc.isenabled()
+    gc.disable()  # a tree has no cycles, and the collector would walk it again and again
+    try:
+        if len(source) > limits.MAX_BYTES:
+            raise limits.PastLimit(f"is larger than {limits.MAX_BYTES // 2**20} MiB")
+        return _port(source, path, options)
+    except limits.PastLimit as error:
+        raise PorterError(f"{path} {error}. Split it up, {mend}") from None
+    except (RecursionError, MemoryError):
+        raise PorterError(f"{path} nests too deeply for Python. Split it up, {mend}") from None
+    except SyntaxError as error:
+        where = f"{path}:{error.lineno or 1}"
+        raise PorterError(f"{where} does not parse: {error.msg}. Mend it, {mend}") from None
+    except UnicodeDecodeError as error:
+        where = f"{path}:{source.count(10, 0, error.start) + 1}"
+        raise PorterError(f"{where} is not valid {error.encoding}. Mend it, {mend}") from None
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _port(original: bytes, path: str, options: Options) -> Port:
+    source = Source(original.decode(encoding_of(original)).encode())
+    findings = find(source, _for_rules(options))
+    wanted = options.preamble or options.only or options.move_to_npu
+    wanted = wanted or preamble.is_device_generic(source)
+    if not findings and not wanted:
+        return Port(original)
+
+    outline, conditions = Outline(source), Conditions(source)
+    if options.only:
+        chosen = outline.tests(options.only, path)
+        findings = selection.only(chosen, findings, outline)
+    findings = selection.prose_beside_code(findings, outline)
+    causes = skips.needed(findings, outline, conditions)
+    if options.only:
+        causes = {unit: why for unit, why in causes.items() if unit in chosen or not unit.is_test}
+
+    edits = [*_skip_decorators(causes, source)]
+    for test in outline.tests(options.move_to_npu, path) if options.move_to_npu else ():
+        if not any(dotted(each)[-1] == "on_npu" for each in test.node.decorator_list):
+            at = source.line_starts[test.node.lineno - 1] + test.node.col_offset
+            edits.append(_decorator(source, at, "npu_support.on_npu"))
+    edits += [edit for finding in findings for edit in finding.edits(source)]
+    if edits or wanted or any(map(_needs_transfer, findings)):
+        edits[:0] = preamble.edits(source, edits)
+    return Port(
+        encoded_like(original, source.spliced(edits)) if edits else original,
+        tuple(_references(findings, outline, conditions)),
+        tuple(_skipped(causes, outline, conditions)),
+    )
+
+
+def _for_rules(options: Options) -> Options:
+    """Without what differs from file to file, so that files share their outcomes."""
+    return Options(options.torch_npu, options.rules_off, options.renames)
+
+
+def _needs_transfer(finding: Finding) -> bool:
+    """A `.cuda()` that was kept works through transfer_to_npu."""
+    return finding.outcome.rule == "methods" and finding.located.site.use == "called"
+
+
+def _decorator(source: Source, at: int, code: str) -> Edit:
+    return Edit(at, at, f"@{code}{source.newline}{source.indent(at)}")
+
+
+def _skip_decorators(causes: dict[Unit, str], source: Source) -> Iterator[Edit]:
+    # A fixture runs before any decorator of a test, so there the class is skipped.
+    targets: dict[Any, str] = {}
+    for unit, cause in causes.items():
+        targets.setdefault(unit.node if unit.is_test else unit.owner, cause)
+    for node, cause in targets.items():
+        reason = json.dumps(f"torch_npu lacks {cause}")
+        yield _decorator(source, source.start(node), f"npu_support.skip_npu({reason})")
+
+
+def _skipped(causes: dict[Unit, str], outline: Outline, conditions: Conditions) -> Iterator[Skip]:
+    by_class: dict[ast.ClassDef | None, str] = {}
+    for unit, cause in causes.items():
+        if not unit.is_test:
+            by_class.setdefault(unit.owner, cause)
+    for unit in outline.units if causes else ():
+        inherited = (by_class[owner] for owner in outline.lineage(unit.owner) if owner in by_class)
+        if unit.is_test and (cause := causes.get(unit) or next(inherited, "")):
+            if not skips.is_skipped(unit, conditions):
+                yield Skip(unit.node.lineno, unit.id, cause)
+
+
+def _references(
+    findings: list[Finding], outline: Outline, conditions: Conditions
+) -> Iterator[Reference]:
+    for located, outcome in findings:
+        unit = outline.at(located.pieces[0][0])
+        test = unit.id if unit and unit.is_test else ""
+        for note in outcome.notes:
+            effect: Effect = ""
+            if note.guard:
+                for_accelerator = note.state == "rewritten" or note.why.endswith(" is off")
+                effect = "hides" if for_accelerator else conditions.effect(located.path)
+            line = located.line + note.line
+            yield Reference(line, note.state, outcome.rule, note.text, note.why, test, effect)

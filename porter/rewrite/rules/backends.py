@@ -1,0 +1,20 @@
+"""Process-group backends: `"nccl"`, and maps such as `"cpu:gloo,cuda:nccl"`."""
+
+import re
+
+from porter.rewrite.rule import TextRule
+from porter.rewrite.site import FIELD
+from porter.rewrite.words import respell
+
+_BACKENDS = re.compile(rf"nccl|NCCL|(?:[a-z{FIELD}]+:[a-z{FIELD}]+(?:, ?|$))+")
+_WORD = re.compile(r"\b(?:cuda|nccl|NCCL)\b")
+
+
+class Backends(TextRule):
+    kinds = ("string",)
+    order = 45
+
+    def reword(self, text: str) -> str:
+        if self.site.use in ("member", "probed") or not _BACKENDS.fullmatch(text):
+            return text
+        return self.substitute(_WORD, respell, text)

@@ -1,0 +1,67 @@
+"""Python in a string, for a subprocess or for `exec`, goes through the same rules."""
+
+import ast
+import re
+
+from porter.rewrite import limits
+from porter.rewrite.findings import find
+from porter.rewrite.rule import TextRule
+from porter.rewrite.site import FIELD
+from porter.rewrite.source import Edit, Source
+
+_LOOKS_LIKE_CODE = re.compile(r"import torch|from torch|torch\.[\w.]+\(|\.cuda\(|\.is_cuda\b")
+_ESCAPE = re.compile(r"\\(\r?\n|.)")
+_IMPORTS = {"torch_npu.": "import torch_npu", "npu_support.": "from porter.runtime import npu_support"}  # fmt: skip
+_BLOCK = "if 1:\n"
+
+
+class CodeStrings(TextRule):
+    kinds = ("string",)
+    order = 80
+
+    def reword(self, text: str) -> str:
+        expected = self.function.startswith(("assert", "check")) and "Raises" not in self.function
+        if self.site.use == "docstring" or not _LOOKS_LIKE_CODE.search(text) or expected:
+            return text
+        code = self._readable(text)
+        head = _BLOCK if re.match(r"(?:[ \t]*\r?\n)*[ \t]+\S", code) else ""
+        source = Source((head + code).encode())
+        try:
+            findings = find(source, self.options, embedded=True)
+        except (SyntaxError, ValueError, limits.PastLimit):
+            return text
+        written = Source((head + text).encode())
+        edits = [edit for finding in findings for edit in finding.edits(written)]
+        for finding in findings:
+            line = written.line(finding.located.pieces[0][0]) - 1 - head.count("\n")
+            self.notes += [
+                note._replace(line=line + note.line, guard=False, prose=False)
+                for note in finding.outcome.notes
+            ]
+        return written.spliced(edits + _imports(source, edits)).decode()[len(head) :]
+
+    def _readable(self, text: str) -> str:
+        """The code that the text stands for, padded so that offsets stay the same."""
+        if "r" not in self.site.prefix:
+            text = _ESCAPE.sub(_unescaped, text)
+        if "f" in self.site.prefix:
+            text = text.replace("{{", " {").replace("}}", "} ")
+        return re.sub(r"%(?=[sdr]\b)", "_", text).replace(FIELD, "_")
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    if found[1] == "n" or (found[1].endswith("\n") and not found.start()):
+        return "\n".rjust(len(found[0]))
+    return {'"': '" ', "'": "' ", "t": "  "}.get(found[1], found[0])
+
+
+def _imports(source: Source, edits: list[Edit]) -> list[Edit]:
+    """The imports that the edits need, placed before the code's first simple statement."""
+    needed = [line for name, line in _IMPORTS.items() if any(name in edit.text for edit in edits)]
+    body = source.tree.body
+    if source.data.startswith(_BLOCK.encode()):
+        body = body[0].body  # type: ignore[attr-defined]
+    first = next((node for node in body if isinstance(node, ast.Import | ast.ImportFrom)), None)
+    if not needed or not first:
+        return []
+    return [Edit(source.end(first), source.end(first), "".join(f"; {line}" for line in needed))]

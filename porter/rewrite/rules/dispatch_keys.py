@@ -1,0 +1,30 @@
+"""The dispatcher knows an NPU as PrivateUse1, in its enums and in strings."""
+
+import re
+
+from porter.rewrite.rule import NameRule, TextRule
+from porter.rewrite.tables.names import DISPATCH_KEYS, ENUMS
+
+_DISPATCHING = re.compile(r"(?i)impl|dispatch|library|fallback|kernel|key")
+
+
+class EnumMembers(NameRule):
+    kinds = ("name",)
+
+    def rename(self) -> str | None:
+        parts = self.site.name.split(".")
+        for enum, key in zip(parts, parts[1:], strict=False):
+            if parts[0] == "torch" and enum in ENUMS and key in DISPATCH_KEYS:
+                return self.rewrite(self.site.code.replace(f".{key}", f".{DISPATCH_KEYS[key]}"))
+        return None
+
+
+class KeyStrings(TextRule):
+    kinds = ("string",)
+
+    def reword(self, text: str) -> str:
+        # "CUDA" alone is also a word, and a part of class names.
+        clear = text != "CUDA" or _DISPATCHING.search(self.function + self.site.argument)
+        if text in DISPATCH_KEYS and clear:
+            return self.substitute(re.compile(r"\w+"), DISPATCH_KEYS.__getitem__, text)
+        return text

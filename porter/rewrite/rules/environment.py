@@ -1,0 +1,24 @@
+"""Environment variables: each has a spelling of its own, or none."""
+
+import re
+
+from porter.rewrite.rule import TextRule
+from porter.rewrite.site import Note
+from porter.rewrite.tables.names import ENVIRONMENT
+
+_VARIABLE = re.compile(r"([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)(?:=\S*)?")
+_KNOWN = re.compile(rf"\b(?:{'|'.join(ENVIRONMENT)})\b")
+
+
+class Environment(TextRule):
+    kinds = ("string",)
+
+    def reword(self, text: str) -> str:
+        site, found = self.site, _VARIABLE.fullmatch(text)
+        if not found or site.use in ("member", "probed"):
+            return text
+        if found[1] in ENVIRONMENT:
+            return self.substitute(_KNOWN, ENVIRONMENT.__getitem__, text)
+        if "env" in f"{site.callee} {site.argument}".lower():
+            return self.settle(text, Note("reported", "", "torch_npu reads no such variable"))
+        return text

@@ -1,0 +1,37 @@
+"""What torch_npu lacks is reported, so that the tests which need it are skipped by its name."""
+
+import libcst as cst
+
+from porter.rewrite.rule import NameRule, lacking
+from porter.rewrite.tables import names
+from porter.rewrite.twins import twin, under
+
+
+class Lacking(NameRule):
+    kinds = ("name",)
+    order = 60
+
+    def rename(self) -> None:
+        site = self.site
+        name = f"{site.name}.{site.member}" if site.member else site.name
+        found = twin(name, self.options.torch_npu)
+        if setting := under(name, names.SETTINGS):
+            self.notes.append(lacking(site.code, setting, optional=True))
+        elif found and not found.new and site.use == "probed":
+            self.report(f"asks for {found.old}", guard=True)
+        elif found and not found.new:
+            self.notes.append(lacking(site.code, found.old))
+
+    def leave_Name(
+        self, original_node: cst.CSTNode, updated_node: cst.BaseExpression
+    ) -> cst.BaseExpression:
+        self.rename()
+        site = self.site
+        what = next((note.lacks for note in self.notes if not note.optional), "")
+        # At import the call would raise, and take the file's other tests with it.
+        raises = site.use == "called" or (what.startswith("torch._C.") and site.use != "stored")
+        if what and site.at_import and raises:
+            return cst.parse_expression(f'npu_support.missing("{what}")')
+        return updated_node
+
+    leave_Attribute = leave_Name

@@ -1,0 +1,42 @@
+"""Names in strings: type strings, mock targets, and the member in `getattr(x, "member")`."""
+
+import re
+
+from porter.rewrite.rule import TextRule, lacking
+from porter.rewrite.site import FIELD, Note
+from porter.rewrite.tables.names import MEMBERS
+from porter.rewrite.twins import twin
+from porter.rewrite.words import respell
+
+_DOTTED = re.compile(rf"torch(?:\.[\w{FIELD}%{{}}]*)+")
+_WHOLE = re.compile(r".+")
+
+
+class NameStrings(TextRule):
+    kinds = ("string",)
+    order = 35
+
+    def reword(self, text: str) -> str:
+        site = self.site
+        if site.use in ("member", "probed"):
+            return self._member(text)
+        if site.use == "docstring" or not _DOTTED.fullmatch(text):
+            return text
+        if not all(part.isidentifier() for part in text.split(".")):
+            return self.substitute(re.compile(r"^torch\.cuda\b"), respell, text)
+        found = twin(text, self.options.torch_npu)
+        if found and found.new:
+            new = found.new.replace("npu_support.", "porter.runtime.npu_support.")
+            return self.substitute(_WHOLE, lambda _: new + text[len(found.old) :], text)
+        if found and self.function == "patch":
+            self.notes.append(lacking(text, found.old))
+        return text
+
+    def _member(self, text: str) -> str:
+        owner = self.site.name
+        found = twin(f"{owner}.{text}", self.options.torch_npu)
+        if found and found.new and len(found.old) > len(owner):
+            return self.substitute(_WHOLE, lambda _: found.new.rpartition(".")[2], text)
+        if not found and text in MEMBERS and not owner.startswith(("own", "torch.")):
+            return self.substitute(_WHOLE, MEMBERS.__getitem__, text)
+        return self.settle(text, Note("kept", "", "a member that belongs to torch or to the test"))

@@ -1,0 +1,29 @@
+"""`torch.cuda.X` becomes `torch.npu.X`, or its twin by another name, however it was imported."""
+
+from porter.rewrite.rule import NameRule
+from porter.rewrite.tables import guards, names
+from porter.rewrite.twins import twin
+
+
+class Namespace(NameRule):
+    kinds = ("name",)
+
+    def rename(self) -> str | None:
+        site = self.site
+        # `getattr(torch.cuda, "x")` goes where x goes; the member-strings rule respells the x.
+        name = f"{site.name}.{site.member}" if site.member else site.name
+        found = twin(name, self.options.torch_npu)
+        if not found or not found.new:
+            return None
+        old, new = found
+        if len(old) > len(site.name):
+            old, new = site.name, new.rpartition(".")[0]
+        if old == new:
+            return None
+        bound = site.name.rsplit(".", site.code.count("."))[0]
+        if bound not in names.MODULES and len(bound) >= len(old):
+            self.keep("its import is ported")
+            return None
+        if site.use == "stored" and new.startswith("npu_support."):
+            new = old.replace("cuda", "npu")
+        return self.rewrite(self.spelled(old, new), guard=name in guards.ACCELERATOR_CALLS)

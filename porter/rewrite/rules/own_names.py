@@ -1,0 +1,22 @@
+"""Any other name belongs to the test or to torch, and renaming it could only break something."""
+
+from porter.rewrite.rule import Rule
+from porter.rewrite.site import Note
+from porter.rewrite.tables.names import HARMLESS
+from porter.rewrite.twins import under
+from porter.rewrite.words import FAMILY
+
+
+class OwnNames(Rule):
+    kinds = ("name", "member", "keyword", "own", "import", "setting")
+    order = 99
+
+    def on_visit(self, node: object) -> bool:
+        site = self.site
+        if under(site.name, HARMLESS):
+            self.notes.append(Note("kept", site.code, "works without CUDA, and has no effect"))
+        elif FAMILY.search(site.code):
+            self.notes.append(
+                Note("kept", site.code, "a name that belongs to torch or to the test")
+            )
+        return False

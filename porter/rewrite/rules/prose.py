@@ -1,0 +1,42 @@
+"""Comments, docstrings and skip reasons say NPU where the code beside them now does."""
+
+import re
+
+from porter.rewrite.rule import TextRule
+from porter.rewrite.site import Note
+from porter.rewrite.twins import twin
+from porter.rewrite.words import respell
+
+_PROSE = re.compile(
+    r"""\w+://\S+
+    |(?<![\w/.:-])torch\.cuda\b(?:\.\w+)*
+    |(?<![\w/.:<-])(?:CUDA|Cuda|cuda)(?:Graph)?
+     (?![\w/]|\.\w|::|-\d|[\s(]*(?:[<>=]|v?\d)|\ (?i:version|toolkit|driver|runtime))""",
+    re.VERBOSE,
+)
+_VERSIONED_GRAPHS = re.compile(r"(?i)^cuda\W*[\d.]+.* required for graphs$")
+_BACKEND = re.compile(r"\b(?:NCCL|nccl)\b(?![\s(]*(?:[<>=]|v?\d|version))")
+
+
+class Prose(TextRule):
+    kinds = ("string", "comment")
+    order = 99
+
+    def reword(self, text: str) -> str:
+        if self.site.use == "reason":
+            text = self.substitute(
+                _VERSIONED_GRAPHS, lambda _: "NPU graph support is required", text, prose=True
+            )
+            text = self.substitute(_BACKEND, respell, text, prose=True)
+        text = self.substitute(_PROSE, self._word, text, prose=True)
+        return self.settle(text, Note("kept", "", "prose"))
+
+    def _word(self, word: str) -> str:
+        if "://" in word:
+            return word
+        if not word.startswith("torch."):
+            return respell(word).replace("Npu", "NPU")
+        found = twin(word, self.options.torch_npu)
+        if found and found.new.startswith("torch."):
+            return found.new + word[len(found.old) :]
+        return word

@@ -1,0 +1,161 @@
+"""What a name stands for at a place in a file: an import, or something of the file's own."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_SCOPES = {ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda}
+_SCOPES |= set(_COMPREHENSIONS)
+_SIMPLE = {ast.Expr, ast.Return, ast.Assert, ast.Raise, ast.Pass}
+
+
+class Binding(NamedTuple):
+    statement: Any
+    imported: str = ""  # the dotted name, for an import
+
+
+def blocks(node: Any) -> Iterator[list[ast.stmt]]:
+    """The lists of statements right under a compound statement."""
+    for field in ("body", "orelse", "finalbody"):
+        if block := getattr(node, field, None):
+            yield block
+    for clause in getattr(node, "handlers", None) or getattr(node, "cases", ()):
+        yield clause.body
+
+
+def statements(body: list[ast.stmt]) -> Iterator[Any]:
+    """The statements of one scope in order, through `if`, `try` and the like."""
+    todo = body[::-1]
+    while todo:
+        statement = todo.pop()
+        yield statement
+        if type(statement) not in _SIMPLE and type(statement) not in _SCOPES:
+            for block in reversed(list(blocks(statement))):
+                todo += block[::-1]
+
+
+def dotted(node: ast.AST) -> list[str]:
+    """`["a", "b"]` for `a.b`. The first is empty if the chain starts with something else."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return [node.id if isinstance(node, ast.Name) else "", *reversed(parts)]
+
+
+def assigned(target: ast.AST | None) -> Iterator[str]:
+    if isinstance(target, ast.Name):
+        yield target.id
+    elif isinstance(target, ast.Starred):
+        yield from assigned(target.value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        for element in target.elts:
+            yield from assigned(element)
+
+
+def imported(statement: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, and the dotted name that it stands for."""
+    for alias in statement.names:
+        if isinstance(statement, ast.ImportFrom):
+            module = "." * statement.level + (statement.module or "")
+            yield alias.asname or alias.name, f"{module}.{alias.name}"
+        elif alias.asname:
+            yield alias.asname, alias.name
+        else:
+            root = alias.name.partition(".")[0]
+            yield root, root
+
+
+def _bindings(scope: Any) -> dict[str, list[Binding]]:
+    table = defaultdict(list)
+    if isinstance(scope, _COMPREHENSIONS):
+        return {
+            name: [Binding(scope)] for loop in scope.generators for name in assigned(loop.target)
+        }
+    if arguments := getattr(scope, "args", None):
+        named = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+        for argument in filter(None, [*named, arguments.vararg, arguments.kwarg]):
+            table[argument.arg].append(Binding(argument))
+    outer = []
+    for statement in () if isinstance(scope, ast.Lambda) else statements(scope.body):
+        kind = type(statement)
+        if kind in _SIMPLE:
+            continue
+        if kind is ast.Import or kind is ast.ImportFrom:
+            for name, origin in imported(statement):
+                table[name].append(Binding(statement, origin))
+        elif kind in _SCOPES:
+            table[statement.name].append(Binding(statement))
+        elif kind is ast.Global or kind is ast.Nonlocal:
+            outer += statement.names
+        else:
+            targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
+            for target in [*targets, *(i.optional_vars for i in getattr(statement, "items", ()))]:
+                for name in assigned(target):
+                    table[name].append(Binding(statement))
+    for name in outer if not isinstance(scope, ast.Module) else ():
+        table.pop(name, None)
+    return table
+
+
+class Scopes:
+    """Reads a scope only when a name is looked up in it. A path is the nodes from the module down."""
+
+    def __init__(self) -> None:
+        self._tables: dict[ast.AST, dict[str, list[Binding]]] = {}
+
+    def table(self, scope: ast.AST) -> dict[str, list[Binding]]:
+        if scope not in self._tables:
+            self._tables[scope] = _bindings(scope)
+        return self._tables[scope]
+
+    def origin(self, name: str, path: Sequence[Any]) -> str | None:
+        """The dotted name that `name` was imported as; empty if it is the file's own, None if unbound."""
+        use = path[-1]
+        for nth, scope in enumerate(enclosing(path)):
+            if nth and isinstance(scope, ast.ClassDef):
+                continue
+            bindings = self.table(scope).get(name)
+            if not bindings:
+                continue
+            imports = [binding.imported for binding in bindings if binding.imported]
+            own = [binding.statement for binding in bindings if not binding.imported]
+            # In `X = X and y` at the top of a module or class, the right side is still the old X.
+            runs_first = not nth and all(use.lineno <= rebound.end_lineno for rebound in own)
+            if imports and (runs_first or all(map(_is_placeholder, own))):
+                return imports[-1]
+            if not (runs_first and isinstance(scope, ast.ClassDef)):
+                return ""
+        return None
+
+    def is_local(self, name: str, path: Sequence[Any]) -> bool:
+        return any(name in self.table(scope) for scope in enclosing(path) if scope is not path[0])
+
+    def resolve(self, node: ast.AST, path: Sequence[Any]) -> str:
+        """The dotted name of a chain of attributes, through the file's imports."""
+        root, *rest = dotted(node)
+        return ".".join([(root and self.origin(root, path)) or root, *rest])
+
+
+def _is_placeholder(statement: ast.AST) -> bool:
+    """`name = None`, which stands in for an import that failed."""
+    value = getattr(statement, "value", None)
+    return isinstance(value, ast.Constant) and value.value is None
+
+
+def enclosing(path: Sequence[Any]) -> Iterator[Any]:
+    """The scopes that the end of a path runs in, innermost first."""
+    for depth in range(len(path) - 2, -1, -1):
+        node = path[depth]
+        if type(node) in _SCOPES:
+            child = path[depth + 1]
+            # Decorators, bases and defaults run outside the definition that they belong to.
+            if (
+                isinstance(child, ast.stmt)
+                or isinstance(node, _COMPREHENSIONS)
+                or child is node.body
+            ):
+                yield node

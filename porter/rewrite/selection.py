@@ -1,0 +1,81 @@
+"""Which findings are acted on: those of the chosen tests, and prose only beside ported code."""
+
+import ast
+from bisect import bisect_left
+from collections.abc import Iterable
+
+from porter.rewrite.facts import Located
+from porter.rewrite.findings import Finding
+from porter.rewrite.outline import FIXTURES, Outline, Unit
+from porter.rewrite.scopes import Function, dotted
+from porter.rewrite.tokens import Span
+
+
+def _left_alone(finding: Finding, why: str) -> Finding:
+    located, outcome = finding
+    notes = (note._replace(state="kept", why=why, lacks="", guard=False) for note in outcome.notes)
+    return Finding(located, outcome._replace(code=located.site.code, notes=tuple(notes)))
+
+
+def only(tests: list[Unit], findings: Iterable[Finding], outline: Outline) -> list[Finding]:
+    """Keep to the tests, their classes, what they use, and what the file needs to be imported."""
+    owners = {each for test in tests for each in outline.lineage(test.owner)}
+    fixtures = [unit for unit in outline.units if unit.owner in owners and unit.name in FIXTURES]
+    units = outline.reached([*tests, *fixtures])
+
+    def is_chosen(finding: Finding) -> bool:
+        located, outcome = finding
+        if located.site.at_import and outcome.rule in ("versions", "lacking"):
+            return True
+        unit = outline.at(located.pieces[0][0])
+        if unit and isinstance(unit.node, Function):
+            return unit in units
+        return all(node in owners for node in located.path if isinstance(node, ast.ClassDef))
+
+    why = "outside the chosen tests"
+    return [finding if is_chosen(finding) else _left_alone(finding, why) for finding in findings]
+
+
+def prose_beside_code(findings: list[Finding], outline: Outline) -> list[Finding]:
+    """Leave prose alone if the code that it describes did not change, or still asks for CUDA."""
+    changed, asks_cuda = [], []
+    for located, outcome in findings:
+        for note in outcome.notes:
+            if note.state == "rewritten" and not note.prose:
+                changed.append(located.pieces[0][0])
+            elif note.state == "reported":
+                asks_cuda.append(located.pieces[0][0])
+
+    def follows(located: Located) -> bool:
+        span = _described(located, outline)
+        is_reason = located.site.use == "reason"
+        return _any_in(changed, span) and not (is_reason and _any_in(asks_cuda, span))
+
+    return [
+        _left_alone(finding, "prose")
+        if any(note.prose for note in finding.outcome.notes) and not follows(finding.located)
+        else finding
+        for finding in findings
+    ]
+
+
+def _any_in(offsets: list[int], span: Span) -> bool:
+    return bisect_left(offsets, span[0]) < bisect_left(offsets, span[1])
+
+
+def _described(located: Located, outline: Outline) -> Span:
+    """The condition that a reason explains, or the function that other prose is in."""
+    source = outline.source
+    for node in reversed(located.path) if located.site.kind == "string" else ():
+        if isinstance(node, ast.Call) and len(node.args) + len(node.keywords) > 1:
+            name = dotted(node.func)[-1]
+            if "CUDA" in name:
+                return 0, 0
+            if located.site.use == "reason":
+                return source.span(node)
+        elif isinstance(node, ast.If | ast.Assert) and located.site.use != "docstring":
+            return source.span(node.test)
+        elif isinstance(node, Function) and located.site.use == "reason":
+            return 0, 0
+    unit = outline.at(located.pieces[0][0])
+    return (unit.start, unit.end) if unit and isinstance(unit.node, Function) else (0, 0)

@@ -1,0 +1,1 @@
+"""What maps to what. Data only."""

@@ -1,0 +1,121 @@
+"""The names of torch that are not simply spelled with `npu`. A key also covers what lies under it."""
+
+_C10D = "torch_npu._C._distributed_c10d"
+_SDP = (
+    "sdp_kernel", "enable_flash_sdp", "flash_sdp_enabled", "enable_math_sdp", "math_sdp_enabled",
+    "enable_mem_efficient_sdp", "mem_efficient_sdp_enabled",
+)  # fmt: skip
+
+RENAMES = {
+    "torch.cuda.nvtx": "torch.npu.mstx",
+    "torch.cuda.nvtx.range": "torch.npu.mstx.annotate",
+    "torch.cuda.cudart": "torch.npu.npurt",
+    "torch.cuda.OutOfMemoryError": "torch.OutOfMemoryError",
+    "torch.cuda.get_device_capability": "npu_support.baseline_capability",
+    "torch._C._host_emptyCache": "torch_npu._C._npu_hostEmptyCache",
+    "torch.Tensor.cuda": "torch.Tensor.npu",
+    "torch.Tensor.is_cuda": "torch.Tensor.is_npu",
+    "torch.nn.Module.cuda": "torch.nn.Module.npu",
+    **{f"torch.backends.cuda.{name}": f"torch.npu.{name}" for name in _SDP},
+    "torch.backends.cuda.matmul.allow_tf32": "torch.npu.matmul.allow_hf32",
+    "torch.backends.cudnn.allow_tf32": "torch.npu.conv.allow_hf32",
+    "torch.distributed.is_nccl_available": "torch.distributed.is_hccl_available",
+    "torch.distributed.distributed_c10d.is_nccl_available": "torch.distributed.is_hccl_available",
+    "torch.distributed.Backend.NCCL": "npu_support.HCCL",
+    "torch.distributed.ProcessGroupNCCL": f"{_C10D}.ProcessGroupHCCL",
+    "torch.distributed.distributed_c10d.ProcessGroupNCCL": f"{_C10D}.ProcessGroupHCCL",
+    "torch._C._distributed_c10d.ProcessGroupNCCL": f"{_C10D}.ProcessGroupHCCL",
+    "torch._C._distributed_c10d._dump_nccl_trace": f"{_C10D}._dump_hccl_trace",
+    "torch._C._distributed_c10d._dump_nccl_trace_json": f"{_C10D}._dump_hccl_trace_json",
+    "torch.profiler.ProfilerActivity.CUDA": "torch_npu.profiler.ProfilerActivity.NPU",
+    "torch.autograd.ProfilerActivity.CUDA": "torch_npu.profiler.ProfilerActivity.NPU",
+    "torch._C._profiler.ProfilerActivity.CUDA": "torch_npu.profiler.ProfilerActivity.NPU",
+}
+
+# Members of torch's enums, which know an NPU as PrivateUse1.
+ENUMS = {"DispatchKey", "DeviceType"}
+DISPATCH_KEYS = {
+    f"{kind}CUDA": f"{kind}PrivateUse1"
+    for kind in (
+        "", "Autograd", "Autocast", "Sparse", "SparseCsr", "Quantized", "NestedTensor",
+    )
+}  # fmt: skip
+
+# Members of tensors, modules, streams and events.
+MEMBERS = {
+    "cuda": "npu",
+    "is_cuda": "is_npu",
+    "cuda_stream": "npu_stream",
+    "cuda_event": "npu_event",
+}
+
+KEYWORDS = {
+    ("torch.npu.graph", "cuda_graph"): "npu_graph",
+    ("torch.npu.get_device_properties", "device"): "device_name",
+    ("torch.npu.get_device_name", "device"): "device_name",
+}
+
+# The modules of torch.cuda. What lies deeper than their members is not checked.
+MODULES = {
+    "torch.cuda" + suffix
+    for suffix in (
+        "", ".amp", ".amp.autocast_mode", ".amp.common", ".amp.grad_scaler", ".comm", ".gds",
+        ".graphs", ".jiterator", ".memory", ".nccl", ".nvtx", ".profiler", ".random", ".sparse",
+        ".streams", ".tunable", "._gpu_trace", "._memory_viz", "._sanitizer", "._utils",
+    )
+}  # fmt: skip
+
+# These work in a CPU build of torch, and do nothing to an NPU.
+HARMLESS = {
+    "torch.backends.cudnn",
+    "torch.backends.cuda",
+    "torch.cuda._HAS_PYNVML",
+    "torch._C._cuda_getCompiledVersion",
+}
+
+# The same, but a test that names one is there to test it.
+SETTINGS = {
+    f"torch.backends.cuda.{name}"
+    for name in (
+        "preferred_blas_library", "preferred_linalg_library", "preferred_rocm_fa_library",
+        "cufft_plan_cache", "matmul.allow_fp16_accumulation",
+        "matmul.allow_fp16_reduced_precision_reduction",
+        "matmul.allow_bf16_reduced_precision_reduction",
+    )
+}  # fmt: skip
+
+# Outside torch.cuda, what needs a CUDA build of torch or NVIDIA's libraries.
+LACKING = {
+    "numba.cuda",
+    "cuda.bindings",
+    "torch._inductor.codegen.cuda",
+    "torch._inductor.codecache.CUDACodeCache",
+    "torch._inductor.runtime.static_cuda_launcher",
+    "torch.utils.cpp_extension.CUDAExtension",
+    "torch.autograd.profiler.emit_nvtx",
+    "torch.distributed._make_nccl_premul_sum",
+    "torch.nn.attention.SDPBackend.CUDNN_ATTENTION",
+    "torch.sparse.SparseSemiStructuredTensorCUSPARSELT",
+}
+
+# Functions whose second argument names a member of the first.
+BY_NAME = {"getattr", "hasattr", "setattr", "delattr", "object"}
+
+# Class attributes that wrap each test in a check made for CUDA.
+WRAPPER_SWITCHES = {"_do_cuda_memory_leak_check", "_do_cuda_non_default_stream"}
+
+ENVIRONMENT = {
+    "CUDA_VISIBLE_DEVICES": "ASCEND_RT_VISIBLE_DEVICES",
+    "CUDA_LAUNCH_BLOCKING": "ASCEND_LAUNCH_BLOCKING",
+    "PYTORCH_CUDA_ALLOC_CONF": "PYTORCH_NPU_ALLOC_CONF",
+    "PYTORCH_NO_CUDA_MEMORY_CACHING": "PYTORCH_NO_NPU_MEMORY_CACHING",
+    **{
+        f"TORCH_NCCL_{name}": f"TORCH_HCCL_{name}"
+        for name in (
+            "ASYNC_ERROR_HANDLING", "BLOCKING_WAIT", "COORD_CHECK_MILSEC", "DEBUG_INFO_PIPE_FILE",
+            "DEBUG_INFO_TEMP_FILE", "DESYNC_DEBUG", "DUMP_ON_TIMEOUT", "ENABLE_MONITORING",
+            "HEARTBEAT_TIMEOUT_SEC", "HIGH_PRIORITY", "RANKS_PER_ROOT", "TRACE_BUFFER_SIZE",
+            "TRACE_CPP_STACK", "WAIT_TIMEOUT_DUMP_MILSEC",
+        )
+    },
+}  # fmt: skip

@@ -1,0 +1,233 @@
+"""Every name that ported tests use. Importing it puts porter's runtime layer in force.
+
+The guards here ask the NPU directly, so they hold with every runtime patch switched off.
+"""
+
+# ruff: noqa: E402
+from porter.runtime import layer
+
+layer.activate()
+
+import contextlib
+import functools
+import inspect
+import os
+import unittest
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+
+__all__ = [
+    "BASELINE_VERSION",
+    "HAS_NPU",
+    "HCCL",
+    "NPU_DEVICE",
+    "NPU_TYPE",
+    "TEST_MULTINPU",
+    "TEST_NPU",
+    "TEST_NPU_BF16",
+    "TEST_NPU_FUSED_ATTENTION",
+    "TEST_NPU_GRAPH",
+    "at_least_x_npu",
+    "baseline_capability",
+    "baseline_version",
+    "dtypesIfNPU",
+    "hccl_skip_if_lt_x_npu",
+    "missing",
+    "on_npu",
+    "onlyNPU",
+    "require_n_npus_for_hccl_backend",
+    "requires_hccl",
+    "requires_npu",
+    "requires_npu_memory",
+    "skip_if_lt_x_npu",
+    "skip_if_no_npu",
+    "skip_npu",
+    "with_hccl_blocking_wait",
+]
+
+Decorator = Callable[[Any], Any]
+
+NPU_TYPE = "npu"
+HCCL = "hccl"
+NPU_DEVICE = torch.device("npu:0")
+
+# Plain bools: the harness's own skip decorators ignore a condition of any other type.
+TEST_NPU = HAS_NPU = TEST_NPU_FUSED_ATTENTION = bool(torch.npu.is_available())
+TEST_MULTINPU = TEST_NPU and torch.npu.device_count() > 1
+TEST_NPU_GRAPH = TEST_NPU and hasattr(torch.npu, "NPUGraph")
+TEST_NPU_BF16 = TEST_NPU and bool(torch.npu.is_bf16_supported())
+
+# An NPU answers as upstream's oldest well-tested GPU does, so that a check for a floor passes and
+# one for a recent NVIDIA feature does not.
+BASELINE_VERSION = "12.0"
+
+
+def baseline_version() -> tuple[int, ...]:
+    return tuple(map(int, BASELINE_VERSION.split(".")))
+
+
+def baseline_capability(device: object = None) -> tuple[int, int]:
+    return 8, 0
+
+
+def at_least_x_npu(count: int) -> bool:
+    return torch.npu.device_count() >= count
+
+
+def onlyNPU(test: Any) -> Any:
+    from torch.testing._internal.common_device_type import onlyPRIVATEUSE1
+
+    return onlyPRIVATEUSE1(test)
+
+
+def dtypesIfNPU(*dtypes: Any) -> Decorator:
+    """Yields to a `dtypesIfPRIVATEUSE1` on the same test, whichever comes first."""
+    from torch.testing._internal.common_device_type import dtypesIfPRIVATEUSE1
+
+    def decorate(test: Any) -> Any:
+        if NPU_TYPE not in getattr(test, "dtypes", {}):
+            dtypesIfPRIVATEUSE1(*dtypes)(test)
+            test.dtypes = _Defaults(test.dtypes)
+        return test
+
+    return decorate
+
+
+class _Defaults(dict[str, Any]):
+    """The harness refuses a second list of dtypes for a device, after asking with `in`."""
+
+    def __contains__(self, device: object) -> bool:
+        asked_by_decorator = inspect.stack(0)[1].function == "__call__"
+        return super().__contains__(device) and not (device == NPU_TYPE and asked_by_decorator)
+
+
+def requires_npu(test: Any = None) -> Any:
+    """Upstream writes its namesakes both with and without a call."""
+    decorate = unittest.skipUnless(TEST_NPU, "requires an NPU")
+    return decorate if test is None else decorate(test)
+
+
+def requires_npu_memory(min_mem_required: int) -> Decorator:
+    enough = TEST_NPU and torch.npu.get_device_properties(0).total_memory >= min_mem_required
+    return unittest.skipUnless(enough, f"requires an NPU with {min_mem_required / 1e9:g} GB")
+
+
+def requires_hccl(*_: object, **__: object) -> Decorator:
+    """Takes the NCCL version or the list of backends that upstream passes, and ignores it."""
+    return unittest.skipUnless(torch.distributed.is_hccl_available(), "requires HCCL")
+
+
+def skip_if_lt_x_npu(x: int, *, allow_cpu: bool = False) -> Decorator:
+    enough = at_least_x_npu(x) or (allow_cpu and not TEST_NPU)
+    return unittest.skipUnless(enough, f"requires at least {x} NPUs")
+
+
+def hccl_skip_if_lt_x_npu(backend: str, x: int) -> Decorator:
+    return skip_if_lt_x_npu(x if backend == HCCL else 0)
+
+
+def require_n_npus_for_hccl_backend(n: int, backend: str) -> Decorator:
+    return hccl_skip_if_lt_x_npu(backend, n)
+
+
+def skip_if_no_npu(test: Any) -> Any:
+    """Needs an NPU for each rank, and only the rank's own process knows how many there are."""
+
+    @contextlib.contextmanager
+    def enough_npus() -> Iterator[None]:
+        ranks = int(os.environ.get("WORLD_SIZE", "1"))
+        if not at_least_x_npu(ranks):
+            raise unittest.SkipTest(f"requires at least {ranks} NPUs")
+        yield
+
+    return enough_npus()(test)
+
+
+def with_hccl_blocking_wait(test: Any) -> Any:
+    variables = {"TORCH_HCCL_BLOCKING_WAIT": "1", "TORCH_HCCL_ASYNC_ERROR_HANDLING": "0"}
+    return mock.patch.dict(os.environ, variables)(test)
+
+
+def _is_off_npu(case: object, arguments: dict[str, Any]) -> bool:
+    """Whether this is the variant of a device-generic test that runs on another device."""
+    device = arguments.get("device") or getattr(case, "device_type", None)
+    device = device or getattr(type(case), "device", None)
+    return isinstance(device, str) and device.partition(":")[0] in ("cpu", "meta")
+
+
+def skip_npu(reason: str) -> Decorator:
+    """Skip a test or a class. The CPU variant of a device-generic test still runs."""
+
+    def decorate(test: Any) -> Any:
+        if isinstance(test, type):
+            return unittest.skip(reason)(test)
+
+        @functools.wraps(test)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            if args and _is_off_npu(args[0], kwargs):
+                return test(*args, **kwargs)
+            raise unittest.SkipTest(reason)
+
+        return wrapper
+
+    return decorate
+
+
+def on_npu(test: Any) -> Any:
+    """Run a test that was written for the CPU with the NPU as torch's default device."""
+
+    @contextlib.contextmanager
+    def default_device() -> Iterator[None]:
+        with torch.device(NPU_TYPE):
+            yield
+
+    return default_device()(test)
+
+
+class missing:
+    """Stands for something that torch_npu lacks, where a file uses it while being imported.
+
+    It is false and empty, and so is whatever comes of it.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return f"<torch_npu lacks {self._name}>"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and inspect.isroutine(args[0]) and not kwargs:
+            return skip_npu(f"torch_npu lacks {self._name}")(args[0])  # used as a decorator
+        return self
+
+    def __getattr__(self, name: str) -> "missing":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self
+
+    def __getitem__(self, key: object) -> "missing":
+        return self
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(())
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __lt__(self, other: object) -> bool:
+        return True
+
+    def __gt__(self, other: object) -> bool:
+        return False
+
+    __le__, __ge__ = __lt__, __gt__
+
+    def __enter__(self) -> "missing":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        return None
