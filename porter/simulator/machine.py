@@ -1,0 +1,77 @@
+"""The simulated machine, as the environment describes it."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from porter.errors import PorterError
+
+MAX_DEVICES = 16  # torch_npu's own limit
+DEFAULT_MEMORY = 4 << 30
+LEAST_MEMORY = 32 << 20  # torch_npu's allocator takes 2 MiB and 20 MiB at a time
+
+
+@dataclass(frozen=True)
+class Machine:
+    devices: int
+    chip: str
+    memory: int
+    """Of each device, in bytes."""
+
+
+def from_environment() -> Machine:
+    return Machine(_visible(_installed_devices()), _chip(), _memory())
+
+
+def _setting(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _installed_devices() -> int:
+    text = _setting("PORTER_SIM_DEVICES") or "2"
+    if not re.fullmatch(r"[0-9]{1,2}", text) or not 1 <= int(text) <= MAX_DEVICES:
+        raise PorterError(
+            f"PORTER_SIM_DEVICES is {text!r}. Set it to a number from 1 to {MAX_DEVICES}."
+        )
+    return int(text)
+
+
+def _visible(installed: int) -> int:
+    """The list counts up to its first entry that names no new device."""
+    listed = os.environ.get("ASCEND_RT_VISIBLE_DEVICES")
+    if listed is None:
+        return installed
+    unused = {str(index) for index in range(installed)}
+    for entry in map(str.strip, listed.split(",")):
+        if entry not in unused:
+            break
+        unused.remove(entry)
+    return installed - len(unused)
+
+
+def _chip() -> str:
+    return _setting("PORTER_SIM_CHIP") or "Ascend910B1"
+
+
+def _memory() -> int:
+    text = _setting("PORTER_SIM_MEMORY")
+    if not text:
+        # Two full devices, and a result on its way to one of them, must fit in the host.
+        return min(DEFAULT_MEMORY, _host_memory() // 4)
+    size = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([KMGT])I?)?B?", text.upper())
+    memory = int(float(size[1]) * 1024 ** " KMGT".index(size[2] or " ")) if size else 0
+    if not LEAST_MEMORY <= memory < 1 << 50:
+        raise PorterError(
+            f"PORTER_SIM_MEMORY is {text!r}. Set it to the memory of one device, "
+            f"such as 512M or 8G, and at least {LEAST_MEMORY >> 20}M."
+        )
+    return memory
+
+
+def _host_memory() -> int:
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    try:
+        return min(physical, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    except (OSError, ValueError):  # not in a container, or in one without a limit
+        return physical

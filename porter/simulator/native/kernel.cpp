@@ -1,0 +1,246 @@
+// The boxed kernel: runs an op's CPU kernel on the memory of its NPU tensors.
+#include <ATen/core/CachingHostAllocator.h>
+#include <c10/core/DeviceGuard.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
+#include <torch/library.h>
+#include <torch_npu/csrc/core/npu/NPUStream.h>
+
+#include "aliases.h"
+#include "budget.h"
+#include "operands.h"
+#include "randomness.h"
+#include "standin.h"
+
+namespace porter {
+namespace {
+
+using c10::DispatchKey;
+using c10::IValue;
+using c10::OperatorHandle;
+using torch::jit::Stack;
+
+// Autocast, modes and autograd have seen the op already, and must not see its CPU parts.
+struct BareDispatch : c10::impl::ForceDispatchKeyGuard {
+  BareDispatch()
+      : ForceDispatchKeyGuard(
+            c10::DispatchKeySet(DispatchKey::BackendSelect),
+            c10::default_excluded_set | c10::autograd_dispatch_keyset_with_ADInplaceOrView) {}
+};
+
+void check(aclError code) {
+  TORCH_CHECK(code == ACL_SUCCESS, "NPU function error, error code is ", code, ": ",
+              aclGetRecentErrMsg());
+}
+
+[[noreturn]] void refuse(const OperatorHandle& op, const std::string& detail) {
+  TORCH_CHECK(false, not_simulated(c10::toString(op.operator_name()) + detail));
+}
+
+// Turns a stack of CPU arguments into the op's results.
+void call_cpu(const OperatorHandle& op, Stack& stack, const std::optional<Draw>& draw) {
+  std::optional<BorrowedDefaultGenerator> borrowed;
+  if (const auto index = find_argument(op, c10::TypeKind::GeneratorType); index && draw) {
+    stack[*index] = at::detail::createCPUGenerator(draw->cpu_seed());
+  } else if (index) {
+    stack[*index] = IValue();
+  } else if (draw) {
+    borrowed.emplace(draw->cpu_seed());
+  }
+  try {
+    BudgetedAllocator::Scope budget;
+    op.redispatchBoxed(c10::DispatchKeySet(DispatchKey::CPU), &stack);
+  } catch (const c10::Error& error) {
+    // Accelerators have half-precision kernels that the CPU lacks. Other dtypes are the op's rule.
+    for (const std::string dtype : {"Half", "BFloat16", "ComplexHalf"}) {
+      if (error.msg().find("not implemented for '" + dtype + "'") != std::string::npos) {
+        TORCH_CHECK_NOT_IMPLEMENTED(false, error.msg(), ". ",
+                                    not_simulated(c10::toString(op.operator_name()) + " on " + dtype));
+      }
+    }
+    throw;
+  }
+}
+
+Stack to_host(c10::ArrayRef<IValue> values, Aliases& aliases) {
+  Stack stack(values.begin(), values.end());
+  for (IValue& value : stack) {
+    if (value.isDevice()) value = c10::Device(c10::kCPU);
+    map_tensors(value, [&](const at::Tensor& tensor) {
+      return tensor.is_privateuseone() ? aliases.of(tensor) : tensor;
+    });
+  }
+  return stack;
+}
+
+std::vector<at::Tensor> tensors_in(c10::ArrayRef<IValue> values) {
+  std::vector<at::Tensor> tensors;
+  for (const IValue& value : values) {
+    visit_tensors(value, [&](const at::Tensor& tensor) { tensors.push_back(tensor); });
+  }
+  return tensors;
+}
+
+// Runs the op. Results that the CPU kernel made are copied to `destination`, if there is one.
+Stack execute(const OperatorHandle& op, c10::ArrayRef<IValue> arguments,
+              std::optional<c10::Device> destination, const std::optional<Draw>& draw) {
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    if (!is_written(op.schema().arguments()[index])) continue;
+    // Asking to write gives a lazily cloned tensor its own memory.
+    visit_tensors(arguments[index], [](const at::Tensor& tensor) { tensor.storage().mutable_data(); });
+  }
+  Aliases aliases;
+  Stack stack = to_host(arguments, aliases);
+  call_cpu(op, stack, draw);
+  aliases.follow_resizes();
+  for (size_t index = 0; index < stack.size(); ++index) {
+    const bool is_argument = is_written(op.schema().returns()[index]);
+    map_tensors(stack[index], [&](const at::Tensor& result) {
+      if (const at::Tensor* original = aliases.original_of(result)) return *original;
+      if (is_argument || !destination) return result;
+      if (result.layout() != c10::kStrided || result.is_quantized() || result.is_nested()) {
+        refuse(op, " with a sparse, quantized or nested result");
+      }
+      return Aliases::to_device(result, *destination);
+    });
+  }
+  return stack;
+}
+
+// Like a real graph, the task keeps addresses and not tensors, so that pools matter as they do there.
+Task replay_of(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, const Stack& results,
+               const std::optional<Draw>& draw) {
+  Aliases aliases;
+  const auto freeze = [&](const at::Tensor& tensor) {
+    if (tensor.is_privateuseone() || is_copy(op)) return aliases.of(tensor);
+    return tensor.unsafeGetTensorImpl()->is_wrapped_number() ? tensor : tensor.clone();
+  };
+  Stack frozen(arguments.begin(), arguments.end());
+  for (IValue& value : frozen) {
+    if (value.isDevice()) value = c10::Device(c10::kCPU);
+    if (value.isGenerator()) value = IValue();
+    map_tensors(value, freeze);
+  }
+  std::vector<at::Tensor> outputs = tensors_in(results), used;
+  for (at::Tensor& output : outputs) output = freeze(output);
+  for (const auto& pair : aliases.pairs()) used.push_back(pair.alias);
+
+  return [=](aclrtStream) {
+    BareDispatch bare;
+    for (const at::Tensor& tensor : used) {
+      TORCH_CHECK(is_allocated(start(tensor), span(tensor)), "The graph uses memory that has been freed.");
+    }
+    Stack stack = frozen;
+    call_cpu(op, stack, draw);
+    const std::vector<at::Tensor> computed = tensors_in(stack);
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const at::Tensor& result = computed.at(index);
+      if (result.sizes() != outputs[index].sizes() || result.strides() != outputs[index].strides()) {
+        refuse(op, " with a result whose shape changes between replays");
+      }
+      copy_span(outputs[index], result);
+    }
+  };
+}
+
+Stack capture(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, aclrtStream stream,
+              std::optional<c10::Device> destination, const std::optional<Draw>& draw) {
+  // Every tensor is watched, since a schema may hide a write, as batch norm's does.
+  std::vector<std::pair<char*, std::string>> before;
+  for (const at::Tensor& tensor : tensors_in(arguments)) {
+    if (span(tensor) > 0) before.emplace_back(start(tensor), std::string(start(tensor), span(tensor)));
+  }
+  Stack results = execute(op, arguments, destination, draw);
+  for (auto& [address, bytes] : before) {
+    if (is_allocated(address, bytes.size()) && std::memcmp(address, bytes.data(), bytes.size()) != 0) {
+      restore_after_capture(stream, address, std::move(bytes));
+    }
+  }
+  add_to_graph(stream, replay_of(op, arguments, results, draw));
+  return results;
+}
+
+// The host's side of a copy to or from it, or null.
+const at::Tensor* host_side(const OperatorHandle& op, c10::ArrayRef<IValue> arguments) {
+  if (!is_copy(op) || arguments[0].toTensor().numel() == 0) return nullptr;
+  for (const IValue& side : arguments.slice(0, 2)) {
+    if (side.toTensor().is_cpu()) return &side.toTensor();
+  }
+  return nullptr;
+}
+
+// Waits for the stream where torch_npu's own kernel would, which is also what a capture forbids.
+void order_with_host(const OperatorHandle& op, c10::ArrayRef<IValue> arguments) {
+  const at::Tensor* host = host_side(op, arguments);
+  if (!host && !reads_back(op, arguments)) return;
+  const c10_npu::NPUStream stream = c10_npu::getCurrentNPUStream();
+  if (host && arguments[2].toBool() && is_allocated(start(*host), span(*host))) {
+    const c10::DataPtr& block = host->storage().data_ptr();
+    at::getHostAllocator(c10::kPrivateUse1)->record_event(block.get(), block.get_context(), stream.unwrap());
+  } else if (host) {
+    check(aclrtSynchronizeStream(stream.stream(false)));
+  } else {
+    stream.synchronize();
+  }
+}
+
+void run_on_cpu(const OperatorHandle& op, Stack* stack) {
+  const size_t count = op.schema().arguments().size();
+  const c10::ArrayRef<IValue> arguments = torch::jit::last(*stack, count);
+  const c10::DeviceGuard device_guard(common_device(op, arguments));
+  const c10::Device device = device_guard.current_device();
+  BareDispatch bare;
+
+  std::optional<c10::Device> destination = device;
+  for (const IValue& value : arguments) {
+    if (value.isDevice() && value.toDevice().is_cpu()) destination.reset();
+  }
+  std::optional<Draw> draw;
+  if (draws_random_numbers(op, arguments)) {
+    const auto index = find_argument(op, c10::TypeKind::GeneratorType);
+    draw.emplace(index ? arguments[*index].toOptional<at::Generator>() : std::nullopt, device);
+  }
+  order_with_host(op, arguments);
+
+  const aclrtStream stream = any_capture() ? c10_npu::getCurrentNPUStream().stream(false) : nullptr;
+  Stack results = stream && is_capturing(stream) ? capture(op, arguments, stream, destination, draw)
+                                                 : execute(op, arguments, destination, draw);
+  torch::jit::drop(*stack, count);
+  for (IValue& result : results) stack->push_back(std::move(result));
+}
+
+// Hands an op back to one of torch's own device-independent kernels.
+template <DispatchKey key>
+void run_as(const OperatorHandle& op, Stack* stack) {
+  op.callBoxedForDispatchKey(key, *stack);
+}
+
+torch::CppFunction kernel_for(DispatchKey key) {
+  using torch::CppFunction;
+  switch (key) {
+    case DispatchKey::CPU:
+      return CppFunction::makeFromBoxedFunction<run_on_cpu>();
+    case DispatchKey::Autograd:
+      return CppFunction::makeFromBoxedFunction<run_as<DispatchKey::Autograd>>();
+    case DispatchKey::CompositeImplicitAutograd:
+      return CppFunction::makeFromBoxedFunction<run_as<DispatchKey::CompositeImplicitAutograd>>();
+    default:
+      return CppFunction::makeFromBoxedFunction<run_as<DispatchKey::CompositeExplicitAutograd>>();
+  }
+}
+
+struct Silence : c10::WarningHandler {
+  void process(const c10::Warning&) override {}
+};
+
+}  // namespace
+}  // namespace porter
+
+extern "C" void porter_limit_kernel_memory() { porter::BudgetedAllocator::install(); }
+
+// Replaces the aten op's kernel for the dispatch key `from` by the one that it has for `to`.
+extern "C" void porter_route(const char* op, const char* from, const char* to) {
+  static auto& library = *new torch::Library(torch::Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__);
+  porter::Silence silence;  // torch warns that a kernel is being overridden
+  c10::WarningUtils::WarningHandlerGuard guard(&silence);
+  library.impl(op, torch::dispatch(c10::parseDispatchKey(from), porter::kernel_for(c10::parseDispatchKey(to))));
+}

@@ -1,0 +1,36 @@
+// What the stand-in runtime offers to the boxed kernel and to Python, beside CANN's own calls.
+#pragma once
+
+#include <acl/acl.h>
+
+#include <functional>
+#include <string>
+
+namespace porter {
+
+// Work that a graph does on each replay. It is given the stream that replays it.
+using Task = std::function<void(aclrtStream)>;
+
+// Notes that a limit was met, and returns the message that limits.py recognises.
+std::string not_simulated(const std::string& what);
+
+bool any_capture();
+bool is_capturing(aclrtStream stream);
+void add_to_graph(aclrtStream stream, Task task);
+// Has `address` hold `bytes` again when the stream's capture ends.
+void restore_after_capture(aclrtStream stream, void* address, std::string bytes);
+
+// Whether the range lies in device memory or pinned memory that has not been freed.
+bool is_allocated(const void* address, size_t size);
+
+}  // namespace porter
+
+extern "C" {
+void porter_configure(int devices, const char* chip, size_t memory);
+// The limits met since the last call, one to a line.
+const char* porter_drain_limits();
+// Sets what aclGetRecentErrMsg returns next.
+void porter_set_error(const char* message);
+aclError porter_refuse(const char* what);
+aclError porter_sleep(aclrtStream stream, int64_t cycles);
+}

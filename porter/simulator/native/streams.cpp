@@ -1,0 +1,283 @@
+// Streams, events and host callbacks.
+#include <thread>
+
+#include "state.h"
+
+namespace porter {
+namespace {
+
+struct Event {
+  bool recorded = false;
+  Clock::time_point time;
+  // Recorded in a capture, it only orders that capture's streams.
+  std::shared_ptr<Graph> capture;
+  Progress progress;
+
+  bool in_capture() const { return capture && capture->origin; }
+};
+
+auto& events = *new std::set<Event*>;
+
+Stream* new_stream(int device) {
+  static int count = 0;
+  return *state().streams.insert(new Stream{device, count++}).first;
+}
+
+aclError find_event(aclrtEvent handle, Event** event) {
+  *event = static_cast<Event*>(handle);
+  return events.count(*event) ? ACL_SUCCESS : fail(ACL_ERROR_RT_PARAM_INVALID, "No such event.");
+}
+
+// For calls that ask how far work has got, which has no answer during a capture.
+aclError find_running(aclrtStream handle, Stream** stream) {
+  PORTER_TRY(find_stream(handle, stream));
+  if (!(*stream)->capture) return ACL_SUCCESS;
+  return fail(ACL_ERROR_RT_STREAM_CAPTURED, "Not permitted while the stream is capturing.");
+}
+
+aclError find_running(aclrtEvent handle, Event** event) {
+  PORTER_TRY(find_event(handle, event));
+  if (!(*event)->in_capture()) return ACL_SUCCESS;
+  return fail(ACL_ERROR_RT_EVENT_CAPTURED, "Not permitted on an event of a capturing stream.");
+}
+
+aclError wait_until(Lock& lock, Clock::time_point time) {
+  lock.unlock();
+  std::this_thread::sleep_until(time);
+  return ACL_SUCCESS;
+}
+
+// Does the task now or, if the stream is capturing, on each replay.
+aclError launch(aclrtStream handle, const Task& task) {
+  Lock lock;
+  Stream* stream;
+  PORTER_TRY(find_stream(handle, &stream));
+  if (stream->capture) {
+    append(*stream, task);
+  } else {
+    lock.unlock();
+    task(stream);
+  }
+  return ACL_SUCCESS;
+}
+
+aclError check_stream(aclrtStream handle) {
+  Lock lock;
+  Stream* stream;
+  return find_stream(handle, &stream);
+}
+
+}  // namespace
+
+aclError find_stream(aclrtStream handle, Stream** stream) {
+  *stream = static_cast<Stream*>(handle);
+  if (state().streams.count(*stream)) return ACL_SUCCESS;
+  if (handle) return fail(ACL_ERROR_RT_STREAM_CONTEXT, "No such stream.");
+  int device;
+  PORTER_TRY(current_device(&device));
+  Stream*& default_stream = state().devices[device].default_stream;
+  if (!default_stream) default_stream = new_stream(device);
+  *stream = default_stream;
+  return ACL_SUCCESS;
+}
+
+}  // namespace porter
+
+using namespace porter;
+
+aclError porter_sleep(aclrtStream handle, int64_t cycles) {
+  return launch(handle, [cycles](aclrtStream running) {
+    Lock lock;
+    auto& busy_until = static_cast<Stream*>(running)->busy_until;
+    busy_until = std::max(busy_until, Clock::now()) + std::chrono::nanoseconds(cycles);
+  });
+}
+
+aclError aclrtCreateStream(aclrtStream* stream) {
+  Lock lock;
+  int device;
+  PORTER_TRY(current_device(&device));
+  *stream = new_stream(device);
+  return ACL_SUCCESS;
+}
+
+aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) {
+  return aclrtCreateStream(stream);
+}
+
+aclError aclrtDestroyStream(aclrtStream handle) {
+  Lock lock;
+  Stream* stream;
+  PORTER_TRY(find_running(handle, &stream));
+  if (!handle) return fail(ACL_ERROR_RT_PARAM_INVALID, "The default stream cannot be destroyed.");
+  state().streams.erase(stream);
+  delete stream;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtDestroyStreamForce(aclrtStream stream) { return aclrtDestroyStream(stream); }
+
+aclError aclrtStreamGetId(aclrtStream handle, int32_t* id) {
+  Lock lock;
+  Stream* stream;
+  PORTER_TRY(find_stream(handle, &stream));
+  *id = stream->id;
+  return ACL_SUCCESS;
+}
+
+// Settings of Ascend's own kernels, which never run here.
+aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t) { return check_stream(stream); }
+aclError aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t) { return check_stream(stream); }
+aclError aclrtSetStreamAttribute(aclrtStream stream, aclrtStreamAttr, aclrtStreamAttrValue*) {
+  return check_stream(stream);
+}
+
+aclError aclrtStreamQuery(aclrtStream handle, aclrtStreamStatus* status) {
+  Lock lock;
+  Stream* stream;
+  PORTER_TRY(find_running(handle, &stream));
+  const bool busy = Clock::now() < stream->busy_until;
+  *status = busy ? ACL_STREAM_STATUS_NOT_READY : ACL_STREAM_STATUS_COMPLETE;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtSynchronizeStream(aclrtStream handle) {
+  Lock lock;
+  Stream* stream;
+  PORTER_TRY(find_running(handle, &stream));
+  return wait_until(lock, stream->busy_until);
+}
+
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) {
+  return aclrtSynchronizeStream(stream);
+}
+
+aclError aclrtSynchronizeDevice() {
+  Lock lock;
+  int device;
+  PORTER_TRY(current_device(&device));
+  Clock::time_point last;
+  for (Stream* stream : state().streams) {
+    if (stream->device != device) continue;
+    PORTER_TRY(find_running(stream, &stream));
+    last = std::max(last, stream->busy_until);
+  }
+  return wait_until(lock, last);
+}
+
+aclError aclrtSynchronizeDeviceWithTimeout(int32_t) { return aclrtSynchronizeDevice(); }
+
+aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag) {
+  if (flag & ACL_EVENT_EXTERNAL) return porter_refuse("external events");
+  Lock lock;
+  *event = *events.insert(new Event).first;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t flag) {
+  return aclrtCreateEventWithFlag(event, flag);
+}
+
+aclError aclrtDestroyEvent(aclrtEvent handle) {
+  Lock lock;
+  Event* event;
+  PORTER_TRY(find_event(handle, &event));
+  events.erase(event);
+  delete event;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtRecordEvent(aclrtEvent event_handle, aclrtStream stream_handle) {
+  Lock lock;
+  Event* event;
+  Stream* stream;
+  PORTER_TRY(find_event(event_handle, &event));
+  PORTER_TRY(find_stream(stream_handle, &stream));
+  *event = {true, std::max(Clock::now(), stream->busy_until), stream->capture, stream->progress};
+  return ACL_SUCCESS;
+}
+
+aclError aclrtResetEvent(aclrtEvent handle, aclrtStream) {
+  Lock lock;
+  Event* event;
+  PORTER_TRY(find_event(handle, &event));
+  *event = {};
+  return ACL_SUCCESS;
+}
+
+aclError aclrtStreamWaitEvent(aclrtStream stream_handle, aclrtEvent event_handle) {
+  Lock lock;
+  Event* event;
+  Stream* stream;
+  PORTER_TRY(find_event(event_handle, &event));
+  PORTER_TRY(find_stream(stream_handle, &stream));
+  if (!event->in_capture()) {
+    if (stream->capture && event->recorded) {
+      return fail(ACL_ERROR_RT_CAPTURE_DEPENDENCY, "A capture cannot wait for uncaptured work.");
+    }
+    stream->busy_until = std::max(stream->busy_until, event->time);
+    return ACL_SUCCESS;
+  }
+  if (stream->capture && stream->capture != event->capture) {
+    return fail(ACL_ERROR_RT_CAPTURE_DEPENDENCY, "A capture cannot wait for another capture.");
+  }
+  stream->capture = event->capture;
+  for (const auto& [other, tasks] : event->progress) {
+    stream->progress[other] = std::max(stream->progress[other], tasks);
+  }
+  return ACL_SUCCESS;
+}
+
+aclError aclrtQueryEventStatus(aclrtEvent handle, aclrtEventRecordedStatus* status) {
+  Lock lock;
+  Event* event;
+  PORTER_TRY(find_running(handle, &event));
+  const bool pending = Clock::now() < event->time;
+  *status = pending ? ACL_EVENT_RECORDED_STATUS_NOT_READY : ACL_EVENT_RECORDED_STATUS_COMPLETE;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtSynchronizeEvent(aclrtEvent handle) {
+  Lock lock;
+  Event* event;
+  PORTER_TRY(find_running(handle, &event));
+  return wait_until(lock, event->time);
+}
+
+aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent first, aclrtEvent second) {
+  Lock lock;
+  Event *start, *end;
+  PORTER_TRY(find_running(first, &start));
+  PORTER_TRY(find_running(second, &end));
+  if (!start->recorded || !end->recorded || start->capture || end->capture) {
+    return fail(ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID, "An event has no time.");
+  }
+  *milliseconds = std::chrono::duration<float, std::milli>(end->time - start->time).count();
+  return ACL_SUCCESS;
+}
+
+aclError aclrtEventGetTimestamp(aclrtEvent handle, uint64_t* microseconds) {
+  Lock lock;
+  Event* event;
+  PORTER_TRY(find_running(handle, &event));
+  *microseconds = event->time.time_since_epoch() / std::chrono::microseconds(1);
+  return ACL_SUCCESS;
+}
+
+aclError aclrtLaunchHostFunc(aclrtStream stream, aclrtHostFunc function, void* argument) {
+  return launch(stream, [=](aclrtStream) { function(argument); });
+}
+
+// A callback runs on the thread that launches it, so the thread that subscribes never gets one.
+aclError aclrtLaunchCallback(aclrtCallback function, void* argument, aclrtCallbackBlockType,
+                             aclrtStream stream) {
+  return aclrtLaunchHostFunc(stream, function, argument);
+}
+
+aclError aclrtSubscribeReport(uint64_t, aclrtStream stream) { return check_stream(stream); }
+aclError aclrtUnSubscribeReport(uint64_t, aclrtStream stream) { return check_stream(stream); }
+
+aclError aclrtProcessReport(int32_t timeout) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(timeout > 0 ? timeout : 100));
+  return fail(ACL_ERROR_RT_REPORT_TIMEOUT, "No callback arrived.");
+}

@@ -1,0 +1,63 @@
+"""Starts the simulator in this process."""
+
+import ctypes
+import os
+import sys
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from porter.errors import PorterError
+from porter.runtime import children
+from porter.simulator import build, limits, machine
+
+
+def start() -> None:
+    """Import torch and torch_npu over the stand-in runtime. A second call does nothing."""
+    _load_runtime()
+    # In a child process this import calls start() again, which then does the last step.
+    import_module("torch")
+    import_module("torch_npu")
+    _replace_kernels()
+
+
+@cache
+def _load_runtime() -> Path:
+    if "torch_npu" in sys.modules:
+        raise PorterError(
+            "torch_npu was imported before the simulator started. "
+            "Put `from porter.runtime import npu_support` above the first import of torch."
+        )
+    wanted = machine.from_environment()
+    home = build.ensure_built()
+    # The loader knows a library by its name once it is open, so torch_npu gets these.
+    runtime, *_ = (_open(home, name) for name in build.LIBRARIES)
+    runtime.porter_configure(wanted.devices, wanted.chip.encode(), ctypes.c_size_t(wanted.memory))
+    runtime.porter_drain_limits.restype = ctypes.c_char_p
+    limits.watch(lambda: runtime.porter_drain_limits().decode().splitlines())
+
+    os.environ["ASCEND_HOME_PATH"] = str(home)
+    os.environ["ASCEND_OPP_PATH"] = str(home / "opp")
+    # The queue's thread would run torch_npu's copies out of order with the CPU kernels.
+    os.environ["TASK_QUEUE_ENABLE"] = "0"
+    return home
+
+
+@cache
+def _replace_kernels() -> None:
+    from porter.simulator import hccl, inductor, routes, sleep
+
+    routes.install(_open(_load_runtime(), build.KERNEL))
+    sleep.install()
+    hccl.install()
+    inductor.install()
+    children.pass_on("sim")
+
+
+def _open(home: Path, library: str) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(home / "lib" / library))
+    except OSError as error:
+        raise PorterError(
+            f"The simulator does not load: {error}. Run `rm -r {home}` to have it built again."
+        ) from None
