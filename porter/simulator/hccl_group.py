@@ -1,0 +1,91 @@
+"""One HCCL communicator: its ranks send each other bytes through gloo on loopback."""
+
+import ctypes
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+# Collectives and messages between two ranks are ordered among themselves, not with each other.
+_COLLECTIVE, _MESSAGE = 0, 1
+
+
+class Handle(ctypes.Structure):
+    """What an HcclComm points to; see hccl.cpp."""
+
+    _fields_ = (("name", ctypes.c_char * 128), ("destroyed", ctypes.c_bool))
+
+
+def new_meeting_place() -> str:
+    return tempfile.mkdtemp(prefix="porter-hccl-")
+
+
+class Group:
+    def __init__(self, place: str, rank: int, size: int, name: bytes) -> None:
+        self.rank = rank
+        self.ranks = range(size)
+        self.handle = Handle(name or os.fsencode(os.path.basename(place)), False)
+        options = dist.ProcessGroupGloo._Options()
+        options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
+        options._threads = 1
+        options._timeout = _timeout()
+        store = dist.FileStore(os.path.join(place, "store"))
+        store.set_timeout(options._timeout)
+        try:
+            self._gloo = dist.ProcessGroupGloo(store, rank, size, options)
+            self._refuse_shared_devices()
+        finally:
+            if rank == 0:  # it has heard from every rank, so they are all done with the store
+                shutil.rmtree(place)
+
+    def exchange(self, sent: Mapping[int, torch.Tensor], got: Mapping[int, torch.Tensor]) -> None:
+        """Send and receive at once. Both map a rank, this one included, to a flat CPU tensor."""
+        # In-place collectives receive into the memory that they send from.
+        sent = {peer: data.clone() for peer, data in sent.items()}
+        pending = [
+            start([data], peer, _COLLECTIVE)
+            for start, parts in ((self._gloo.recv, got), (self._gloo.send, sent))
+            for peer, data in parts.items()
+            if peer != self.rank and data.numel()
+        ]
+        if self.rank in got:
+            got[self.rank].view(torch.uint8).copy_(sent[self.rank].view(torch.uint8))
+        for work in pending:
+            work.wait()
+
+    def send(self, data: torch.Tensor, peer: int) -> None:
+        """Return without waiting for the peer, as a stream would."""
+        work = self._gloo.send([data.clone()], peer, _MESSAGE)
+        # Not a daemon, so that the process stays until the peer has its message.
+        threading.Thread(target=self._deliver, args=(work,), daemon=False).start()
+
+    def receive(self, data: torch.Tensor, peer: int) -> Any:
+        return self._gloo.recv([data], peer, _MESSAGE)
+
+    def _deliver(self, work: Any) -> None:
+        """A method, so that the thread keeps the connection alive."""
+        work.wait()
+
+    def _refuse_shared_devices(self) -> None:
+        """A test that forgets to give each rank its own device must not pass here only."""
+        index = torch.npu.current_device()
+        visible = os.environ.get("ASCEND_RT_VISIBLE_DEVICES")
+        mine = torch.tensor([int(visible.split(",")[index]) if visible else index])
+        devices = mine.new_empty(len(self.ranks))
+        self.exchange(dict.fromkeys(self.ranks, mine), dict(enumerate(devices.split(1))))
+        if len(devices.unique()) < len(self.ranks):
+            raise ValueError(
+                f"Each rank needs an NPU of its own, but the ranks use NPUs {devices.tolist()}. "
+                "Call torch.npu.set_device(rank) first."
+            )
+
+
+def _timeout() -> timedelta:
+    """Shorter by default than the harness's limit on a test, so that the cause is reported."""
+    return timedelta(seconds=int(os.environ.get("HCCL_EXEC_TIMEOUT") or 0) or 180)

@@ -1,0 +1,31 @@
+"""Has torch_npu's inductor integration load the CPU code generator in place of Ascend's."""
+
+import os
+import warnings
+from types import ModuleType
+from unittest import mock
+
+from porter.runtime.imports import Execute, around_import
+
+
+def install() -> None:
+    """torch_npu imports this module itself, on the first compilation with inductor."""
+    around_import("torch_npu._inductor", _load)
+
+
+def _load(module: ModuleType, execute: Execute) -> None:
+    from porter.simulator import inductor_backend
+
+    # Its last lines load a backend. The default one stops, without triton, after the patches that
+    # all backends share. The pool of workers that it starts only ever compiles triton.
+    settings = {"TORCHINDUCTOR_NPU_BACKEND": "default", "TORCH_WARM_POOL": "0"}
+    with (
+        mock.patch.dict(os.environ, settings),
+        mock.patch("torch.utils._triton.has_triton", return_value=False),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "triton-ascend is not installed")
+        execute(module)
+    loaders = module._BACKEND_LOADERS
+    loaders.update(dict.fromkeys(loaders, inductor_backend.refuse), default=inductor_backend.load)
+    module._load_backend()

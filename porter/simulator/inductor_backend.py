@@ -1,0 +1,96 @@
+"""Inductor's CPU code generator, run on the simulated device's memory, which is the host's."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import torch
+from torch._inductor import lowering, utils
+from torch._inductor.codegen import common
+from torch._inductor.codegen.cpp import CppScheduling
+from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
+from torch._inductor.codegen.wrapper import PythonWrapperCodegen, SubgraphPythonWrapperCodegen
+from torch._inductor.scheduler import BaseSchedulerNode
+from torch._inductor.virtualized import V
+
+from porter.simulator.limits import NotSimulated
+
+_CACHE_TAG = "+porter-simulator"
+
+
+def load() -> None:
+    """torch_npu calls this again after each switch of backend, having reset the lowerings."""
+    common.register_backend_for_device("npu", CppScheduling, _Wrapper, _Refused, _Refused)
+    common.register_device_op_overrides("npu", CpuDeviceOpOverrides())
+    # Inductor shapes loops for triton on what it takes for a GPU, and for C++ on a CPU.
+    utils.GPU_TYPES[:] = [kind for kind in utils.GPU_TYPES if kind != "npu"]
+    BaseSchedulerNode.is_cpu = _runs_on_host
+    _fall_back_on_npu_philox()
+    # Hardware must never find this code in a cache that the two share.
+    config = torch.compiler.config
+    config.cache_key_tag = config.cache_key_tag.replace(_CACHE_TAG, "") + _CACHE_TAG
+
+
+def refuse() -> NoReturn:
+    raise NotSimulated(f"inductor's {os.environ['TORCHINDUCTOR_NPU_BACKEND']} backend")
+
+
+def launch(kernel: Callable[..., None], *arguments: Any) -> None:
+    """Generated code calls its kernels through this, since a graph would not record them."""
+    if torch.npu.is_current_stream_capturing():
+        raise NotSimulated("an inductor kernel in a captured graph")
+    kernel(*arguments)
+
+
+def _runs_on_host(node: BaseSchedulerNode) -> bool:
+    device = node.get_device()
+    return device is not None and device.type in ("cpu", "npu")
+
+
+def _fall_back_on_npu_philox() -> None:
+    """torch_npu's list of fallbacks has philox_rand, so on hardware it equals the eager op."""
+    op = torch.ops.rngprims.philox_rand.default
+    generated = lowering.lowerings[op]
+    fallback = lowering.fallback_handler(op, add_to_fallback_set=False)
+
+    def lower(size: Any, seed: Any, offset: Any, stride: Any, device: Any, dtype: Any) -> Any:
+        chosen = fallback if device.type == "npu" else generated
+        return chosen(size, seed, offset, stride, device, dtype)
+
+    lowering.lowerings[op] = lower
+
+
+class _Wrapper(PythonWrapperCodegen):
+    """Writes the Python that allocates buffers and calls the kernels."""
+
+    @staticmethod
+    def create(is_subgraph: bool, *subgraph: Any) -> PythonWrapperCodegen:
+        return _SubgraphWrapper(*subgraph) if is_subgraph else _Wrapper()
+
+    def write_header(self) -> None:
+        super().write_header()
+        self.imports.writeline(f"from {__name__} import launch")
+
+    def make_allocation(self, name: str, device: torch.device, *args: Any, **kwargs: Any) -> str:
+        # No device guard is written for a device that is not a GPU, so name the index.
+        line = super().make_allocation(name, device, *args, **kwargs)
+        return line.replace("device='npu'", f"device='{device}'")
+
+    def _generate_kernel_call_helper(
+        self, kernel: str, arguments: list[str], *, device: Any = None, **options: Any
+    ) -> None:
+        device = device or V.graph.get_current_device_or_throw()
+        if device.type == "npu":
+            self.writeline(self.wrap_kernel_call("launch", [kernel, *arguments]))
+        else:
+            super()._generate_kernel_call_helper(kernel, arguments, device=device, **options)
+
+
+class _SubgraphWrapper(SubgraphPythonWrapperCodegen, _Wrapper):
+    pass
+
+
+class _Refused(PythonWrapperCodegen):
+    @staticmethod
+    def create(*args: Any) -> NoReturn:
+        raise NotSimulated("inductor's C++ and FX wrappers")
