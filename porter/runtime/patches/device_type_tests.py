@@ -25,6 +25,7 @@ def mend() -> None:
     # What setUpClass would settle, without initialising the device as it does.
     npu.device_type, npu.device_mod = "npu", torch.npu
     # What tests expect of the CUDA class that this one stands in for.
+    npu._do_cuda_memory_leak_check = npu._do_cuda_non_default_stream = True
     npu.no_magma = npu.no_cudnn = True
     npu.cudnn_version = None
     npu.has_cudnn = harness.CUDATestBase.has_cudnn

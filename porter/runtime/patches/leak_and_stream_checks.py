@@ -9,10 +9,7 @@ from unittest import mock
 import torch
 import torch_npu
 
-from porter.runtime.imports import after_import
-
 AFTER = "torch.testing._internal.common_utils"
-DEVICE_TYPES = "torch.testing._internal.common_device_type"
 
 
 def probe() -> str | None:
@@ -48,9 +45,3 @@ def mend() -> None:
         (harness.TestCase.wrap_with_policy if on_npu else by_name)(self, method_name, policy)
 
     harness.TestCase.wrap_with_cuda_policy = wrap_with_cuda_policy
-    after_import(DEVICE_TYPES, _wrap_npu_classes)
-
-
-def _wrap_npu_classes() -> None:
-    npu = sys.modules[DEVICE_TYPES].PrivateUse1TestBase
-    npu._do_cuda_memory_leak_check = npu._do_cuda_non_default_stream = True

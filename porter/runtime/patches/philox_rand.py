@@ -4,6 +4,7 @@ which cannot be fed back. Registering it anew drops its nondeterministic_seeded 
 for the CPU too.
 """
 
+import gc
 from typing import Any
 from unittest import mock
 
@@ -12,11 +13,12 @@ from torch._library.custom_ops import OPDEFS
 from torch._prims import rng_prims
 
 AFTER = "torch_npu"
+NAME = "rngprims::philox_rand"
 
 
 def probe() -> str | None:
-    op = torch.ops.rngprims.philox_rand.default
-    if op.impl_aten.__module__ == rng_prims.__name__:
+    op, kernel = torch.ops.rngprims.philox_rand.default, OPDEFS[NAME]._init_fn
+    if kernel.__module__ == rng_prims.__name__:
         return "philox_rand is torch's own, which refuses every device but CUDA"
     seen = []
     if torch.Tag.nondeterministic_seeded not in op.tags:
@@ -25,7 +27,7 @@ def probe() -> str | None:
     zero = torch.tensor(0, device="cpu")
     with mock.patch.object(torch.cuda, "set_rng_state") as set_on_cuda:
         try:
-            _, offset = op.impl_aten((3,), zero, zero, None, zero.device, torch.float32)
+            _, offset = kernel((3,), zero, zero, None, zero.device, torch.float32)
         except RuntimeError:
             pass
         else:
@@ -37,10 +39,12 @@ def probe() -> str | None:
 
 def mend() -> None:
     # Registering the op again would cut loose whatever refers to it, inductor's lowerings for one.
-    OPDEFS["rngprims::philox_rand"].register_kernel(None, _philox_rand)
-    packet = torch.ops.rngprims.philox_rand
-    packet.impl_aten = packet.default.impl_aten = _philox_rand
-    packet.default._tags = [*packet.default.tags, torch.Tag.nondeterministic_seeded]
+    definition = OPDEFS[NAME]
+    definition._init_fn = definition.register_kernel(None, _philox_rand)
+    if hasattr(torch.ops.rngprims.philox_rand, "impl_aten"):
+        gc.collect()  # the op object, and its tag, go when the registration before it is collected
+    op = torch.ops.rngprims.philox_rand.default
+    op._tags = list({*op.tags, torch.Tag.nondeterministic_seeded})
 
 
 def _philox_rand(

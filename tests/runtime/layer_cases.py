@@ -1,0 +1,402 @@
+"""Cases that run together in one torch process, for test_runtime_patches.py.
+
+`layer_cases.py layer` runs them over the layer, and `layer_cases.py bare` over torch_npu alone.
+A `mended_` case must fail without the patches. A `kept_` case holds with them.
+"""
+
+import json
+import os
+import sys
+import tempfile
+import traceback
+import unittest
+from pathlib import Path
+
+from porter.runtime import device, layer
+
+if sys.argv[1] == "layer":
+    layer.activate()
+elif device.choose() == "sim":
+    from porter.simulator.start import start
+
+    start()
+
+import pytest
+import torch
+import torch_npu
+from torch._prims import rng_prims
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
+
+RAND_LIKE = torch.ops.aten.rand_like.default
+NPU = torch.device("npu:0")
+
+
+def philox(seed, offset=0, device=NPU, where="cpu", op=torch.ops.rngprims.philox_rand):
+    seed, offset = torch.tensor(seed, device=where), torch.tensor(offset, device=where)
+    return op((5,), seed, offset, None, device, torch.float32)
+
+
+def same(first, second):
+    return torch.equal(first.cpu(), second.cpu())
+
+
+def generated_classes(generic, **options):
+    from torch.testing._internal.common_device_type import instantiate_device_type_tests
+
+    scope = {generic.__name__: generic}
+    instantiate_device_type_tests(generic, scope, **options)
+    return scope
+
+
+def run_strictly(test_class):
+    result = unittest.TestResult()
+    unittest.defaultTestLoader.loadTestsFromTestCase(test_class).run(result)
+    assert result.testsRun
+    assert result.errors + result.failures + result.skipped == []
+
+
+# These come first: they are about a process that has not used the device yet.
+
+
+def kept_probes_leave_the_device_and_the_generator_alone():
+    torch.default_generator.manual_seed(1)
+    before = torch.get_rng_state()
+    for name in layer.in_force():
+        if layer.load(name).AFTER.startswith(("torch_npu", "torch.testing._internal.common_")):
+            __import__(layer.load(name).AFTER)
+    assert not torch.npu.is_initialized()
+    assert same(torch.get_rng_state(), before)
+
+
+def mended_default_generators_before_initialisation():
+    assert not torch.npu.is_initialized()
+    assert torch.npu.default_generators[0].device == NPU
+
+
+def bare_graphsafe_without_dynamo():
+    x = torch.empty(4, device=NPU)
+    generator = torch.npu.default_generators[0].clone_state()
+    rng_prims.graphsafe_run_with_rng_state(RAND_LIKE, x, rng_state=generator)
+
+
+def bare_philox_heeds_its_seed():
+    assert not same(philox(1)[0], philox(2)[0])
+    assert not same(philox(1)[0], philox(1, 8)[0])
+
+
+def mended_philox_takes_a_seed_on_the_npu():
+    for op in (torch.ops.rngprims.philox_rand, torch.ops.rngprims.philox_rand.default):
+        assert same(philox(3, 8, where=NPU, op=op)[0], philox(3, 8)[0])
+
+
+def mended_philox_offset_can_be_fed_back():
+    torch.npu.manual_seed(9)
+    expected = [torch.rand(5, device=NPU) for _ in range(2)]
+    first, offset = philox(9)
+    assert same(first, expected[0])
+    assert same(philox(9, int(offset))[0], expected[1])
+
+
+def mended_philox_keeps_its_tag():
+    import gc
+
+    gc.collect()
+    assert torch.Tag.nondeterministic_seeded in torch.ops.rngprims.philox_rand.default.tags
+
+
+def mended_philox_still_refuses_the_cpu():
+    with pytest.raises(RuntimeError, match="does not use Philox"):
+        philox(1, device=torch.device("cpu"))
+
+
+def mended_philox_on_the_operands_device():
+    other = torch.device("npu:1")
+    before = torch.npu.get_rng_state_all()
+    values, _ = philox(4, device=other)
+    assert values.device == other
+    assert not same(values, philox(5, device=other)[0])
+    assert all(map(same, before, torch.npu.get_rng_state_all()))
+
+
+def kept_philox_traces():
+    def draw(seed, offset):
+        return torch.ops.rngprims.philox_rand((5,), seed, offset, None, NPU, torch.float32)[0]
+
+    graph = make_fx(draw, tracing_mode="fake")(torch.tensor(1), torch.tensor(0))
+    assert same(graph(torch.tensor(-7), torch.tensor(4)), philox(-7, 4)[0])
+
+
+def mended_save_on_the_operands_device():
+    x = torch.empty(5, device="npu:1")
+    torch.rand(3, device="npu:1")
+    expected = torch.npu.get_rng_state(1)
+    assert not same(expected, torch.npu.get_rng_state(0))
+    assert same(rng_prims.run_and_save_rng_state(RAND_LIKE, x)[0], expected)
+
+
+def mended_replay_on_the_operands_device():
+    state = torch.npu.get_rng_state(1)
+    expected = torch.rand(5, device="npu:1")
+    assert same(rng_prims.run_with_rng_state(state, torch.rand, 5, device="npu:1"), expected)
+
+
+def mended_save_under_make_fx():
+    x = torch.empty(5, device=NPU)
+    for mode in ("real", "fake", "symbolic"):
+        graph = make_fx(
+            lambda x: rng_prims.run_and_save_rng_state(RAND_LIKE, x), tracing_mode=mode
+        )(x)
+        assert [node.target for node in graph.graph.nodes].count(RAND_LIKE) == 0
+        state, values = graph(x)
+        replay = make_fx(
+            lambda state, x: rng_prims.run_with_rng_state(state, RAND_LIKE, x), tracing_mode=mode
+        )(state, x)
+        assert same(replay(state, x), values)
+
+
+def mended_patching_twice():
+    torch_npu.utils._inductor.patch_register_run_and_save_rng_state_op()
+    torch_npu.utils._inductor.patch_register_run_with_rng_state_op()
+
+
+def mended_replay_of_a_state_on_the_npu():
+    x = torch.empty(5, device=NPU)
+    state, values = rng_prims.run_and_save_rng_state(RAND_LIKE, x)
+    assert same(rng_prims.run_with_rng_state(state.to(NPU), RAND_LIKE, x), values)
+
+
+def kept_replay_restores_the_state_after_an_error():
+    def draw_then_fail(x):
+        torch.rand_like(x)
+        raise ValueError
+
+    x = torch.empty(5, device=NPU)
+    state, _ = rng_prims.run_and_save_rng_state(RAND_LIKE, x)
+    torch.rand_like(x)
+    before = torch.npu.get_rng_state()
+    with pytest.raises(ValueError):
+        rng_prims.run_with_rng_state(state, draw_then_fail, x)
+    assert same(torch.npu.get_rng_state(), before)
+
+
+def kept_fake_tensors_draw_nothing():
+    before = torch.npu.get_rng_state()
+    with FakeTensorMode():
+        x = torch.empty(5, device=NPU)
+        state, saved = rng_prims.run_and_save_rng_state(RAND_LIKE, x)
+        results = saved, rng_prims.run_with_rng_state(state, RAND_LIKE, x), philox(1)[0]
+    assert [(type(each), each.device, each.shape) for each in results] == [
+        (FakeTensor, NPU, (5,))
+    ] * 3
+    assert same(torch.npu.get_rng_state(), before)
+
+
+def kept_cpu_state_ops():
+    x = torch.empty(5)
+    before = torch.get_rng_state()
+    state, values = make_fx(lambda x: rng_prims.run_and_save_rng_state(RAND_LIKE, x))(x)(x)
+    assert state.shape == before.shape
+    assert same(rng_prims.run_with_rng_state(state, RAND_LIKE, x), values)
+
+
+def kept_graphsafe_on_each_device():
+    for index in range(2):
+        x = torch.empty(5, device=f"npu:{index}")
+        default = torch.npu.default_generators[index]
+        lent, before = default.clone_state(), default.get_state()
+        values = rng_prims.graphsafe_run_with_rng_state(RAND_LIKE, x, rng_state=lent)
+        assert same(default.get_state(), before)
+        assert same(values, torch.rand_like(x))
+
+
+def mended_functionalize_rng_ops():
+    from functorch.compile import aot_function
+
+    def draw(x):
+        state = torch.npu.get_rng_state()
+        first = torch.rand_like(x)
+        torch.npu.set_rng_state(state)
+        return first, torch.rand_like(x), torch.rand(5, device=NPU)
+
+    targets = []
+
+    def note(graph, _):
+        targets.extend(node.target for node in graph.graph.nodes)
+        return graph
+
+    x = torch.empty(5, device=NPU)
+    torch.npu.manual_seed(6)
+    expected = [*draw(x), torch.npu.get_rng_state()]
+    torch.npu.manual_seed(6)
+    with torch._functorch.config.patch(functionalize_rng_ops=True):
+        got = [*aot_function(draw, note)(x), torch.npu.get_rng_state()]
+    assert targets.count(torch.ops.rngprims.philox_rand.default) == 3
+    assert all(map(same, got, expected))
+
+
+def mended_torchscript_compiles():
+    def filled(n: int):
+        return torch.ones(n) + torch.arange(n) + torch.fft.fftfreq(n) * 0
+
+    class Doubler(torch.jit.ScriptModule):
+        @torch.jit.script_method
+        def forward(self, x):
+            return x * 2
+
+    scripted = torch.jit.script(filled)
+    assert "aten::ones" in str(scripted.graph)
+    assert scripted(2).tolist() == [1, 2]
+    assert "aten::mul" in str(Doubler().graph)
+
+
+def mended_file_names_are_left_alone():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            for name in ("my_cuda.pt", "cuda"):
+                torch.save(torch.ones(2), name)
+                assert torch.load(name, "cuda:0").device == NPU
+                assert torch.from_file(name, size=2, dtype=torch.uint8).tolist() == list(b"PK")
+        finally:
+            os.chdir(Path(__file__).parent)
+
+
+def kept_device_strings_are_still_transferred():
+    assert torch.ones(1).to("cuda").device == torch.ones(1, device="cuda:0").device == NPU
+
+
+def mended_capability_checks():
+    from torch.testing._internal.common_cuda import SM80OrLater, SM90OrLater
+
+    assert SM80OrLater
+    assert not SM90OrLater
+
+
+def mended_class_names_and_dtypes():
+    from torch.testing._internal import common_device_type as harness
+    from torch.testing._internal.common_utils import TestCase
+
+    for _ in range(2):
+
+        class TestX(TestCase):
+            @harness.dtypes(torch.float32)
+            @harness.dtypesIfPRIVATEUSE1(torch.float16)
+            def test_a(self, device, dtype): ...
+
+        classes = generated_classes(TestX)
+        assert list(classes) == ["TestXCPU", "TestXNPU"]
+        assert hasattr(classes["TestXNPU"], "test_a_npu_float16")
+
+
+def mended_all_device_types():
+    from torch.testing._internal.common_device_type import get_all_device_types
+
+    assert get_all_device_types() == ["cpu", "npu"]
+
+
+def mended_large_tensor_test():
+    from torch.testing._internal.common_device_type import largeTensorTest
+
+    for name in ("npu", "cuda"):
+        with pytest.raises(unittest.SkipTest, match="Insufficient"):
+            largeTensorTest("100000GB", name)(lambda self: "ran")(None)
+        assert largeTensorTest(1024, name)(lambda self: "ran")(None) == "ran"
+
+
+def mended_npu_tests_run_off_the_default_stream():
+    from torch.testing._internal.common_utils import TestCase
+
+    class TestX(TestCase):
+        def test_a(self, device):
+            assert torch.npu.current_stream() != torch.npu.default_stream()
+
+    (npu_class,) = generated_classes(TestX, only_for="npu").values()
+    run_strictly(npu_class)
+    assert torch.npu.current_stream() == torch.npu.default_stream()
+    assert not hasattr(torch._C, "_cuda_setStream")
+
+
+def mended_leak_check():
+    from torch.testing._internal.common_utils import TestCase
+
+    with TestCase().assertLeaksNoCudaTensors():
+        torch.ones(8, device=NPU)
+    with pytest.raises(RuntimeError, match="leak"), TestCase().assertLeaksNoCudaTensors():
+        leaked = torch.empty(1 << 25, dtype=torch.uint8, device=NPU)
+    del leaked
+
+
+def mended_jit_utils_imports():
+    from torch.testing._internal.jit_utils import RUN_CUDA_HALF
+
+    assert RUN_CUDA_HALF
+
+
+def mended_names_of_hand_made_ports():
+    from torch.testing._internal.common_device_type import onlyNPU
+
+    assert onlyNPU(lambda self: "ran")(type("Case", (), {"device_type": "npu"})) == "ran"
+
+
+def mended_opinfo_follows_cuda_but_for_its_skips():
+    from torch.testing._internal import common_device_type as harness
+    from torch.testing._internal.common_dtype import floating_types, floating_types_and
+    from torch.testing._internal.opinfo.core import DecorateInfo, OpInfo
+
+    looser = harness.toleranceOverride({torch.half: harness.tol(1, 1)})
+    info = OpInfo(
+        "abs",
+        dtypes=floating_types(),
+        dtypesIfCUDA=floating_types_and(torch.half),
+        decorators=[harness.onlyCUDA, DecorateInfo(looser, device_type="cuda")],
+        skips=[DecorateInfo(unittest.expectedFailure, device_type="cuda")],
+    )
+    assert torch.half in info.supported_dtypes("npu") & info.supported_backward_dtypes("npu:0")
+    assert torch.half not in info.supported_dtypes("cpu")
+    assert info.get_decorators("T", "test_a", "npu", torch.half, {}) == [looser]
+    assert info.get_decorators("T", "test_a", "cpu", torch.half, {}) == [harness.onlyCUDA]
+
+
+def mended_opcheck():
+    x = torch.ones(2, device=NPU, requires_grad=True)
+    verdict = torch.library.opcheck(
+        torch.ops.aten.sin.default, (x,), test_utils="test_autograd_registration"
+    )
+    assert verdict == {"test_autograd_registration": "SUCCESS"}
+
+
+def kept_a_second_application_changes_nothing():
+    from unittest import mock
+
+    applied = [name for name, state in layer.states().items() if state is layer.State.APPLIED]
+    assert "philox-rand" in applied
+    for name in applied:
+        with mock.patch.object(layer.load(name), "mend") as mend:
+            layer.apply(name)
+        assert not mend.called, name
+        assert layer.states()[name] is layer.State.APPLIED
+
+
+def outcomes(prefixes):
+    found = {}
+    for name, case in list(globals().items()):
+        if name.startswith(prefixes):
+            try:
+                case()
+                found[name] = None
+            except (Exception, pytest.fail.Exception):
+                found[name] = traceback.format_exc()
+    return found
+
+
+if sys.argv[1] == "layer":
+    report = outcomes("mended_" if layer.turned_off() else ("mended_", "kept_"))
+else:
+    report = {"without": {}, "with": {}}
+    # In this order, because calling philox_rand imports dynamo, which hides the other fault.
+    for patch, prefix in [("graphsafe-rng", "bare_graphsafe"), ("philox-rand", "bare_philox")]:
+        report["without"] |= outcomes(prefix)
+        layer.apply(patch)
+        report["with"] |= outcomes(prefix)
+Path(sys.argv[2]).write_text(json.dumps(report))

@@ -1,0 +1,69 @@
+"""The processes that a ported file starts get the same device and patches as it has."""
+
+import json
+import os
+import sys
+import textwrap
+
+import pytest
+
+from porter.runtime import children
+from porter.runtime.imports import after_import
+
+REPORT = """
+import json, sys, torch
+from porter.runtime import layer
+torch.manual_seed(3)
+print(json.dumps([layer.in_force(), torch.rand(2, device="cuda").tolist()]))
+"""
+
+
+def test_children_behave_like_their_parent(project):
+    parent = f"""
+from porter.runtime import layer
+layer.activate()
+import subprocess, sys
+exec({REPORT!r})
+sys.stdout.flush()
+for first in ("import torch", "import torch_npu"):
+    subprocess.run([sys.executable, "-c", first + {REPORT!r}], check=True)
+"""
+    environment = {**os.environ, "PORTER_PATCHES_OFF": "opinfo"}
+    lines = project.run(sys.executable, "-c", parent, env=environment).splitlines()
+    own, *of_children = map(json.loads, lines[-3:])
+    assert "philox-rand" in own[0]
+    assert "opinfo" not in own[0]
+    assert of_children == [own, own]
+
+
+def test_a_child_without_torch_is_left_as_it_was(project, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('their own')")
+    code = "import sys, importlib.util as u; print(u.find_spec('torch').name in sys.modules)"
+    environment = {**os.environ, "PYTHONPATH": f"{children.STARTUP}{os.pathsep}{tmp_path}"}
+    assert project.run(sys.executable, "-c", code, env=environment) == "their own\nFalse\n"
+
+
+def test_an_action_runs_between_a_module_and_its_importer(tmp_path, monkeypatch):
+    source = """
+        import os
+        value = os.environ["WATCHED_VALUE"]
+    """
+    (tmp_path / "watched_module.py").write_text(textwrap.dedent(source))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
+
+    def append(letter):
+        sys.modules["watched_module"].value += letter
+
+    after_import("watched_module", lambda: append("b"))
+    after_import("watched_module", lambda: append("c"))
+    with pytest.raises(KeyError):
+        import watched_module
+    monkeypatch.setenv("WATCHED_VALUE", "a")
+    from watched_module import value
+
+    assert value == "abc"
+    after_import("watched_module", lambda: append("d"))
+    watched_module = sys.modules.pop("watched_module")
+    assert watched_module.value == "abcd"
+    assert type(watched_module.__loader__).__name__ == "SourceFileLoader"
