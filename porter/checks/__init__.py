@@ -1,0 +1,1 @@
+"""What `porter check` looks for. Nothing here imports torch or runs a test file."""

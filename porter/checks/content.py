@@ -1,0 +1,74 @@
+"""All that can be wrong inside one ported file, but for undefined names."""
+
+import ast
+import gc
+from collections.abc import Iterator, Sequence
+
+from porter.checks import guards, syntax
+from porter.checks.findings import CONFLICT, REFUSED, Finding
+from porter.checks.lost import find_lost
+from porter.checks.missing import find_missing
+from porter.checks.pair import Pair
+from porter.errors import PorterError
+from porter.patching.conflicts import marker_lines
+from porter.rewrite import api
+from porter.rewrite.model import Options, Reference
+
+
+def examine(
+    path: str, upstream: bytes, final: bytes, options: Options, left: Sequence[Reference] | None
+) -> tuple[list[Finding], bool]:
+    """The findings, and whether the file could be read as Python.
+
+    `left` is the guards that the rules left, or None if the rules alone did not give this file.
+    """
+    if markers := marker_lines(final, upstream):
+        mend = "Resolve them in generated/ and run `porter save`."
+        return [Finding(path, markers[0], CONFLICT, "it holds conflict markers", mend)], False
+    if not path.endswith(".py"):
+        return [], False
+    pair = Pair(path, upstream, final)
+    gc.disable()  # a tree has no cycles, and the collector would walk it again and again
+    try:
+        trees = _changed_trees(pair) if left is not None else None
+        if trees is None:
+            if broken := syntax.find_syntax_error(path, upstream, final):
+                return broken, False
+            try:
+                trees = _tree_or_nothing(upstream), syntax.parse(final)
+            except syntax.UNREADABLE:
+                return [], False  # as upstream's own file, which is a fixture or has a fault
+        found = [
+            *find_lost(pair, *trees),
+            *find_missing(path, *trees, api.table(options.torch_npu)),
+        ]
+        return [*found, *_guards(pair, options, left)], True
+    finally:
+        gc.enable()
+
+
+def _changed_trees(pair: Pair) -> tuple[ast.Module, ast.Module] | None:
+    """The quick way, for a file of the rules' own making. None if the whole must be read."""
+    upstream, final = pair.changed_parts()
+    try:
+        syntax.compile_source(final)
+        return syntax.parse(upstream), syntax.parse(final)
+    except syntax.UNREADABLE:
+        return None
+
+
+def _tree_or_nothing(source: bytes) -> ast.Module:
+    try:
+        return syntax.parse(source)
+    except syntax.UNREADABLE:
+        return ast.Module([], [])
+
+
+def _guards(pair: Pair, options: Options, left: Sequence[Reference] | None) -> Iterator[Finding]:
+    try:
+        if left is None:
+            yield from guards.left_in_edited(pair, options)
+        else:
+            yield from guards.left_by_rules(pair, left)
+    except PorterError as error:
+        yield Finding(pair.path, 1, REFUSED, f"its guards cannot be checked: {error}", "")

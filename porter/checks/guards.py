@@ -1,0 +1,34 @@
+"""Guards that are left asking for CUDA, and that would drop tests on an NPU without a word."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from porter.checks.findings import GUARD, Finding
+from porter.checks.pair import Pair
+from porter.rewrite.engine import port
+from porter.rewrite.model import Options, Reference
+
+
+def hiding(references: Iterable[Reference]) -> list[Reference]:
+    """The guards that hide tests, and that the rules did not rewrite."""
+    return [each for each in references if each.effect == "hides" and each.state == "reported"]
+
+
+def left_by_rules(pair: Pair, guards: Iterable[Reference]) -> Iterator[Finding]:
+    for guard in guards:
+        yield _finding(pair.path, replace(guard, line=pair.final_line(guard.line)))
+
+
+def left_in_edited(pair: Pair, options: Options) -> Iterator[Finding]:
+    """Runs the rules on the final file: a guard that they would still rewrite was put back."""
+    for each in port(pair.final, pair.path, replace(options, move_to_npu=())).references:
+        if each.effect == "hides" and each.state != "kept":
+            yield _finding(pair.path, each)
+
+
+def _finding(path: str, guard: Reference) -> Finding:
+    what = guard.why if guard.state == "reported" else "asks for CUDA"
+    cause = f"`{guard.text}` would silently disable {guard.test or 'tests'} on an NPU ({what})"
+    mend = "Make it ask for the NPU, as `npu_support.TEST_NPU` does, or skip with a reason."
+    return Finding(path, guard.line, GUARD, cause, mend)

@@ -1,0 +1,76 @@
+"""Tests and assertions that upstream has and the port has not."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from textwrap import shorten
+
+from porter.checks.findings import LOST_ASSERTION, LOST_TEST, Finding
+from porter.checks.inventory import Inventory
+from porter.checks.pair import Pair, dotted
+
+_KEEP_TEST = "Put it back. If it cannot pass, skip it with a reason or record a known failure."
+_KEEP_ASSERTION = "Put it back, or replace it with one that holds on the NPU."
+
+
+def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[Finding]:
+    old, new = Inventory(upstream), Inventory(final)
+
+    def lost_test(node: ast.stmt | ast.expr, cause: str) -> Finding:
+        return Finding(pair.path, pair.final_line(node.lineno), LOST_TEST, cause, _KEEP_TEST)
+
+    gone = {name for name, nodes in old.tests.items() if len(nodes) > len(new.tests[name])}
+    for name in gone:
+        cause = f"{name} is in upstream, but is gone from the port or is never defined"
+        yield lost_test(old.tests[name][-1], cause)
+    for name, before in old.classes.items():
+        after = new.classes.get(name)
+        # A class with no test of its own runs those that it inherits.
+        holds_tests = any(test.startswith(f"{name}::") for test in old.tests)
+        if not _has_base(before) or not (holds_tests or "Test" in before.name):
+            continue
+        if after is None and not holds_tests:
+            yield lost_test(before, f"the class {name} is in upstream, but gone from the port")
+        elif after is not None and not _has_base(after):
+            yield lost_test(before, f"{name} has lost its base class, so its tests are not found")
+    for name, calls in old.registrations.items():
+        if len(calls) > len(new.registrations[name]):
+            yield lost_test(calls[-1], f"upstream calls {name}, which the port never does")
+    for name, assertions in old.assertions.items():
+        for node in [] if name in gone else _missing(assertions, new.assertions[name]):
+            text = shorten(ast.unparse(node), 200, placeholder=" ...")
+            cause = f"{name or 'the module'} has lost, or can no longer fail at, `{text}`"
+            line = pair.final_line(node.lineno)
+            yield Finding(pair.path, line, LOST_ASSERTION, cause, _KEEP_ASSERTION)
+
+
+def _has_base(node: ast.ClassDef) -> bool:
+    return any(dotted(base) not in ("object", "NoTest") for base in node.bases)
+
+
+def _missing(
+    old: Sequence[ast.stmt | ast.Call], new: Sequence[ast.stmt | ast.Call]
+) -> list[ast.stmt | ast.Call]:
+    """As many of `old` as `new` is short of: those least like any that are left."""
+    if len(old) <= len(new):
+        return []
+    left = Counter(map(_words, new))
+    unmatched = []
+    for node in old:
+        words = _words(node)
+        if left[words]:
+            left[words] -= 1
+        else:
+            unmatched.append((node, words))
+    changed = list(+left)
+
+    def likeness(words: frozenset[str]) -> float:
+        return max((len(words & other) / len(words | other) for other in changed), default=0)
+
+    unmatched.sort(key=lambda entry: likeness(entry[1]))
+    return [node for node, _ in unmatched[: len(old) - len(new)]]
+
+
+def _words(node: ast.AST) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", ast.unparse(node).lower().replace("cuda", "npu")))

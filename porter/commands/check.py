@@ -1,0 +1,38 @@
+import sys
+
+import click
+
+
+@click.command("check")
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "github"]),
+    default="text",
+    show_default=True,
+    help="`github` writes annotations for GitHub Actions.",
+)
+def command(files: tuple[str, ...], form: str) -> None:
+    """Check the ported tests, hand edits included. Needs no torch and no device.
+
+    Exits 1 if a diff is out of step, or if a port has broken or lost something that upstream has.
+    To let a finding through, give it an [[accept]] entry with a reason in porter.toml.
+    """
+    from porter.checks import formats
+    from porter.checks.gate import check
+    from porter.workspace.layout import Workspace
+    from porter.workspace.regenerating import chosen
+    from porter.workspace.survey import tracked
+    from porter.workspace.syncing import require_synced
+
+    workspace = Workspace.find()
+    with workspace.lock(shared=True):
+        require_synced(workspace)
+        verdict = check(workspace, chosen(workspace, files, tracked(workspace)), whole=not files)
+    if form == "github":
+        lines = formats.as_annotations(verdict, workspace.root)
+    else:
+        lines = formats.as_json(verdict) if form == "json" else formats.as_text(verdict)
+    click.echo("\n".join(lines))
+    sys.exit(bool(verdict.findings))
