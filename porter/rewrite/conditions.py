@@ -3,14 +3,15 @@
 import ast
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from porter.rewrite.model import Effect
+from porter.rewrite.roles import SKIP_IF
 from porter.rewrite.scopes import Scopes, dotted
 from porter.rewrite.source import Source
 from porter.rewrite.tables import guards
 
-_SKIP_IF = re.compile(r"(?i)^skip_?if$|^skip_but_pass_in_sandcastle_if$")
 _SKIPS = re.compile(rb"skipTest\(|SkipTest\b|pytest\.skip\(|TEST_SKIPS")
 _DROPS = re.compile(rb"\bNoTest\b|\bexit\(")
 _DEFINES = re.compile(rb"\bdef test|\bclass \w*Test|\b(?:run|copy|instantiate_\w+)_tests\(")
@@ -40,11 +41,11 @@ class Conditions:
             return isinstance(operator, ast.Lt | ast.LtE | ast.NotEq)
         parts = dotted(node.func if isinstance(node, ast.Call) else node)
         name, last = ".".join(parts), parts[-1]
-        if last in guards.FEATURES or last in guards.ELSEWHERE or name in guards.FEATURE_CALLS:
+        if last in guards.FEATURES or last in guards.ELSEWHERE or name in guards.FEATURES:
             return False
         if last in guards.TWINS or name in guards.ACCELERATOR_CALLS:
             return True
-        if parts[0] == "npu_support" or name == "torch.npu.is_available":
+        if last in guards.TWINS.values() or name.replace("npu", "cuda") in guards.ACCELERATOR_CALLS:
             return True
         return self._flag(name, depth) if isinstance(node, ast.Name) else None
 
@@ -57,7 +58,7 @@ class Conditions:
 
     def is_dead(self, path: Sequence[Any]) -> bool:
         """Whether the end of the path lies in a branch that an NPU does not take."""
-        for node, child in zip(path, path[1:], strict=False):
+        for node, child in pairwise(path):
             if isinstance(node, ast.If | ast.IfExp) and child is not node.test:
                 in_body = child is node.body or (isinstance(node, ast.If) and child in node.body)
                 if self.truth(node.test) is (not in_body):
@@ -72,9 +73,11 @@ class Conditions:
         """Whether a decorator is sure to skip."""
         call = decorator if isinstance(decorator, ast.Call) else None
         name = dotted(call.func if call else decorator)[-1]
-        if name in guards.FEATURE_DECORATORS or name in ("skip", "skip_npu"):
+        if name in ("skip", "skip_npu") or (
+            name.startswith("requires_") and name in guards.FEATURES
+        ):
             return True
-        if call and call.args and (name == "skipUnless" or _SKIP_IF.match(name)):
+        if call and call.args and (name == "skipUnless" or SKIP_IF.match(name)):
             return self.truth(call.args[0]) is (name != "skipUnless")
         return False
 

@@ -1,7 +1,6 @@
 """Hands each distinct site to the rules, once a process."""
 
 import importlib
-import re
 from functools import cache, lru_cache
 
 import libcst as cst
@@ -10,8 +9,6 @@ from porter.rewrite import rules
 from porter.rewrite.model import Options
 from porter.rewrite.rule import Rule, chain
 from porter.rewrite.site import Kind, Outcome, Site
-
-_PLAIN_CHAIN = re.compile(r"[\w.]+")
 
 
 @cache
@@ -64,6 +61,4 @@ def _leaf(site: Site) -> cst.CSTNode:
         return cst.SimpleString(site.code)
     if site.kind == "comment":
         return cst.Comment(site.code)
-    if _PLAIN_CHAIN.fullmatch(site.code):
-        return chain(site.code)
-    return chain(site.name or "_")  # broken over lines
+    return chain(site.code)

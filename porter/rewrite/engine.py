@@ -53,13 +53,17 @@ def _port(original: bytes, path: str, options: Options) -> Port:
         chosen = outline.tests(options.only, path)
         findings = selection.only(chosen, findings, outline)
     findings = selection.prose_beside_code(findings, outline)
+    findings = selection.expected_of_device(findings, outline)
     causes = skips.needed(findings, outline, conditions)
     if options.only:
         causes = {unit: why for unit, why in causes.items() if unit in chosen or not unit.is_test}
 
     edits = [*_skip_decorators(causes, source)]
     for test in outline.tests(options.move_to_npu, path) if options.move_to_npu else ():
-        if not any(dotted(each)[-1] == "on_npu" for each in test.node.decorator_list):
+        is_generic = any(each.arg in ("device", "devices") for each in test.node.args.args)
+        if not is_generic and not any(
+            dotted(each)[-1] == "on_npu" for each in test.node.decorator_list
+        ):
             at = source.line_starts[test.node.lineno - 1] + test.node.col_offset
             edits.append(_decorator(source, at, "npu_support.on_npu"))
     edits += [edit for finding in findings for edit in finding.edits(source)]
@@ -103,21 +107,21 @@ def _skipped(causes: dict[Unit, str], outline: Outline, conditions: Conditions) 
             by_class.setdefault(unit.owner, cause)
     for unit in outline.units if causes else ():
         inherited = (by_class[owner] for owner in outline.lineage(unit.owner) if owner in by_class)
-        if unit.is_test and (cause := causes.get(unit) or next(inherited, "")):
-            if not skips.is_skipped(unit, conditions):
-                yield Skip(unit.node.lineno, unit.id, cause)
+        cause = causes.get(unit) or next(inherited, "")
+        if cause and unit.is_test and not skips.is_skipped(unit, conditions):
+            yield Skip(unit.node.lineno, unit.id, cause)
 
 
 def _references(
     findings: list[Finding], outline: Outline, conditions: Conditions
 ) -> Iterator[Reference]:
     for located, outcome in findings:
-        unit = outline.at(located.pieces[0][0])
+        unit = outline.at(located.start)
         test = unit.id if unit and unit.is_test else ""
         for note in outcome.notes:
             effect: Effect = ""
             if note.guard:
                 for_accelerator = note.state == "rewritten" or note.why.endswith(" is off")
                 effect = "hides" if for_accelerator else conditions.effect(located.path)
-            line = located.line + note.line
+            line = outline.source.line(located.start) + note.line
             yield Reference(line, note.state, outcome.rule, note.text, note.why, test, effect)

@@ -1,39 +1,37 @@
-"""Turns a mention into a site: the smallest fragment that holds it, and what the tree says of it."""
+"""Turns a mention into a site: the smallest fragment that holds it, and the facts around."""
 
 import ast
-import re
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from porter.rewrite import tokens
+from porter.rewrite import roles, tokens
 from porter.rewrite.locate import Mention
 from porter.rewrite.scopes import Function, Scopes, dotted, enclosing
 from porter.rewrite.site import FIELD, Site
 from porter.rewrite.source import Source
-from porter.rewrite.tables.guards import GUARDS, HARNESS
-from porter.rewrite.tables.names import BY_NAME, WRAPPER_SWITCHES
+from porter.rewrite.tables.guards import ACCELERATOR_CALLS, GUARDS, HARNESS
+from porter.rewrite.tables.names import MEMBERS, WRAPPER_SWITCHES
 
-# A string keeps its role through these.
-_CARRIERS = (ast.List, ast.Tuple, ast.Set, ast.BinOp, ast.IfExp, ast.BoolOp, ast.Starred)
-_STRING_METHODS = {"format", "strip", "lstrip", "join", "replace", "dedent", "escape"}
-_SKIPPING = re.compile(r"(?i)skip|^xfail|^requires?_")
-_OWN_MEMBER = re.compile(
-    rb"def[ \t]+(\w*cuda\w*)[ \t]*\([ \t\r\n]*(?:self|cls)|\.(\w*cuda\w*)[ \t]*=(?!=)"
-)
+# Their keywords become attributes.
+_RECORDS = {"SimpleNamespace", "Namespace", "Mock", "MagicMock"}
 
 
 class Located(NamedTuple):
     site: Site
-    pieces: list[tokens.Span]  # the fragment, without the fields of an f-string
+    pieces: list[tokens.Span]  # a string without its fields; a broken chain's names; else the whole
     path: list[Any]
-    line: int
+
+    @property
+    def start(self) -> int:
+        return self.pieces[0][0]
 
 
 class Facts:
-    def __init__(self, source: Source, *, embedded: bool = False) -> None:
+    def __init__(self, source: Source, mentions: Iterable[Mention], *, embedded: bool) -> None:
         self.source = source
         self.scopes = Scopes()
-        self.embedded = embedded  # code in a string, whose imports may lie elsewhere
+        self.embedded = embedded  # code in a string, which runs later
+        self.own_members = {name for mention in mentions for name in _members_defined(mention)}
 
     def locate(self, mention: Mention) -> Located:
         if mention.token:
@@ -47,37 +45,38 @@ class Facts:
             module = getattr(path[-1], "module", None) or ""
             if module.partition(".")[0] == "torch" and not module.startswith(HARNESS):
                 span = self.source.span(path[-1])
-                site = Site("import", self.source.text(*span), module, at_import=at_import(path))
+                code = self.source.text(*span)
+                site = Site("import", code, module, at_import=self._at_import(path))
         elif isinstance(node, ast.keyword):
             call = path[-2]
             callee = self.scopes.resolve(call.func, path) if isinstance(call, ast.Call) else ""
             site = Site("keyword", word, callee=callee)
-        elif word in WRAPPER_SWITCHES and isinstance(path[-2], ast.Assign):
+        elif word in WRAPPER_SWITCHES and _is_switched(path):
             span = self.source.span(path[-2])
             site = Site("setting", self.source.text(*span))
         elif isinstance(node, ast.Name | ast.Attribute):
-            while isinstance(path[-2], ast.Attribute) and dotted(path[-1])[0]:
+            while isinstance(path[-2], ast.Attribute):
                 path = path[:-1]
             if name := self._imported(path):
-                span = self.source.span(path[-1])
-                site = self._name(name, path)
-            elif isinstance(node, ast.Attribute):
-                path = mention.path
-                site = Site("member", word, self._owner(node), self._use(path))
-        return Located(site, [span], path, self.source.line(span[0]))
+                return Located(self._name(name, path), self._links(path[-1]), path)
+            path = mention.path
+            if isinstance(node, ast.Attribute):
+                site = Site("member", word, self._owner(node.value, word), roles.use_of_name(path))
+        return Located(site, [span], path)
 
-    def keywords(self, located: Located) -> list[Located]:
+    def keywords(self, located: Located) -> Iterator[Located]:
         """The keywords of a call to a located name, which its twin may spell differently."""
-        if located.site.kind != "name" or located.site.use != "called":
-            return []
-        found = []
-        for keyword in located.path[-2].keywords:
+        is_call = located.site.kind == "name" and located.site.use == "called"
+        for keyword in located.path[-2].keywords if is_call else ():
             if keyword.arg:
                 start = self.source.start(keyword)
                 site = Site("keyword", keyword.arg, callee=located.site.name)
                 span = start, start + len(keyword.arg.encode())
-                found.append(Located(site, [span], [*located.path[:-1], keyword], keyword.lineno))
-        return found
+                yield Located(site, [span], [*located.path[:-1], keyword])
+
+    def _at_import(self, path: list[Any]) -> bool:
+        in_string = self.embedded or any(type(node) is ast.JoinedStr for node in path)
+        return not in_string and at_import(path)
 
     def _imported(self, path: list[Any]) -> str:
         """The dotted name of the chain that ends the path, if it starts with an import."""
@@ -93,119 +92,88 @@ class Facts:
 
     def _name(self, name: str, path: list[Any]) -> Site:
         node, parent = path[-1], path[-2]
-        member = ""
-        if self._is_lookup(parent) and parent.args[0] is node:
-            member = str(parent.args[1].value)
-        return Site(
+        written = dotted(node)
+        use, importing = roles.use_of_name(path), self._at_import(path)
+        is_owner = roles.is_lookup(parent) and parent.args[0] is node
+        site = Site(
             "name",
-            self.source.text(*self.source.span(node)),
+            ".".join(written),
             name,
-            self._use(path),
-            member=member,
-            at_import=at_import(path) and not self.embedded,
-            has_torch=dotted(node)[0] == "torch" or self.scopes.origin("torch", path) == "torch",
+            use,
+            member=str(parent.args[1].value) if is_owner else "",
+            at_import=importing,
+            has_torch=written[0] == "torch" or self.scopes.origin("torch", path) == "torch",
         )
+        if name.rpartition(".")[2] in GUARDS or name in ACCELERATOR_CALLS:
+            return roles.of_guard(site, path, self.source)
+        if use == "called":
+            keywords = tuple(keyword.arg for keyword in parent.keywords if keyword.arg)
+            return site._replace(keywords=keywords, positionals=len(parent.args))
+        return site
 
-    @staticmethod
-    def _is_lookup(node: ast.AST) -> bool:
-        return (
-            isinstance(node, ast.Call)
-            and dotted(node.func)[-1] in BY_NAME
-            and len(node.args) > 1
-            and isinstance(node.args[1], ast.Constant)
-        )
+    def _links(self, node: Any) -> list[tokens.Span]:
+        """The span of a chain, or of each name in it if anything but dots lies between them."""
+        start, end = self.source.span(node)
+        if end - start == len(".".join(dotted(node)).encode()):
+            return [(start, end)]
+        spans = []
+        while isinstance(node, ast.Attribute):
+            end = self.source.end(node)
+            spans.append((end - len(node.attr.encode()), end))
+            node = node.value
+        return [self.source.span(node), *reversed(spans)]
 
-    @staticmethod
-    def _use(path: list[Any]) -> str:
-        node, parent = path[-1], path[-2]
-        if not isinstance(node.ctx, ast.Load):
-            return "stored"
-        if isinstance(parent, ast.Call):
-            if parent.func is node:
-                return "called"
-            return "probed" if dotted(parent.func)[-1] == "hasattr" else "passed"
-        if isinstance(parent, ast.Compare):
-            ordered = isinstance(parent.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE | ast.In)
-            return "ordered" if ordered else "compared"
-        return "subscripted" if isinstance(parent, ast.Subscript) else ""
-
-    @cached_property
-    def _own_members(self) -> set[str]:
-        return {(a or b).decode() for a, b in _OWN_MEMBER.findall(self.source.code)}
-
-    def _owner(self, node: ast.Attribute) -> str:
-        """ "own" if the member may be one that the file defines itself."""
-        if node.attr not in self._own_members:
-            return ""
-        value = node.value
+    def _owner(self, value: ast.AST, member: str) -> str:
+        """The word "own" if the member may be one that a test defines."""
+        if isinstance(value, ast.Name) and value.id in ("self", "cls"):
+            return "own"
         made_by_torch = isinstance(value, ast.Call) and dotted(value.func)[0] == "torch"
-        return "" if made_by_torch else "own"
+        return "own" if member in self.own_members and not made_by_torch else ""
 
     def _text(self, token: tokens.Span, path: list[Any]) -> Located:
         source, (start, end) = self.source, token
-        line = source.line(start)
         if source.data[start] == ord("#"):
             code = source.text(start, end).rstrip("\r")
-            return Located(Site("comment", code), [(start, start + len(code.encode()))], path, line)
+            return Located(Site("comment", code), [(start, start + len(code.encode()))], path)
         bounds = [start, end]
         if tokens.is_formatted(source.data, start):
-            bounds[1:1] = [
-                at for field in tokens.formatted(source.data, start)[1] for at in field[:2]
-            ]
+            fields = tokens.formatted(source.data, start)[1]
+            bounds[1:1] = [offset for field in fields for offset in field[:2]]
         pieces = list(zip(bounds[::2], bounds[1::2], strict=True))
         code = FIELD.join(source.text(*piece) for piece in pieces)
         site = Site("string", code, prefix=tokens.prefix(source.data, start).decode())
-        return Located(self._role(site, path), pieces, path, line)
-
-    def _role(self, site: Site, path: list[Any]) -> Site:
-        """Add what the string is for."""
-        depth = len(path) - 1
-        while _carries(path[depth - 1], path[depth]):
-            depth -= 1
-        node, parent = path[depth], path[depth - 1]
-        if isinstance(parent, ast.Expr):
-            return site._replace(use="docstring")
-        if isinstance(parent, ast.Assert) and node is parent.msg:
-            return site._replace(use="reason")
-        if isinstance(parent, ast.Compare):
-            other = parent.left if node is not parent.left else parent.comparators[0]
-            other = other.func if isinstance(other, ast.Call) else other
-            return site._replace(use="compared", argument=dotted(other)[-1])
-        if isinstance(parent, ast.Assign):
-            return site._replace(use="assigned", argument=dotted(parent.targets[0])[-1])
-        if isinstance(parent, ast.Subscript):
-            return site._replace(use="key", argument=dotted(parent.value)[-1])
-        use = ""
-        if isinstance(parent, ast.Dict):
-            use = "key" if any(key is node for key in parent.keys) else "value"
-            depth -= 1
-            node, parent = parent, path[depth - 1]
-        if isinstance(parent, ast.keyword):
-            argument, call = parent.arg or "", path[depth - 2]
-        elif isinstance(parent, ast.Call) and node is not parent.func:
-            argument, call = str(parent.args.index(node)), parent
-        else:
-            return site._replace(use=use)
-        if not isinstance(call, ast.Call):
-            return site
-        if self._is_lookup(call) and call.args[1] is node:
-            owner = self.scopes.resolve(call.args[0], path)
-            if site.code.strip("\"'") in self._own_members and not owner.startswith("torch"):
-                owner = "own"
-            site = site._replace(name=owner)
-            use = "probed" if dotted(call.func)[-1] == "hasattr" else "member"
-        elif _SKIPPING.search(dotted(call.func)[-1]) and re.search(r"\w\W* \W*\w", site.code):
-            use = "reason"
-        return site._replace(use=use, callee=".".join(dotted(call.func)), argument=argument)
+        site = roles.of_string(site, path)
+        if site.use == "member":
+            owner = path[-2].args[0]
+            name = self.scopes.resolve(owner, path)
+            if not name.startswith("torch"):
+                name = self._owner(owner, code.strip("\"'"))
+            site = site._replace(name=name)
+        return Located(site, pieces, path)
 
 
-def _carries(parent: ast.AST, node: ast.AST) -> bool:
-    if isinstance(parent, ast.Attribute):
-        return parent.attr in _STRING_METHODS
-    if isinstance(parent, ast.Call):
-        name = dotted(parent.func)[-1]
-        return name in _STRING_METHODS and (parent.func is node or name in ("dedent", "escape"))
-    return isinstance(parent, _CARRIERS)
+def _is_switched(path: list[Any]) -> bool:
+    statement = path[-2]
+    return isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Constant)
+
+
+def _members_defined(mention: Mention) -> Iterator[str]:
+    """The members by the name of torch's own, such as `cuda`, that a mention defines."""
+    node, path = mention.path[-1], mention.path
+    if isinstance(node, ast.Attribute):
+        if node.attr in MEMBERS and isinstance(node.ctx, ast.Store):
+            yield node.attr
+    elif isinstance(node, ast.keyword):
+        if node.arg in MEMBERS and dotted(getattr(path[-2], "func", node))[-1] in _RECORDS:
+            yield node.arg
+    elif isinstance(node, ast.Constant):
+        calls = (each for each in path[-3:-1] if isinstance(each, ast.Call))
+        if any(dotted(call.func)[-1] == "namedtuple" for call in calls):
+            yield from str(node.value).replace(",", " ").split()
+    elif isinstance(node, Function) or isinstance(getattr(node, "ctx", None), ast.Store):
+        name = node.name if isinstance(node, Function) else getattr(node, "id", "")
+        if name in MEMBERS and isinstance(next(enclosing(path)), ast.ClassDef):
+            yield name
 
 
 def at_import(path: list[Any]) -> bool:

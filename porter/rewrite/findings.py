@@ -1,14 +1,16 @@
 """One pass over a source: every mention of CUDA, with what the rules make of it."""
 
 import ast
+import operator
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from porter.rewrite import tokens, words
 from porter.rewrite.facts import Facts, Located
 from porter.rewrite.locate import Mention, mentions, words_with
 from porter.rewrite.model import Options
-from porter.rewrite.scopes import imported
+from porter.rewrite.scopes import dotted, imported
 from porter.rewrite.site import FIELD, Outcome
 from porter.rewrite.source import Edit, Source
 from porter.rewrite.tables import guards
@@ -23,36 +25,47 @@ class Finding(NamedTuple):
     outcome: Outcome
 
     def edits(self, source: Source) -> Iterator[Edit]:
-        old, new = self.located.site.code, self.outcome.code
-        if old == new:
+        site, spans, _ = self.located
+        if site.code == self.outcome.code:
             return
-        pieces = zip(self.located.pieces, old.split(FIELD), new.split(FIELD), strict=True)
+        if site.kind == "name" and len(spans) > 1:
+            yield from _relinked(spans, self.outcome.code)
+            return
+        pieces = zip(spans, site.code.split(FIELD), self.outcome.code.split(FIELD), strict=True)
         for (start, end), before, after in pieces:
             if before != after:
-                yield _narrowed(source, start, end, before, after)
+                yield Edit(start, end, _as_written(source.text(start, end), before, after))
+
+    def left_alone(self, why: str) -> "Finding":
+        located, outcome = self
+        kept = (n._replace(state="kept", why=why, lacks="", guard=False) for n in outcome.notes)
+        return Finding(located, outcome._replace(code=located.site.code, notes=tuple(kept)))
+
+    @property
+    def is_prose(self) -> bool:
+        return any(note.prose for note in self.outcome.notes)
 
 
-def _narrowed(source: Source, start: int, end: int, before: str, after: str) -> Edit:
-    """The edit without the ends that stay. In code in a string, those may be written as escapes."""
-    written = source.text(start, end)
+def _relinked(spans: list[tokens.Span], chain: str) -> Iterator[Edit]:
+    """Spread a new chain over the names of one that is broken over lines."""
+    links = [chain] if "(" in chain else chain.rsplit(".", len(spans) - 1)
+    merged = len(spans) - len(links)
+    yield Edit(spans[0][0], spans[merged][1], links[0])
+    for (start, end), link in zip(spans[merged + 1 :], links[1:], strict=True):
+        yield Edit(start, end, link)
+
+
+def _as_written(written: str, before: str, after: str) -> str:
+    """In code in a string, the parts that stay may be written as escapes or fields."""
     if written == before:
-        return Edit(start, end, after)
-    head = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
-    rest = zip(before[head:][::-1], after[head:][::-1], strict=False)
-    tail = next((i for i, (a, b) in enumerate(rest) if a != b), 0)
-    return Edit(
-        start,
-        end,
-        written[:head] + after[head : len(after) - tail] + written[len(written) - tail :],
-    )
+        return after
+    head = _shared(before, after)
+    tail = _shared(before[head:][::-1], after[head:][::-1])
+    return written[:head] + after[head : len(after) - tail] + written[len(written) - tail :]
 
 
-def spans_of_interest(source: Source, options: Options) -> set[tokens.Span]:
-    """The words that may be about CUDA. A file with none is never parsed."""
-    data, lower = source.data, source.data.lower()
-    spans = words_with(_FAMILY, lower)
-    spans |= {span for span in words_with(_GUARD_STEMS, lower) if data[slice(*span)] in _GUARDS}
-    return spans | whole_words({old.rpartition(".")[2] for old, _ in options.renames}, data)
+def _shared(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(operator.eq, one, other)))
 
 
 def whole_words(names: set[str], data: bytes) -> set[tokens.Span]:
@@ -61,37 +74,49 @@ def whole_words(names: set[str], data: bytes) -> set[tokens.Span]:
 
 
 def find(source: Source, options: Options, *, embedded: bool = False) -> list[Finding]:
-    spans = spans_of_interest(source, options)
+    """In the order of the source. A file with no word of CUDA is never parsed."""
+    data, lower = source.data, source.data.lower()
+    spans = words_with(_FAMILY, lower)
+    spans |= {span for span in words_with(_GUARD_STEMS, lower) if data[slice(*span)] in _GUARDS}
+    spans |= whole_words({old.rpartition(".")[2] for old, _ in options.renames}, data)
     if not spans:
         return []
     from porter.rewrite.dispatch import outcome  # libcst takes a while to import
 
     found = list(mentions(source, spans))
-    aliases = whole_words(set(_aliases(found)), source.code) - spans
-    facts = Facts(source, embedded=embedded)
+    if aliases := set(_aliases(found)):
+        spans = whole_words(aliases, data) - spans
+        found += [mention for mention in mentions(source, spans) if not mention.token]
+    found += mentions(source, {span for each in found for span in _profiled(each, source)})
+    facts = Facts(source, found, embedded=embedded)
     sites: dict[int, Located] = {}
-    for mention in [*found, *mentions(source, aliases)]:
-        if mention.token and mention.token[0] in sites:
-            continue
-        located = facts.locate(mention)
-        for each in (located, *facts.keywords(located)):
-            sites.setdefault(each.pieces[0][0], each)
-    results = ((located, outcome(located.site, options)) for _, located in sorted(sites.items()))
+    for mention in found:
+        if not (mention.token and mention.token[0] in sites):
+            located = facts.locate(mention)
+            for each in (located, *facts.keywords(located)):
+                sites.setdefault(each.start, each)
+    results = ((sites[start], outcome(sites[start].site, options)) for start in sorted(sites))
     return [Finding(located, result) for located, result in results if result]
 
 
 def _aliases(found: list[Mention]) -> Iterator[str]:
     """Names that say nothing of CUDA, but were imported from it."""
-    imports = {
-        node
-        for mention in found
-        for node in mention.path[-2:]
-        if isinstance(node, ast.Import | ast.ImportFrom)
-    }
-    for statement in imports:
+    nodes = {node for mention in found for node in mention.path[-2:]}
+    for statement in (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)):
         for name, origin in imported(statement):
-            member = origin.rpartition(".")[2]
-            in_harness = origin.startswith(guards.HARNESS)
-            if member in guards.GUARDS or (not in_harness and words.FAMILY.search(origin)):
-                if name != "*":
-                    yield name
+            is_guard = origin.rpartition(".")[2] in guards.GUARDS
+            from_cuda = words.FAMILY.search(origin) and not origin.startswith(guards.HARNESS)
+            known = name in guards.GUARDS or name == "*" or words.FAMILY.search(name)
+            if (is_guard or from_cuda) and not known:
+                yield name
+
+
+def _profiled(mention: Mention, source: Source) -> Iterator[tokens.Span]:
+    """The rest of a call to the profiler that asks for CUDA's activity, which must go with it."""
+    node = mention.path[-1]
+    if type(node) is ast.Attribute and dotted(node)[-2:] == ["ProfilerActivity", "CUDA"]:
+        call = next((each for each in mention.path[::-1] if isinstance(each, ast.Call)), None)
+        if call and dotted(call.func)[-1] == "profile":
+            for each in (call.func, *ast.iter_child_nodes(mention.path[-2])):
+                if isinstance(each, ast.Name | ast.Attribute) and each is not node:
+                    yield source.end(each) - len(dotted(each)[-1]), source.end(each)

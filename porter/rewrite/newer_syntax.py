@@ -1,4 +1,4 @@
-"""Spells newer syntax the old way, at the same offsets, so that any Python's `ast` can locate it."""
+"""Spells newer syntax the old way, at the same offsets, so that any `ast` can read it."""
 
 import re
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from porter.errors import PorterError
@@ -52,7 +53,7 @@ class Outline:
             elif isinstance(node, Function):
                 yield Unit(node.name, node, owner, *self.source.span(node))
             elif isinstance(node, ast.Assign) and not owner:
-                if name := next(assigned(node.targets[0]), None):
+                for name in islice(assigned(node.targets[0]), 1):
                     yield Unit(name, node, None, *self.source.span(node))
 
     def at(self, offset: int) -> Unit | None:

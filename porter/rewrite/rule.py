@@ -55,16 +55,15 @@ class NameRule(Rule):
 
     def spelled(self, old: str, new: str) -> str:
         """The site's chain with `old`, the start of its full name, turned into `new`."""
-        if not self.site.has_torch:
-            new = re.sub(r"^torch\.npu\b", "torch_npu.npu", new)
-            new = re.sub(r"^torch\.", "torch_npu.torch.", new)
         written, full = self.site.code.split("."), self.site.name.split(".")
         alias = ".".join(full[: len(full) - len(written) + 1])
         new += self.site.name[len(old) :]
         # `dist.is_nccl_available` keeps the file's own name for torch.distributed.
-        if written[0].isidentifier() and new.startswith(alias + "."):
+        if new.startswith(alias + "."):
             return written[0] + new[len(alias) :]
-        return new
+        if self.site.has_torch or not new.startswith("torch."):
+            return new
+        return "torch_npu." + (new[len("torch.") :] if new.startswith("torch.npu") else new)
 
 
 class TextRule(Rule):

@@ -46,6 +46,11 @@ def dotted(node: ast.AST) -> list[str]:
     return [node.id if isinstance(node, ast.Name) else "", *reversed(parts)]
 
 
+def called(node: ast.AST) -> str:
+    """The last name of what a call or a decorator calls."""
+    return dotted(node.func if isinstance(node, ast.Call) else node)[-1]
+
+
 def assigned(target: ast.AST | None) -> Iterator[str]:
     if isinstance(target, ast.Name):
         yield target.id
@@ -102,7 +107,7 @@ def _bindings(scope: Any) -> dict[str, list[Binding]]:
 
 
 class Scopes:
-    """Reads a scope only when a name is looked up in it. A path is the nodes from the module down."""
+    """Reads a scope when a name is looked up in it. A path is the nodes from the module down."""
 
     def __init__(self) -> None:
         self._tables: dict[ast.AST, dict[str, list[Binding]]] = {}
@@ -113,7 +118,7 @@ class Scopes:
         return self._tables[scope]
 
     def origin(self, name: str, path: Sequence[Any]) -> str | None:
-        """The dotted name that `name` was imported as; empty if it is the file's own, None if unbound."""
+        """The dotted name of an import; empty for the file's own name, None for an unbound one."""
         use = path[-1]
         for nth, scope in enumerate(enclosing(path)):
             if nth and isinstance(scope, ast.ClassDef):

@@ -1,6 +1,7 @@
 """Which findings are acted on: those of the chosen tests, and prose only beside ported code."""
 
 import ast
+import re
 from bisect import bisect_left
 from collections.abc import Iterable
 
@@ -8,13 +9,10 @@ from porter.rewrite.facts import Located
 from porter.rewrite.findings import Finding
 from porter.rewrite.outline import FIXTURES, Outline, Unit
 from porter.rewrite.scopes import Function, dotted
+from porter.rewrite.site import Note
 from porter.rewrite.tokens import Span
 
-
-def _left_alone(finding: Finding, why: str) -> Finding:
-    located, outcome = finding
-    notes = (note._replace(state="kept", why=why, lacks="", guard=False) for note in outcome.notes)
-    return Finding(located, outcome._replace(code=located.site.code, notes=tuple(notes)))
+_DEVICE = re.compile(rb"device|npu")
 
 
 def only(tests: list[Unit], findings: Iterable[Finding], outline: Outline) -> list[Finding]:
@@ -27,13 +25,13 @@ def only(tests: list[Unit], findings: Iterable[Finding], outline: Outline) -> li
         located, outcome = finding
         if located.site.at_import and outcome.rule in ("versions", "lacking"):
             return True
-        unit = outline.at(located.pieces[0][0])
+        unit = outline.at(located.start)
         if unit and isinstance(unit.node, Function):
             return unit in units
         return all(node in owners for node in located.path if isinstance(node, ast.ClassDef))
 
     why = "outside the chosen tests"
-    return [finding if is_chosen(finding) else _left_alone(finding, why) for finding in findings]
+    return [finding if is_chosen(finding) else finding.left_alone(why) for finding in findings]
 
 
 def prose_beside_code(findings: list[Finding], outline: Outline) -> list[Finding]:
@@ -42,9 +40,9 @@ def prose_beside_code(findings: list[Finding], outline: Outline) -> list[Finding
     for located, outcome in findings:
         for note in outcome.notes:
             if note.state == "rewritten" and not note.prose:
-                changed.append(located.pieces[0][0])
+                changed.append(located.start)
             elif note.state == "reported":
-                asks_cuda.append(located.pieces[0][0])
+                asks_cuda.append(located.start)
 
     def follows(located: Located) -> bool:
         span = _described(located, outline)
@@ -52,11 +50,38 @@ def prose_beside_code(findings: list[Finding], outline: Outline) -> list[Finding
         return _any_in(changed, span) and not (is_reason and _any_in(asks_cuda, span))
 
     return [
-        _left_alone(finding, "prose")
-        if any(note.prose for note in finding.outcome.notes) and not follows(finding.located)
+        finding.left_alone("prose")
+        if finding.is_prose and not follows(finding.located)
         else finding
         for finding in findings
     ]
+
+
+def expected_of_device(findings: list[Finding], outline: Outline) -> list[Finding]:
+    """Leave expected text alone in a test that uses no device, such as one of a text tool."""
+    users: set[object] = set()
+    for located, outcome in findings:
+        if outcome.rule not in ("messages", "prose", "own-names"):
+            unit = outline.at(located.start)
+            owners = [node for node in located.path if isinstance(node, ast.ClassDef)]
+            users.update([unit] if unit and unit.is_test else owners)
+
+    def uses_device(unit: Unit | None) -> bool:
+        if not unit or not unit.is_test or unit in users or users & {*outline.lineage(unit.owner)}:
+            return True
+        return _DEVICE.search(outline.source.code, unit.start, unit.end) is not None
+
+    def settled(finding: Finding) -> Finding:
+        located, outcome = finding
+        if not any(note.expected for note in outcome.notes) or uses_device(
+            outline.at(located.start)
+        ):
+            return finding
+        why = "expected by a test that uses no device"
+        notes = (Note("kept", n.text, why, n.line) if n.expected else n for n in outcome.notes)
+        return Finding(located, outcome._replace(notes=tuple(notes)))
+
+    return list(map(settled, findings))
 
 
 def _any_in(offsets: list[int], span: Span) -> bool:
@@ -77,5 +102,5 @@ def _described(located: Located, outline: Outline) -> Span:
             return source.span(node.test)
         elif isinstance(node, Function) and located.site.use == "reason":
             return 0, 0
-    unit = outline.at(located.pieces[0][0])
+    unit = outline.at(located.start)
     return (unit.start, unit.end) if unit and isinstance(unit.node, Function) else (0, 0)

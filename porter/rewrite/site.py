@@ -15,10 +15,13 @@ class Site(NamedTuple):
     kind: Kind
     code: str
     name: str = ""  # what a name resolves to; for a string or a member, what it is a member of
-    use: str = ""  # called, stored, parsed, compared, key, subscript, docstring, reason, ...
+    use: str = ""  # see roles.py: called, stored, parsed, member, docstring, reason, ...
     callee: str = ""  # the call that it is an argument of
     argument: str = ""  # by keyword or position; else the name that it is assigned or compared to
     member: str = ""  # the string beside it in `getattr(name, "member")`
+    guards: str = ""  # against (it skips where it holds), triton, or twice (its twin is there too)
+    keywords: tuple[str, ...] = ()  # of the call to it
+    positionals: int = 0
     prefix: str = ""  # of a string
     at_import: bool = False
     has_torch: bool = True  # whether `torch` is bound here
@@ -34,6 +37,7 @@ class Note(NamedTuple):
     lacks: str = ""  # what a test that gets here cannot work without
     optional: bool = False  # a setting that has no effect: only a test that names it is about it
     guard: bool = False
+    expected: bool = False  # text that matters only in a test that uses the device
     prose: bool = False  # reworded only along with the code that it describes
 
 

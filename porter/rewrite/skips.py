@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 from porter.rewrite.conditions import Conditions
 from porter.rewrite.findings import Finding, whole_words
 from porter.rewrite.locate import mentions
 from porter.rewrite.outline import FIXTURES, Outline, Unit
-from porter.rewrite.scopes import Function, dotted
+from porter.rewrite.scopes import Function, called, dotted
 
 
 def needed(
@@ -18,7 +19,7 @@ def needed(
     causes: dict[Unit, str] = {}
     for located, outcome in findings:
         for note in outcome.notes:
-            unit = outline.at(located.pieces[0][0]) if note.lacks else None
+            unit = outline.at(located.start) if note.lacks else None
             if unit and (unit.is_test or not note.optional) and _runs(located.path, conditions):
                 causes.setdefault(unit, note.lacks)
     helpers = [unit for unit in causes if not unit.is_test]
@@ -62,7 +63,7 @@ def _spread(
 
 def _runs(path: list[Any], conditions: Conditions) -> bool:
     """Whether an NPU gets here, with nothing around to catch the failure."""
-    for node, child in zip(path, path[1:], strict=False):
+    for node, child in pairwise(path):
         if isinstance(node, ast.Try) and child in node.body:
             caught = " ".join(
                 ast.unparse(each.type) if each.type else "Exception" for each in node.handlers
@@ -70,7 +71,7 @@ def _runs(path: list[Any], conditions: Conditions) -> bool:
             if "Exception" in caught or "AttributeError" in caught or "ImportError" in caught:
                 return False
         # A condition in a decorator is settled at import, and does not need the thing to exist.
-        if isinstance(node, Function) and child in node.decorator_list:
-            if "skip" in dotted(getattr(child, "func", child))[-1].lower():
-                return False
+        is_decorator = isinstance(node, Function) and child in node.decorator_list
+        if is_decorator and "skip" in called(child).lower():
+            return False
     return not conditions.is_dead(path)

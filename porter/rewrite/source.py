@@ -113,7 +113,7 @@ def encoding_of(original: bytes) -> str:
 
 
 def encoded_like(original: bytes, utf8: bytes) -> bytes:
-    """`utf8` in the original's encoding. Some have two codes for one sign, so old lines are reused."""
+    """`utf8` in the original's encoding. Some have two codes for a sign: reuse old lines."""
     encoding = encoding_of(original)
     if encoding.startswith("utf-8"):
         return utf8.decode().encode(encoding)

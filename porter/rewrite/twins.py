@@ -11,7 +11,7 @@ from porter.rewrite.words import FAMILY, respell
 
 _LIBRARY_CALL = re.compile(r"torch\.(?:ops\.\w+\.|_C\.(?:_nn\.)?)?\w*(?:cudnn|cusparse)\w*")
 _LIBRARY_SETTING = re.compile(r"torch\._C\._[gs]et_\w+")
-_BINDING = re.compile(r"torch\._C\.(?:_cuda_|_CUDA|_Cuda|_nccl_|_nvtx|_cudart|_distributed_c10d\.\w*nccl)\w*")  # fmt: skip
+_BINDING = re.compile(r"torch\._C\.(?:_cuda|_CUDA|_Cuda|_nccl|_nvtx|_distributed_c10d\.\w*nccl)\w*")
 
 
 class Twin(NamedTuple):
@@ -62,3 +62,15 @@ def twin(name: str, release: str) -> Twin | None:
 
 def _respelled(name: str) -> str:
     return ".".join(respell(part) if FAMILY.search(part) else part for part in name.split("."))
+
+
+def keyword_twin(callee: str, keyword: str, release: str) -> str:
+    """How the callee's twin spells a keyword. Empty if it does not take it."""
+    found = twin(callee, release)
+    if not found or not found.new or found.old != callee:
+        return keyword
+    parameters = api.table(release).parameters(found.new)
+    if parameters is not None and keyword in parameters:
+        return keyword
+    is_open = parameters is None or any(name.startswith("**") for name in parameters)
+    return names.KEYWORDS.get((found.new, keyword), keyword if is_open else "")

@@ -10,6 +10,7 @@ layer.activate()
 
 import contextlib
 import functools
+import importlib.util
 import inspect
 import os
 import unittest
@@ -22,6 +23,7 @@ import torch
 __all__ = [
     "BASELINE_VERSION",
     "HAS_NPU",
+    "HAS_NPU_TRITON",
     "HCCL",
     "NPU_DEVICE",
     "NPU_TYPE",
@@ -31,10 +33,12 @@ __all__ = [
     "TEST_NPU_FUSED_ATTENTION",
     "TEST_NPU_GRAPH",
     "at_least_x_npu",
-    "baseline_capability",
     "baseline_version",
+    "clear_blas_workspaces",
     "dtypesIfNPU",
+    "get_device_capability",
     "hccl_skip_if_lt_x_npu",
+    "is_tf32_supported",
     "missing",
     "on_npu",
     "onlyNPU",
@@ -42,6 +46,8 @@ __all__ = [
     "requires_hccl",
     "requires_npu",
     "requires_npu_memory",
+    "requires_npu_triton",
+    "skipNPUIf",
     "skip_if_lt_x_npu",
     "skip_if_no_npu",
     "skip_npu",
@@ -56,6 +62,7 @@ NPU_DEVICE = torch.device("npu:0")
 
 # Plain bools: the harness's own skip decorators ignore a condition of any other type.
 TEST_NPU = HAS_NPU = TEST_NPU_FUSED_ATTENTION = bool(torch.npu.is_available())
+HAS_NPU_TRITON = TEST_NPU and importlib.util.find_spec("triton") is not None
 TEST_MULTINPU = TEST_NPU and torch.npu.device_count() > 1
 TEST_NPU_GRAPH = TEST_NPU and hasattr(torch.npu, "NPUGraph")
 TEST_NPU_BF16 = TEST_NPU and bool(torch.npu.is_bf16_supported())
@@ -69,8 +76,16 @@ def baseline_version() -> tuple[int, ...]:
     return tuple(map(int, BASELINE_VERSION.split(".")))
 
 
-def baseline_capability(device: object = None) -> tuple[int, int]:
-    return 8, 0
+def get_device_capability(device: object = None) -> tuple[int, int]:
+    return torch.npu.get_device_capability(device) or (8, 0)
+
+
+def is_tf32_supported() -> bool:
+    return False
+
+
+def clear_blas_workspaces() -> None:
+    """Tests drop cuBLAS's workspaces before they count memory. An NPU has none."""
 
 
 def at_least_x_npu(count: int) -> bool:
@@ -84,29 +99,23 @@ def onlyNPU(test: Any) -> Any:
 
 
 def dtypesIfNPU(*dtypes: Any) -> Decorator:
-    """Yields to a `dtypesIfPRIVATEUSE1` on the same test, whichever comes first."""
     from torch.testing._internal.common_device_type import dtypesIfPRIVATEUSE1
 
-    def decorate(test: Any) -> Any:
-        if NPU_TYPE not in getattr(test, "dtypes", {}):
-            dtypesIfPRIVATEUSE1(*dtypes)(test)
-            test.dtypes = _Defaults(test.dtypes)
-        return test
-
-    return decorate
+    return dtypesIfPRIVATEUSE1(*dtypes)
 
 
-class _Defaults(dict[str, Any]):
-    """The harness refuses a second list of dtypes for a device, after asking with `in`."""
-
-    def __contains__(self, device: object) -> bool:
-        asked_by_decorator = inspect.stack(0)[1].function == "__call__"
-        return super().__contains__(device) and not (device == NPU_TYPE and asked_by_decorator)
+def skipNPUIf(condition: object, reason: str) -> Decorator:
+    return skip_npu(reason) if condition else lambda test: test
 
 
 def requires_npu(test: Any = None) -> Any:
     """Upstream writes its namesakes both with and without a call."""
     decorate = unittest.skipUnless(TEST_NPU, "requires an NPU")
+    return decorate if test is None else decorate(test)
+
+
+def requires_npu_triton(test: Any = None) -> Any:
+    decorate = unittest.skipUnless(HAS_NPU_TRITON, "requires an NPU and Triton")
     return decorate if test is None else decorate(test)
 
 
@@ -190,7 +199,7 @@ def on_npu(test: Any) -> Any:
 class missing:
     """Stands for something that torch_npu lacks, where a file uses it while being imported.
 
-    It is false and empty, and so is whatever comes of it.
+    It is false and empty, and so is whatever comes of it. A test that calls it is skipped.
     """
 
     def __init__(self, name: str) -> None:
@@ -200,8 +209,11 @@ class missing:
         return f"<torch_npu lacks {self._name}>"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        reason = f"torch_npu lacks {self._name}"
+        if any(frame.function.startswith("test") for frame in inspect.stack(0)):
+            raise unittest.SkipTest(reason)
         if len(args) == 1 and inspect.isroutine(args[0]) and not kwargs:
-            return skip_npu(f"torch_npu lacks {self._name}")(args[0])  # used as a decorator
+            return skip_npu(reason)(args[0])  # used as a decorator
         return self
 
     def __getattr__(self, name: str) -> "missing":

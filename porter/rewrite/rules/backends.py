@@ -15,6 +15,6 @@ class Backends(TextRule):
     order = 45
 
     def reword(self, text: str) -> str:
-        if self.site.use in ("member", "probed") or not _BACKENDS.fullmatch(text):
+        if self.site.use == "member" or not _BACKENDS.fullmatch(text):
             return text
         return self.substitute(_WORD, respell, text)

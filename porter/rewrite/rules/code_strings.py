@@ -11,7 +11,10 @@ from porter.rewrite.source import Edit, Source
 
 _LOOKS_LIKE_CODE = re.compile(r"import torch|from torch|torch\.[\w.]+\(|\.cuda\(|\.is_cuda\b")
 _ESCAPE = re.compile(r"\\(\r?\n|.)")
-_IMPORTS = {"torch_npu.": "import torch_npu", "npu_support.": "from porter.runtime import npu_support"}  # fmt: skip
+_IMPORTS = {
+    "torch_npu.": "import torch_npu",
+    "npu_support.": "from porter.runtime import npu_support",
+}
 _BLOCK = "if 1:\n"
 
 
@@ -20,7 +23,7 @@ class CodeStrings(TextRule):
     order = 80
 
     def reword(self, text: str) -> str:
-        expected = self.function.startswith(("assert", "check")) and "Raises" not in self.function
+        expected = self.function.startswith("assert") or "expect" in self.site.argument.lower()
         if self.site.use == "docstring" or not _LOOKS_LIKE_CODE.search(text) or expected:
             return text
         code = self._readable(text)
@@ -30,10 +33,11 @@ class CodeStrings(TextRule):
             findings = find(source, self.options, embedded=True)
         except (SyntaxError, ValueError, limits.PastLimit):
             return text
+        findings = [each.left_alone("prose") if each.is_prose else each for each in findings]
         written = Source((head + text).encode())
         edits = [edit for finding in findings for edit in finding.edits(written)]
         for finding in findings:
-            line = written.line(finding.located.pieces[0][0]) - 1 - head.count("\n")
+            line = written.line(finding.located.start) - 1 - head.count("\n")
             self.notes += [
                 note._replace(line=line + note.line, guard=False, prose=False)
                 for note in finding.outcome.notes
@@ -46,6 +50,7 @@ class CodeStrings(TextRule):
             text = _ESCAPE.sub(_unescaped, text)
         if "f" in self.site.prefix:
             text = text.replace("{{", " {").replace("}}", "} ")
+        text = text.replace(f".{FIELD}", "  ")  # `torch.cuda.{name}` is still torch.cuda
         return re.sub(r"%(?=[sdr]\b)", "_", text).replace(FIELD, "_")
 
 

@@ -1,4 +1,4 @@
-"""Device strings: `"cuda"`, `"cuda:1"`, `f"cuda:{i}"`, `"cuda:%d"`, and lists such as `"cpu,cuda"`."""
+"""Device strings: `"cuda"`, `"cuda:1"`, `f"cuda:{i}"`, `"cuda:%d"`, `"rank:0/cuda:0"`."""
 
 import re
 
@@ -6,11 +6,12 @@ from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD, Note
 from porter.rewrite.words import respell
 
-_DEVICE = rf"(?:cuda|{FIELD})(?::[^\s/,]*|{FIELD})?"
+# A sharding placement has a rank or a worker before the device.
+_DEVICE = rf"(?:[\w:{FIELD}%{{}}]+/(?=cuda:))?(?:cuda|{FIELD})(?::[^\s/,:]*|{FIELD})?"
 _DEVICES = re.compile(rf"\s?(?:(?:{_DEVICE}|cpu|xpu|meta|mps)(?:, ?|$))+")
-_CUDA = re.compile("cuda")
+_CUDA = re.compile(r"\bcuda\b")
 # Calls whose strings are parts of a path, or the names of parameters and options.
-_NAMING = {"join", "Path", "open", "add_argument", "import_module", "find_spec", "importorskip"}
+_NAMING = {"Path", "open", "add_argument", "import_module", "find_spec", "importorskip"}
 _FAULT_LISTS = {"DecorateInfo", "TestFailure", "xfail", "skip", "decorate", "expectedFailure"}
 
 
@@ -20,9 +21,11 @@ class Devices(TextRule):
 
     def reword(self, text: str) -> str:
         site = self.site
-        if site.use in ("docstring", "member", "probed") or not _DEVICES.fullmatch(text):
+        if site.use in ("docstring", "member") or not _DEVICES.fullmatch(text):
             return text
-        if self.function in _NAMING or (self.function, site.argument) == ("parametrize", "0"):
+        is_parameter = (self.function, site.argument) == ("parametrize", "0")
+        is_path = site.use == "path" or site.callee.endswith("path.join")
+        if is_parameter or is_path or (self.function in _NAMING and site.argument == "0"):
             return self.settle(text, Note("kept", "", "names a file, a module or a parameter"))
         if self.function in _FAULT_LISTS:
             return self.settle(text, Note("reported", "", "records a fault of CUDA's"))

@@ -1,8 +1,17 @@
 """A guard that asks for an accelerator asks for the NPU. One about CUDA itself stays."""
 
+import re
+
 from porter.rewrite.rule import NameRule
 from porter.rewrite.tables import guards
 from porter.rewrite.twins import under
+
+_FAULT = re.compile(
+    r"(?i)not working|n.?t (?:currently )?(?:work|support|implement)|fail|bug|flak|broken|crash"
+    r"|hang|issue|segfault|wrong|accura"
+)
+_NAMES = re.compile(r"(?:\w+\.)*(\w+)")
+_NO_FAULT = "records a fault of CUDA's, which says nothing about an NPU"
 
 
 class Guards(NameRule):
@@ -10,22 +19,41 @@ class Guards(NameRule):
     order = 30
 
     def rename(self) -> str | None:
-        name = self.site.name
-        if call := under(name, guards.FEATURE_CALLS):
-            self.report(f"asks for {guards.FEATURE_CALLS[call]}", guard=True)
-            return None
-        parts = name.split(".")
+        site = self.site
+        parts = site.name.split(".")
         guard = next((part for part in parts if part in guards.GUARDS), "")
-        if not guard or self.site.use == "stored":
+        if site.use == "stored":
             return None
+        has_twin = guard in guards.TWINS or site.name in guards.ACCELERATOR_CALLS
+        if has_twin and site.guards == "against" and _FAULT.search(site.argument):
+            return self.report(_NO_FAULT, guard=True)
+        if feature := guards.FEATURES.get(guard or under(site.name, guards.FEATURES)):
+            return self.report(f"asks for {feature}", guard=True)
         # A sibling may have a decorator of its own by the same name, which is ported there.
-        shared = name.startswith(guards.HARNESS) or (parts[0] != "torch" and guard.isupper())
-        if guard in guards.TWINS and shared:
-            rest = parts[parts.index(guard) + 1 :]
-            new = ".".join(["npu_support", guards.TWINS[guard], *rest])
+        if not (site.name.startswith(guards.HARNESS) or (parts[0] != "torch" and guard.isupper())):
+            return None
+        if guard in guards.DEVICE_SKIPS:
+            return self._device_skip()
+        if site.guards == "twice":
+            return self.keep("the test has its dtypes for PrivateUse1 already")
+        if guard in guards.TWINS:
+            twin = guards.TWINS[guard]
+            twin = guards.WITH_TRITON.get(twin, twin) if site.guards == "triton" else twin
+            new = ".".join(["npu_support", twin, *parts[parts.index(guard) + 1 :]])
             return self.rewrite(new, guard=guard not in guards.VALUES)
-        if feature := guards.FEATURES.get(guard) or guards.FEATURE_DECORATORS.get(guard):
-            self.report(f"asks for {feature}", guard=True)
-        elif guard in guards.BUGS:
-            self.report("records a fault of CUDA's, and does not apply on an NPU")
+        if guard in guards.FAULTS:
+            return self.report(_NO_FAULT)
+        if parts[-1].startswith("skipCUDA"):
+            return self.keep("about CUDA's libraries or ROCm, and never fires on an NPU")
         return None
+
+    def _device_skip(self) -> str | None:
+        """`skipCUDAIf(condition, ...)` is what its condition makes it."""
+        condition = self.site.argument
+        names = set(_NAMES.findall(condition)) - {"not", "and", "or", "is", "None"}
+        own = names - guards.ELSEWHERE
+        if own and own <= guards.TWINS.keys() and condition.startswith("not "):
+            return self.rewrite("npu_support.skipNPUIf")
+        if names and own <= {"has_triton"}:
+            return self.keep("about another platform, and never fires on an NPU")
+        return self.report(_NO_FAULT)

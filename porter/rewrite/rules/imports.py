@@ -38,7 +38,7 @@ class Imports(Rule):
                 moved[home].append(member if member == bound else f"{member} as {bound}")
             else:
                 missing.append(f'{bound} = npu_support.missing("{module}.{name}")')
-        if not missing and all(note.state == "kept" for note in self.notes):
+        if not missing and all(note.state != "rewritten" for note in self.notes):
             return updated_node
         code = [f"from {home} import {', '.join(members)}" for home, members in moved.items()]
         line = cst.ensure_type(
@@ -59,7 +59,7 @@ class Imports(Rule):
             new = found.new + name[len(found.old) :]
         elif found and not found.new and name.startswith("torch._C."):
             self.notes.append(Note("reported", member, f"torch_npu lacks {name}", line, name))
-            return ""
+            return "" if self.site.at_import else name
         else:
             if FAMILY.search(member):
                 self.notes.append(Note("kept", member, "an import; its uses are ported", line))

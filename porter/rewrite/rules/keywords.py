@@ -1,9 +1,7 @@
 """A keyword is renamed only where the twin of the function spells it differently."""
 
-from porter.rewrite import api
 from porter.rewrite.rule import NameRule, lacking
-from porter.rewrite.tables.names import KEYWORDS
-from porter.rewrite.twins import twin
+from porter.rewrite.twins import keyword_twin
 
 
 class Keywords(NameRule):
@@ -11,14 +9,7 @@ class Keywords(NameRule):
 
     def rename(self) -> str | None:
         keyword, callee = self.site.code, self.site.callee
-        found = twin(callee, self.options.torch_npu)
-        if not found or not found.new or found.old != callee:
-            return None
-        parameters = api.table(self.options.torch_npu).parameters(found.new)
-        if parameters is not None and keyword in parameters:
-            return None
-        if new := KEYWORDS.get((found.new, keyword)):
-            return self.rewrite(new)
-        if parameters is not None and not any(name.startswith("**") for name in parameters):
+        new = keyword_twin(callee, keyword, self.options.torch_npu)
+        if not new:
             self.notes.append(lacking(keyword, f"{callee}({keyword}=)"))
-        return None
+        return self.rewrite(new) if new and new != keyword else None

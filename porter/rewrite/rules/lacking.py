@@ -4,23 +4,26 @@ import libcst as cst
 
 from porter.rewrite.rule import NameRule, lacking
 from porter.rewrite.tables import names
-from porter.rewrite.twins import twin, under
+from porter.rewrite.twins import keyword_twin, twin, under
 
 
 class Lacking(NameRule):
     kinds = ("name",)
-    order = 60
+    order = 40
 
     def rename(self) -> None:
-        site = self.site
+        site, release = self.site, self.options.torch_npu
         name = f"{site.name}.{site.member}" if site.member else site.name
-        found = twin(name, self.options.torch_npu)
+        found = twin(name, release)
         if setting := under(name, names.SETTINGS):
             self.notes.append(lacking(site.code, setting, optional=True))
         elif found and not found.new and site.use == "probed":
-            self.report(f"asks for {found.old}", guard=True)
+            self.keep(f"asks whether there is {found.old}")
         elif found and not found.new:
             self.notes.append(lacking(site.code, found.old))
+        elif site.at_import:
+            refused = [word for word in site.keywords if not keyword_twin(name, word, release)]
+            self.notes += [lacking(site.code, f"{name}({word}=)") for word in refused]
 
     def leave_Name(
         self, original_node: cst.CSTNode, updated_node: cst.BaseExpression
@@ -28,7 +31,7 @@ class Lacking(NameRule):
         self.rename()
         site = self.site
         what = next((note.lacks for note in self.notes if not note.optional), "")
-        # At import the call would raise, and take the file's other tests with it.
+        # At import this would raise, and take the file's other tests with it.
         raises = site.use == "called" or (what.startswith("torch._C.") and site.use != "stored")
         if what and site.at_import and raises:
             return cst.parse_expression(f'npu_support.missing("{what}")')

@@ -2,24 +2,29 @@
 
 import re
 
-from porter.rewrite.rule import TextRule
+from porter.rewrite.rule import TextRule, lacking
 from porter.rewrite.site import FIELD, Note
+from porter.rewrite.tables import messages
 from porter.rewrite.tables.names import ENVIRONMENT
 from porter.rewrite.twins import twin
-from porter.rewrite.words import respell
+from porter.rewrite.words import FAMILY, respell
 
 # torch prints these from the device, so they change with it.
 _PRINTED = re.compile(
-    rf"""(?<![a-zA-Z_/.-])cuda(?=:[\d{FIELD}%{{\\\[(.])
+    rf"""(?:(?<![a-zA-Z_/.-])|(?<=\\n))cuda(?=:[\d{FIELD}%{{\\\[(.])
     |(?<![\w/.-])cuda(?![\w/-]|\.\w|::|\ (?:graph|kernel))
-    |\bCUDA(?=\ out\ of\ memory)
-    |(?<=['"])nccl(?=\\?['"])""",
+    |(?<=[\w)\]]\.)(?:cuda(?=\()|is_cuda\b)
+    |(?<=['"])nccl(?=\\?['"])|(?<![\w/])nccl(?=:[a-zA-Z_])""",
     re.VERBOSE,
 )
 _NAME = re.compile(r"\btorch\\?\.cuda\b(?:\\?\.\w+)*")
 _VARIABLE = re.compile(rf"\b(?:{'|'.join(ENVIRONMENT)})\b")
-_EXPECTING = re.compile(r"^(?:assert|check)|Regex|^(?:raises|warns|search|match|startswith)$")
+_RESPELLED = re.compile("|".join(map(re.escape, messages.TWINS)))
+_ONLY_CUDA = re.compile("|".join(messages.ONLY_CUDA))
+_ANYWHERE = re.compile("|".join(messages.ANYWHERE))
+_EXPECTING = re.compile(r"^assert|^check(?:_(?!call|output)\w+)?$|Regex|^(?:raises|warns)$")
 _EXPECTED = re.compile(r"(?i)expect|err|msg|message|regex|pattern")
+_FOR_PEOPLE = {"print", "fail", "warn", "warning", "info", "debug", "add_argument", "exit"}
 
 
 class Messages(TextRule):
@@ -32,29 +37,29 @@ class Messages(TextRule):
             return text
         text = self.substitute(_NAME, self._twin, text)
         text = self.substitute(_VARIABLE, ENVIRONMENT.__getitem__, text)
+        text = self.substitute(_RESPELLED, messages.TWINS.__getitem__, text)
         text = self.substitute(_PRINTED, respell, text)
         expected = _EXPECTING.search(self.function) or _EXPECTED.search(site.argument)
-        if expected and self.function != "check_not" and self.function != "assertNotIn":
-            return self.settle(text, Note("reported", "", "torch_npu may word this differently"))
-        return self.settle(text, Note("kept", "", "text that no device depends on"))
+        denied = "not" in self.function.lower() or self.function == "assertFalse"
+        if not expected or denied or not FAMILY.search(_ANYWHERE.sub("", text)):
+            return self.settle(text, Note("kept", "", "text that does not depend on the device"))
+        # With alternatives, another may match.
+        if (found := _ONLY_CUDA.search(text)) and "|" not in text:
+            what = f"CUDA's text '{found[0]}'"
+            return self.settle(text, lacking("", what, optional=True)._replace(expected=True))
+        why = "torch_npu may word this differently"
+        return self.settle(text, Note("reported", "", why, expected=True))
 
     def _explains(self) -> bool:
         """Whether the string is for a person: the message of a failure, or a line of output."""
         function, argument = self.function, self.site.argument
-        if function in (
-            "print",
-            "write",
-            "fail",
-            "warn",
-            "warning",
-            "info",
-            "debug",
-            "add_argument",
-        ):
-            return function != "write" or "std" in self.site.callee
-        if function in ("assertTrue", "assertFalse"):
-            return argument in ("1", "msg")
-        return function.startswith("assert") and argument == "msg" or function.endswith("Error")
+        if function in _FOR_PEOPLE or self.site.callee.startswith("sys.std"):
+            return True
+        if function.startswith("assert"):
+            return argument == "msg" or (
+                function in ("assertTrue", "assertFalse") and argument == "1"
+            )
+        return function.endswith("Error")
 
     def _twin(self, written: str) -> str:
         name = written.replace("\\", "")

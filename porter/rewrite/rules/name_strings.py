@@ -18,7 +18,7 @@ class NameStrings(TextRule):
 
     def reword(self, text: str) -> str:
         site = self.site
-        if site.use in ("member", "probed"):
+        if site.use == "member":
             return self._member(text)
         if site.use == "docstring" or not _DOTTED.fullmatch(text):
             return text
@@ -35,7 +35,7 @@ class NameStrings(TextRule):
     def _member(self, text: str) -> str:
         owner = self.site.name
         found = twin(f"{owner}.{text}", self.options.torch_npu)
-        if found and found.new and len(found.old) > len(owner):
+        if found and found.new.startswith("torch") and len(found.old) > len(owner):
             return self.substitute(_WHOLE, lambda _: found.new.rpartition(".")[2], text)
         if not found and text in MEMBERS and not owner.startswith(("own", "torch.")):
             return self.substitute(_WHOLE, MEMBERS.__getitem__, text)

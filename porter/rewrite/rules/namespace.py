@@ -24,6 +24,8 @@ class Namespace(NameRule):
         if bound not in names.MODULES and len(bound) >= len(old):
             self.keep("its import is ported")
             return None
-        if site.use == "stored" and new.startswith("npu_support."):
-            new = old.replace("cuda", "npu")
+        if site.positionals > names.POSITIONALS.get(new, site.positionals):
+            self.report(f"{new} takes its later arguments in another order")
+        if (site.use == "stored" or site.member) and new.startswith("npu_support"):
+            return self.keep("replaces a function that ported code does not call")
         return self.rewrite(self.spelled(old, new), guard=name in guards.ACCELERATOR_CALLS)

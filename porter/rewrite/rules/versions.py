@@ -11,7 +11,7 @@ class Versions(NameRule):
 
     def rename(self) -> str | None:
         site = self.site
-        parsed = site.name == _VERSION and site.use in ("ordered", "subscripted", "parsed")
+        parsed = site.name == _VERSION and site.use == "parsed"
         if parsed or site.name.startswith(_VERSION + "."):
             return self.rewrite("npu_support.BASELINE_VERSION" + site.name[len(_VERSION) :])
         return None

@@ -41,6 +41,9 @@ TWINS = {
     "with_nccl_blocking_wait": "with_hccl_blocking_wait",
 }
 
+# Around code that defines Triton kernels, an accelerator is not enough.
+WITH_TRITON = {"HAS_NPU": "HAS_NPU_TRITON", "requires_npu": "requires_npu_triton"}
+
 # Those of them that skip nothing.
 VALUES = {"CUDA_DEVICE", "GPU_TYPE", "dtypesIfCUDA", "with_nccl_blocking_wait"}
 
@@ -64,25 +67,9 @@ FEATURES = {
     "TEST_CUSPARSE_GENERIC": "cuSPARSE",
     "TEST_NUMBA_CUDA": "numba.cuda",
     "CUDA_HOME": "the CUDA toolkit",
-}
-# The same, as decorators that skip.
-FEATURE_DECORATORS = {
+    "is_big_gpu": "an NVIDIA architecture",
     "requires_cuda_p2p_access": "CUDA peer access",
     "requires_nccl_shrink": "NCCL's shrink",
-}
-
-# These record a fault of CUDA's, which says nothing about an NPU. They stay, and do not fire there.
-BUGS = {"skipCUDAIf", "skipGPUIf", "expectedFailureCUDA"}
-
-GUARDS = {*TWINS, *FEATURES, *FEATURE_DECORATORS, *BUGS}
-
-# Calls that ask the same questions as TWINS and FEATURES.
-ACCELERATOR_CALLS = {
-    "torch.cuda.is_available",
-    "torch.cuda.device_count",
-    "torch.distributed.is_nccl_available",
-}
-FEATURE_CALLS = {
     "torch.backends.cudnn.is_available": "cuDNN",
     "torch.backends.cudnn.is_acceptable": "cuDNN",
     "torch.backends.cudnn.version": "cuDNN",
@@ -95,9 +82,24 @@ FEATURE_CALLS = {
     "torch.cuda.has_magma": "MAGMA",
 }
 
+# These record a fault of CUDA's, which says nothing about an NPU. They stay, and do not fire there.
+FAULTS = {"expectedFailureCUDA"}
+
+# These skip one device's variant of a test, and are decided by their condition.
+DEVICE_SKIPS = {"skipCUDAIf", "skipGPUIf"}
+
+GUARDS = {*TWINS, *(name for name in FEATURES if "." not in name), *FAULTS, *DEVICE_SKIPS}
+
+# Calls that ask for an accelerator.
+ACCELERATOR_CALLS = {
+    "torch.cuda.is_available",
+    "torch.cuda.device_count",
+    "torch.distributed.is_nccl_available",
+}
+
 # Flags of other platforms, false wherever torch_npu runs.
 ELSEWHERE = {
-    "TEST_WITH_ROCM", "hip", "ROCM_HOME", "IS_WINDOWS", "IS_MACOS", "IS_JETSON", "IS_FBCODE",
+    "TEST_WITH_ROCM", "IS_ROCM", "hip", "ROCM_HOME", "IS_WINDOWS", "IS_MACOS", "IS_JETSON", "IS_FBCODE",
     "IS_SANDCASTLE", "is_fbcode", "IS_REMOTE_GPU", "TEST_XPU", "HAS_XPU", "HAS_XPU_AND_TRITON",
     "TEST_HPU", "TEST_MPS", "HAS_MPS", "TEST_CUDAMALLOCASYNC",
 }  # fmt: skip

@@ -1,4 +1,4 @@
-"""The names of torch that are not simply spelled with `npu`. A key also covers what lies under it."""
+"""The names of torch that are not simply spelled with `npu`. A key covers its members too."""
 
 _C10D = "torch_npu._C._distributed_c10d"
 _SDP = (
@@ -11,7 +11,9 @@ RENAMES = {
     "torch.cuda.nvtx.range": "torch.npu.mstx.annotate",
     "torch.cuda.cudart": "torch.npu.npurt",
     "torch.cuda.OutOfMemoryError": "torch.OutOfMemoryError",
-    "torch.cuda.get_device_capability": "npu_support.baseline_capability",
+    "torch.cuda.get_device_capability": "npu_support.get_device_capability",
+    "torch.cuda.is_tf32_supported": "npu_support.is_tf32_supported",
+    "torch._C._cuda_clearCublasWorkspaces": "npu_support.clear_blas_workspaces",
     "torch._C._host_emptyCache": "torch_npu._C._npu_hostEmptyCache",
     "torch.Tensor.cuda": "torch.Tensor.npu",
     "torch.Tensor.is_cuda": "torch.Tensor.is_npu",
@@ -27,9 +29,6 @@ RENAMES = {
     "torch._C._distributed_c10d.ProcessGroupNCCL": f"{_C10D}.ProcessGroupHCCL",
     "torch._C._distributed_c10d._dump_nccl_trace": f"{_C10D}._dump_hccl_trace",
     "torch._C._distributed_c10d._dump_nccl_trace_json": f"{_C10D}._dump_hccl_trace_json",
-    "torch.profiler.ProfilerActivity.CUDA": "torch_npu.profiler.ProfilerActivity.NPU",
-    "torch.autograd.ProfilerActivity.CUDA": "torch_npu.profiler.ProfilerActivity.NPU",
-    "torch._C._profiler.ProfilerActivity.CUDA": "torch_npu.profiler.ProfilerActivity.NPU",
 }
 
 # Members of torch's enums, which know an NPU as PrivateUse1.
@@ -55,6 +54,9 @@ KEYWORDS = {
     ("torch.npu.get_device_name", "device"): "device_name",
 }
 
+# How many arguments a function and its twin take in the same order.
+POSITIONALS = {"torch.npu.graph": 3}
+
 # The modules of torch.cuda. What lies deeper than their members is not checked.
 MODULES = {
     "torch.cuda" + suffix
@@ -70,6 +72,8 @@ HARMLESS = {
     "torch.backends.cudnn",
     "torch.backends.cuda",
     "torch.cuda._HAS_PYNVML",
+    "torch.cuda._memory_viz",
+    "torch.cuda._sanitizer",
     "torch._C._cuda_getCompiledVersion",
 }
 
@@ -119,3 +123,6 @@ ENVIRONMENT = {
         )
     },
 }  # fmt: skip
+
+# Of the others, those that start like this switch on the very thing that a test is about.
+FEATURE_VARIABLES = ("TORCH_NCCL_", "NCCL_", "CUBLAS_WORKSPACE_", "TORCH_ALLOW_TF32_CUBLAS_")

@@ -1,0 +1,121 @@
+"""What the code around a string or a name says that it is for."""
+
+import ast
+import re
+from typing import Any
+
+from porter.rewrite.scopes import Function, dotted
+from porter.rewrite.site import Site
+from porter.rewrite.source import Source
+from porter.rewrite.tables.names import BY_NAME
+
+SKIP_IF = re.compile(r"(?i)^skip_?if$|^skip_but_pass_in_sandcastle_if$")
+
+# A string keeps its role through these.
+_CARRIERS = (ast.List, ast.Tuple, ast.Set, ast.BinOp, ast.IfExp, ast.BoolOp, ast.Starred)
+_STRING_METHODS = {"format", "strip", "lstrip", "join", "replace", "dedent", "escape"}
+_SKIPPING = re.compile(r"(?i)skip|^xfail|^requires?_")
+_SENTENCE = re.compile(r"\w\W* \W*\w")
+_TRITON = re.compile(rb"\b(?:import|from) triton\b|@triton\.")
+_CONDITIONS = (ast.BoolOp, ast.UnaryOp, ast.Call)
+
+
+def is_lookup(node: Any) -> bool:
+    """`getattr(owner, "member")` and the like."""
+    return (
+        isinstance(node, ast.Call)
+        and dotted(node.func)[-1] in BY_NAME
+        and len(node.args) > 1
+        and isinstance(node.args[1], ast.Constant)
+    )
+
+
+def use_of_name(path: list[Any]) -> str:
+    node, parent = path[-1], path[-2]
+    if not isinstance(node.ctx, ast.Load):
+        return "stored"
+    if isinstance(parent, ast.Call):
+        if parent.func is node:
+            return "called"
+        function = dotted(parent.func)[-1]
+        if function == "hasattr" or (function == "getattr" and len(parent.args) == 3):
+            return "probed"
+        return "parsed" if re.search(r"(?i)^(?:int|float|parse)$|version$", function) else ""
+    if isinstance(parent, ast.Compare):
+        by_identity = isinstance(parent.ops[0], ast.Is | ast.IsNot | ast.Eq | ast.NotEq)
+        return "" if by_identity else "parsed"
+    return "parsed" if isinstance(parent, ast.Subscript) else ""
+
+
+def of_guard(site: Site, path: list[Any], source: Source) -> Site:
+    """Add what a guard is given, and what it guards."""
+    depth = len(path) - 1 - (site.use == "called")
+    whole, parent = path[depth], path[depth - 1]
+    if site.use == "called" and whole.args:
+        site = site._replace(argument=source.text(*source.span(whole.args[0])))
+    if isinstance(parent, ast.Call) and parent.args[:1] == [whole]:
+        reasons = [*parent.args[1:], *(keyword.value for keyword in parent.keywords)]
+        if reasons and SKIP_IF.match(dotted(parent.func)[-1]):
+            return site._replace(guards="against", argument=source.text(*source.span(reasons[0])))
+    while isinstance(path[depth - 1], _CONDITIONS):
+        depth -= 1
+    owner = path[depth - 1]
+    if isinstance(owner, Function) and path[depth] in owner.decorator_list:
+        names = [dotted(getattr(each, "func", each))[-1] for each in owner.decorator_list]
+        if "dtypesIfPRIVATEUSE1" in names and site.name.endswith(".dtypesIfCUDA"):
+            return site._replace(guards="twice")
+        guarded = owner.body
+    elif isinstance(owner, ast.If) and path[depth] is owner.test:
+        # A class under the guard is there for its other tests too.
+        guarded = [each for each in owner.body if not isinstance(each, ast.ClassDef)]
+    else:
+        return site
+    uses_triton = any(_TRITON.search(source.code, *source.span(each)) for each in guarded)
+    return site._replace(guards="triton") if uses_triton else site
+
+
+def of_string(site: Site, path: list[Any]) -> Site:
+    depth = len(path) - 1
+    while _carries(path[depth - 1], path[depth]):
+        depth -= 1
+    node, parent = path[depth], path[depth - 1]
+    if isinstance(parent, ast.Expr):
+        return site._replace(use="docstring")
+    if isinstance(parent, ast.Assert) and node is parent.msg:
+        return site._replace(use="reason")
+    if isinstance(parent, ast.Compare):
+        other = parent.left if node is not parent.left else parent.comparators[0]
+        return site._replace(use="compared", argument=dotted(getattr(other, "func", other))[-1])
+    if isinstance(parent, ast.Assign | ast.AnnAssign | ast.For):
+        target = parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
+        return site._replace(use="assigned", argument=dotted(target)[-1])
+    if isinstance(parent, ast.BinOp):
+        return site._replace(use="path")
+    if isinstance(parent, ast.Subscript):
+        return site._replace(use="key", argument=dotted(parent.value)[-1])
+    if isinstance(parent, ast.Dict):
+        depth -= 1
+        node, parent = parent, path[depth - 1]
+    if isinstance(parent, ast.keyword) and isinstance(call := path[depth - 2], ast.Call):
+        argument = parent.arg or ""
+    elif isinstance(parent, ast.Call) and node is not parent.func:
+        argument, call = str(parent.args.index(node)), parent
+    else:
+        return site
+    function = dotted(call.func)[-1]
+    if is_lookup(call) and call.args[1] is path[-1]:
+        site = site._replace(use="member")
+    elif _SKIPPING.search(function) and _SENTENCE.search(site.code):
+        site = site._replace(use="reason")
+    return site._replace(callee=".".join(dotted(call.func)), argument=argument)
+
+
+def _carries(parent: ast.AST, node: ast.AST) -> bool:
+    if isinstance(parent, ast.Attribute):
+        return parent.attr in _STRING_METHODS
+    if isinstance(parent, ast.Call):
+        name = dotted(parent.func)[-1]
+        return name in _STRING_METHODS and (parent.func is node or name in ("dedent", "escape"))
+    if isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Div):
+        return False
+    return isinstance(parent, _CARRIERS)

@@ -1,0 +1,30 @@
+"""Text that tests expect of CUDA."""
+
+# What torch_npu prints in its place.
+TWINS = {
+    "CUDA out of memory": "NPU out of memory",
+    "re-initialize CUDA": "re-initialize NPU",
+    "CUDAGeneratorImpl::": "NPUGeneratorImpl::",
+    "during CUDA graph capture": "during NPU graph capture",
+    "fast path of CUDAGraphs": "fast path of NPUGraphs",
+    "available for CUDA storage": "available for NPU storage",
+}
+
+# Patterns for what only CUDA's runtime, libraries and kernels print.
+ONLY_CUDA = (
+    r"CUDA (?:error|driver)",
+    r"\bcuda[A-Z]\w+",
+    r"\b(?:CUBLAS|CUDNN|CUSPARSE|CUSOLVER)_STATUS\w*",
+    r"\bcu(?:FFT|DNN|BLAS|SPARSE|SOLVER)\b",
+    r"\baoti_torch_cuda\w*|\bempty_strided_cuda\b|\bAOTICuda\w+|\bCUDA[A-Z]\w+Type\b",
+    r"\b\w+_(?:backward|forward)\w*_cuda\w*|\b_[a-z]+_cuda\b",
+    r"\bNCCL INFO\b",
+)
+
+# Patterns for what torch prints whatever the device, and for the tests' own names.
+ANYWHERE = (
+    r"(?i:cudagraph)\w*",
+    r"\btest_\w+",
+    r"\b\w*CUDA: .*\[",
+    r"'\w+':",
+)
