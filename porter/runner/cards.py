@@ -14,12 +14,12 @@ VISIBLE = "ASCEND_RT_VISIBLE_DEVICES"
 _IN_SOURCE = re.compile(
     r"device_?count|multi_?(gpu|npu|acc|device|proc)|(lt|least|most)_x_gpu|world_size"
     r"|get_all_devices|\b(npu|cuda):[1-9{%]|(npu|cuda|device)\([1-9]\)|device=[1-9]\b"
-    r"|DTensorTestBase|FSDPTest|init_process_group|VISIBLE_DEVICES",
+    r"|DTensorTestBase|FSDPTest|init_process_group|VISIBLE_DEVICES\W{0,2} ?[=:] ",
     re.IGNORECASE,
 )
 _IN_REASON = re.compile(
-    r"(multi\w*|\d|one|two|four|single|enough|more)\W{0,3}(\w+ ){0,2}(gpu|npu|device|accelerator|card)"
-    r"|(gpu|npu|device)s?[ _]count",
+    r"(multi\w*|\d|one|two|four|single|enough|more)\W{0,3}(\w+ ){0,2}"
+    r"(gpu|npu|device|accelerator|card)|(gpu|npu|device)s?[ _]count",
     re.IGNORECASE,
 )
 _IN_ERROR = re.compile(r"invalid device (id|ordinal|index)|\b107001\b", re.IGNORECASE)

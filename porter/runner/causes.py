@@ -15,22 +15,24 @@ _CATEGORIES = [
     (name, re.compile(pattern, re.IGNORECASE))
     for name, pattern in [
         ("message-mismatch", r'" does not match "|regex (pattern did not|didn.t) match'),
-        ("message-mismatch", r"(error|exception|warning)\W{0,3} not (raised|triggered)|DID NOT (RAISE|WARN)"),
+        ("message-mismatch", r"(error|exception|warning)\W{0,3} not (raised|triggered)"),
+        ("message-mismatch", r"^Failed: DID NOT (RAISE|WARN)"),
         ("memory", r"out ?of ?memory|MemoryError|\b207001\b|failed to allocate|leak.{0,40}bytes"),
-        ("port", r"not compiled with cuda|'\w{0,20}CUDA' backend|^(Name|Import|ModuleNotFound|Syntax)Error"),
-        ("port", r"^AttributeError: module |fixture '\w+' not found|no expect file|no accepted output"),
+        ("port", r"not compiled with cuda|'\w{0,20}CUDA' backend|no (expect file|accepted output)"),
+        ("port", r"^(Name|Import|ModuleNotFound|Syntax)Error|^AttributeError: module "),
         ("dtype", rf"(implemented|support(ed)?) (for|on|with) ('\w+'|.{{0,30}}{_DTYPE})"),
         ("dtype", rf"(unsupported|not support|expected|invalid).{{0,40}}{_DTYPE}"),
-        ("dtype", rf"{_DTYPE}.{{0,60}}(not (be )?support|not match|mismatch)|torch\.(b?float|u?int)\d+ != "),
-        ("missing-op", r"could not run '|not (currently |yet )?(implemented|supported)|NotImplementedError"),
-        ("missing-op", r"not in libopapi|_OpNamespace|\b(EZ3002|EZ3003|ERR0\d007)\b|unsupported op"),
-        ("hccl", r"hccl|Dist(Backend|Network|Store)Error|\bEI\d{4}\b|\bERR02\d{3}\b"),
+        ("dtype", rf"{_DTYPE}.{{0,60}}(not (be )?support|not match|mismatch)"),
+        ("dtype", r"torch\.(b?float|u?int|complex)\d+ (!=|is not) "),
+        ("hccl", r"hccl|Dist(Backend|Network|Store)Error|\bEI\d{4}\b"),
+        ("missing-op", r"could not run '|not (currently |yet )?(implemented|supported)"),
+        ("missing-op", r"NotImplementedError|not in libopapi|_OpNamespace|\bEZ300[23]\b"),
         ("timeout", r"timed out|TimeoutError|TimeoutExpired|^Failed: Timeout"),
         ("crash", r"crashed while running|segmentation fault|\bSIG(SEGV|ABRT|BUS|KILL|FPE|ILL)\b"),
         ("port", r"(?<![a-z])(cuda|cudnn|nccl)"),
-        ("value-mismatch", r"^(AssertionError|assert )|GradcheckError|are not (close|equal)|mismatched elements"),
+        ("value-mismatch", r"^(AssertionError|assert )|GradcheckError|are not (close|equal)"),
     ]
-]  # fmt: skip
+]
 _OWN = {
     outcomes.CRASHED: "crash",
     outcomes.POISONED: "crash",

@@ -10,7 +10,7 @@ from porter.runner import activity, children, outcomes, results
 from porter.runner.known import Entry
 from porter.runner.outcomes import Result
 from porter.runner.setting import Setting
-from porter.simulator.limits import limits_met, not_simulated
+from porter.simulator.limits import SLEEP, limits_met, not_simulated
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Trial:
     excused: str = ""  # the failure that its entry foretold
     skip: tuple[str, str] | None = None  # outcome and reason
     limit: str | None = None
-    pending_work: str | None = None
+    slept: bool = False
     touched: bool = False
     result: Result | None = None
     poisoned: bool = False
@@ -96,14 +96,14 @@ class Judge:
                 trial.touched = True
             else:
                 met.append(note)
-        errors = [limit for limit in met if "_sleep" not in limit]
-        trial.pending_work = next((m for m in met if m not in errors), trial.pending_work)
+        errors = [limit for limit in met if limit != SLEEP]
+        trial.slept |= SLEEP in met
         if report.passed and report.when != "call":
             return
         # A child process tells through its output, or through the error that quotes it.
         text = report.longreprtext + ("" if trial.in_body else output_of(report))
         limit = errors[0] if errors else not_simulated(text)
-        if limit := limit or (trial.pending_work if report.failed else None):
+        if limit := limit or (SLEEP if trial.slept and report.failed else None):
             trial.limit = trial.limit or limit
             _mark_not_simulated(report, limit)
         elif report.failed and trial.entry:

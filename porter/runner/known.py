@@ -168,7 +168,8 @@ def _parse(line: str, comments: tuple[str, ...], places: dict[str, Where]) -> En
     if quoted:
         test = json.loads(quoted[0])
     elif not ASCEND_FORM.fullmatch(test):
-        test = re.sub(r"\s*::\s*", "::", test).removeprefix("generated/")
+        name, bracket, parameters = test.removeprefix("generated/").partition("[")
+        test = "::".join(part.strip() for part in name.split("::")) + bracket + parameters
     if not ASCEND_FORM.fullmatch(test) and not test.startswith(("test/", "*")):
         raise ValueError(
             f"{test!r} names no test. Write test/FILE.py::Class::test, a pattern with * and ?, "

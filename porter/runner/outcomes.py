@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from porter.rewrite.words import CUDA_ONLY_REASON
+
 PASSED = "passed"
 OFF_DEVICE = "passed-off-device"
 CUDA_GUARD = "skipped-cuda-guard"
@@ -36,11 +38,7 @@ KNOWN_REASON = "known failure"
 NOT_SIMULATED_REASON = "not simulated"
 MISSING_API_REASON = "torch_npu lacks "
 
-_CUDA = re.compile(
-    r"(?<![a-z])(cuda|cudnn|cublas|cusolver|cusparse|cutlass|nccl|nvidia|magma|gpus?\b|sm_?\d\d"
-    r"|[ahv]100\b|compute capability)|onlyCUDA",
-    re.IGNORECASE,
-)
+_GPU = re.compile(r"\bgpus?\b", re.IGNORECASE)
 # "Only runs on ['cuda', 'npu']" is why a CPU variant is skipped.
 _ADMITS_NPU = re.compile(r"only runs on .*(npu|privateuse1)", re.IGNORECASE)
 _ERROR_LINE = re.compile(
@@ -104,7 +102,8 @@ def of_skip(reason: str) -> str:
         return KNOWN
     if reason.startswith(NOT_SIMULATED_REASON):
         return NOT_SIMULATED
-    return CUDA_GUARD if _CUDA.search(reason) and not _ADMITS_NPU.search(reason) else SKIPPED
+    about_cuda = CUDA_ONLY_REASON.search(reason) or _GPU.search(reason)
+    return CUDA_GUARD if about_cuda and not _ADMITS_NPU.search(reason) else SKIPPED
 
 
 def last_error(traceback: str) -> str:

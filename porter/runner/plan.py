@@ -72,7 +72,7 @@ def _instantiates(test: str, name: str) -> bool:
 
 
 def jobs(generated: Path, files: dict[str, list[str]], shard: Shard) -> list[Job]:
-    """This shard's jobs, the largest first. Small files go whole, so only one shard imports them."""
+    """This shard's jobs, the largest first. A small file goes whole: one shard imports it."""
     sources = {path: (generated / path).read_bytes() for path in sorted(files)}
     large = {p for p, text in sources.items() if len(text) > _LARGE or _MULTIPLIED.search(text)}
     whole = [path for path in sources if path not in large]

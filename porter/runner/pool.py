@@ -1,4 +1,4 @@
-"""Runs each file in a pytest process of its own, and replaces one that crashes, hangs or is poisoned."""
+"""Runs each file in a pytest process of its own, replaced if it crashes, hangs or is poisoned."""
 
 import contextlib
 from collections import deque

@@ -1,4 +1,4 @@
-"""What to make of results: merged shards, changes between runs, and known failures to add or drop."""
+"""Merged shards, changes between runs, and known failures to add or drop."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace

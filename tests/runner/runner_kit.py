@@ -1,0 +1,31 @@
+"""A workspace whose generated/ is written directly: the runner does not care how it got there."""
+
+import textwrap
+
+from porter.runner import results
+
+PREAMBLE = """\
+from porter.runtime import npu_support
+import torch_npu
+from torch_npu.contrib import transfer_to_npu
+"""
+
+
+def generate(project, files):
+    (project.root / "porter.toml").touch()
+    for name, source in files.items():
+        path = project.generated(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(source).lstrip("\n").replace("PREAMBLE\n", PREAMBLE))
+
+
+def by_name(project, file=".porter/results.xml"):
+    """Each result under the last part of its id."""
+    found = results.read(project.root / file)
+    named = {result.id.rpartition("::")[2]: result for result in found}
+    assert len(named) == len(found)
+    return named
+
+
+def outcomes(project, file=".porter/results.xml"):
+    return {name: result.outcome for name, result in by_name(project, file).items()}

@@ -1,0 +1,248 @@
+"""The plugin and the pool over the real torch_npu. Each process is dear, so each run shows much."""
+
+import os
+
+import pytest
+from runner_kit import by_name, generate, outcomes
+
+from porter.runner import cards, results
+from porter.runtime import patches
+
+SIM = ("--porter-device", "sim")
+
+HAZARDS = """
+    import ctypes, torch
+
+    def healthy():
+        assert torch.ones(2, device="npu").sum().item() == 2
+
+    def test_first(): healthy()
+
+    def test_segfault():
+        print("about to crash")
+        ctypes.string_at(0)
+
+    def test_poison():
+        healthy()
+        # As a poisoned task queue does: no error, and the work is dropped.
+        torch.hazard = torch.library.Library("aten", "IMPL")
+        torch.hazard.impl("sum", lambda x, **_: x.new_zeros(()), "AutogradPrivateUse1")
+
+    def test_between(): healthy()
+
+    def test_hang(): ctypes.PyDLL(None).sleep(600)
+
+    def test_last(): healthy()
+    """
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_three_hazards_are_three_failures(project, workers):
+    generate(project, {"test_hazards.py": HAZARDS})
+    output = project.porter("test", *SIM, "-n", workers, "--timeout", 4, code=1)
+    found = by_name(project)
+    assert outcomes(project) == {
+        **dict.fromkeys(["test_first", "test_between", "test_last"], "passed"),
+        **dict.fromkeys(["test_segfault", "test_poison", "test_hang"], "failed"),
+    }
+    assert found["test_segfault"].message == "The process crashed: Segmentation fault"
+    assert "about to crash" in found["test_segfault"].detail and "about to crash" in output
+    assert found["test_poison"].message.startswith("The device was left poisoned: a sum")
+    assert found["test_hang"].message == "Timed out after 4 s"
+    assert "in test_hang" in found["test_hang"].detail
+    assert "simulated" in results.read_run(project.root / ".porter/results.xml").facts["device"]
+
+
+def test_each_worker_has_a_card_and_multi_device_tests_have_all(project):
+    one = """
+        import os
+        def test_{}():
+            open("cards", "a").write(os.environ["ASCEND_RT_VISIBLE_DEVICES"])
+        """
+    several = """
+        import os, pytest
+        device_count = len(os.environ["ASCEND_RT_VISIBLE_DEVICES"].split(","))
+        TWO = device_count > 1
+
+        def test_branches():
+            assert TWO
+
+        if TWO:
+            def test_defined_at_import(): pass
+        """
+    guarded = """
+        import helper, pytest
+
+        @pytest.mark.skipif(not helper.TWO, reason="needs at least 2 NPUs")
+        def test_guarded(): pass
+
+        def test_fatal():
+            raise RuntimeError("The process exits for this inner error, and so on")
+
+        def test_new_process():
+            assert not hasattr(helper, "used")
+
+        def teardown_function():
+            helper.used = True
+        """
+    files = {f"test_{name}.py": one.format(name) + "#" * 1000 for name in "ab"}
+    helper = "import os\nTWO = ',' in os.environ['ASCEND_RT_VISIBLE_DEVICES']"
+    generate(project, {**files, "test_c.py": several, "test_d.py": guarded, "helper.py": helper})
+    env = {**os.environ, cards.VISIBLE: "2,3", "PORTER_SIM_DEVICES": "4"}
+    project.porter("test", *SIM, "-n", 2, code=1, env=env)
+    assert sorted((project.root / "cards").read_text()) == ["2", "3"]
+    found = outcomes(project)
+    assert found.pop("test_fatal") == "failed"
+    assert list(found.values()) == ["passed-off-device"] * 6
+
+
+def test_which_tests_speak_of_several_cards():
+    source = """
+PAIR = torch.npu.device_count() > 1
+class TestA(TestCase):
+    def other(self): return "npu:1"
+    def setUp(self): super().setUp()
+    def test_plain(self): torch.ones(1, device="npu:0")
+    def test_helper(self): self.other()
+    @skipUnless(PAIR, "no")
+    def test_flag(self): pass
+class TestB(TestCase):
+    def setUp(self): self.world_size = 2
+    def test_any(self): pass
+"""
+    needing = {"TestANPU::test_helper_npu_int8", "TestA::test_flag", "TestB::test_any"}
+    assert cards.needing_cards(source, ["TestANPU::test_plain_npu", *needing]) == needing
+
+
+VERDICTS = """
+    PREAMBLE
+    import subprocess, sys, unittest
+    import torch
+    from torch.testing._internal import common_utils
+    from torch.testing._internal.common_utils import GRAPH_EXECUTOR, TestCase
+
+    from porter.simulator.limits import NotSimulated
+
+    def beyond():
+        raise NotSimulated("an" + "op")
+
+    class TestVerdicts(TestCase):
+        def test_tensor(self): torch.ones(2, device="npu")
+        def test_second_card(self): torch.ones(2, device="npu:1")
+        def test_stream(self): torch.npu.Stream()
+        def test_cpu(self): self.assertIsNotNone(GRAPH_EXECUTOR)
+        def test_guard(self): self.skipTest("CUDA not available")
+        def test_api(self): self.skipTest("torch_npu lacks torch.cuda.tunable")
+        def test_slow(self): self.skipTest("too slow")
+        def test_fails(self): self.assertEqual(torch.ones(2, device="npu"), torch.zeros(2))
+        def test_limit(self): beyond()
+        def test_limit_swallowed(self): self.assertRaises(RuntimeError, beyond)
+
+        @unittest.expectedFailure
+        def test_limit_expected(self): beyond()
+
+        def test_limit_wrapped(self):
+            try:
+                beyond()
+            except RuntimeError:
+                raise ValueError("something else") from None
+
+        def test_limit_in_child(self):
+            code = "import porter.simulator.limits as limits; raise limits.NotSimulated('op')"
+            subprocess.run([sys.executable, "-c", code], check=True)
+
+        def test_limit_in_subtest(self):
+            with self.subTest():
+                beyond()
+
+        def test_subtest_fails(self):
+            with self.subTest():
+                beyond()
+            with self.subTest():
+                self.fail("for real")
+
+        def test_subtests_skip(self):
+            with self.subTest():
+                self.skipTest("needs cuDNN")
+
+        def test_sleep_passes(self): torch.npu._sleep(10); torch.ones(1, device="npu")
+        def test_sleep_fails(self): torch.npu._sleep(10); self.fail()
+
+        def test_child_touches(self):
+            code = "import torch; torch.ones(1, device='npu')"
+            subprocess.run([sys.executable, "-c", code], check=True)
+    """
+
+
+def test_plain_pytest_tells_every_outcome_apart(project):
+    files = {
+        "test_verdicts.py": VERDICTS,
+        "test_empty.py": "import unittest\nclass TestNone(unittest.TestCase): pass",
+        "test_exits.py": "import sys; sys.exit(0)",
+        "test_skips.py": "import unittest; raise unittest.SkipTest('no CUDA')",
+    }
+    generate(project, files)
+    off = "jit-script"
+    output = project.pytest(*SIM, "--junitxml=r.xml", f"--porter-patches-off={off}", code=1)
+    found = outcomes(project, "r.xml")
+    by_outcome = {outcome: {n for n in found if found[n] == outcome} for outcome in found.values()}
+    assert by_outcome == {
+        "passed": {
+            "test_tensor",
+            "test_second_card",
+            "test_stream",
+            "test_sleep_passes",
+            "test_child_touches",
+        },
+        "passed-off-device": {"test_cpu"},
+        "skipped-cuda-guard": {"test_guard", "test_subtests_skip"},
+        "skipped-missing-api": {"test_api"},
+        "skipped": {"test_slow"},
+        "not-simulated": {
+            "test_limit",
+            *(f"test_limit_{how}" for how in ("swallowed", "expected", "wrapped")),
+            "test_limit_in_child",
+            "test_limit_in_subtest",
+            "test_sleep_fails",
+        },
+        "failed": {
+            "test_fails",
+            "test_subtest_fails",
+            *(f"test/test_{name}.py" for name in ("empty", "exits", "skips")),
+        },
+    }
+    header, _, closing = output.partition("= porter =")
+    facts = results.read_run(project.root / "r.xml").facts
+    assert "7 beyond the simulator" in closing and "7 not simulated" in closing
+    assert "simulated" in facts["device"] and facts["patches-off"] == off
+    assert set(facts["patches-in-force"].split(", ")) <= set(patches.names()) - {off}
+    for text in (header, closing):
+        assert f"device: {facts['device']}" in text and f"patches off: {off}" in text
+    assert f"patches in force: {facts['patches-in-force']}" in closing
+
+
+@pytest.mark.parametrize("options", [[], ["-n", "2"]])
+def test_plain_pytest_keeps_files_of_one_name_apart(project, options):
+    source = """
+        import pickle, helper
+
+        def test_{0}():
+            import helper as late
+            assert helper is late and helper.FOLDER == "{0}"
+            assert pickle.loads(pickle.dumps(test_{0})) is test_{0}
+        """
+    for folder in ("a", "b", "c"):
+        files = {"test_same.py": source.format(folder), "helper.py": f"FOLDER = '{folder}'"}
+        generate(project, {f"{folder}/{name}": text for name, text in files.items()})
+    generate(project, {"c/__init__.py": "", "test_empty.py": ""})
+    output = project.pytest("generated", "-q", *SIM, "--junitxml=r.xml", *options, code=1)
+    assert "3 passed without touching the device" in output and "1 failed" in output
+    assert len(outcomes(project, "r.xml")) == 4
+    assert "simulated" in results.read_run(project.root / "r.xml").facts["device"]
+
+
+def test_outside_generated_the_plugin_does_nothing(project):
+    generate(project, {"test_a.py": "raise SystemExit"})
+    check = "assert not {'torch', 'porter.runner.session'} & set(sys.modules)"
+    (project.root / "test_own.py").write_text(f"import sys\ndef test_own(): {check}\n")
+    assert "simulated" not in project.pytest("test_own.py", "--porter-device", "npu")

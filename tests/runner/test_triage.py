@@ -1,0 +1,146 @@
+import re
+from xml.sax.saxutils import quoteattr
+
+import pytest
+from runner_kit import generate
+
+from porter.errors import PorterError
+from porter.runner import causes, results
+from porter.runner.outcomes import Place, Result, Run
+
+
+def failure(message, detail="", test="T::test_a", **more):
+    return Result("test/test_a.py", test, "failed", message, detail, **more)
+
+
+def write(project, name, found):
+    (project.root / name).write_bytes(results.to_xml(Run(found)))
+
+
+@pytest.mark.parametrize(
+    ("category", "message"),
+    [
+        ("missing-op", "NotImplementedError: Could not run 'aten::foo' from the 'npu' backend."),
+        (
+            "dtype",
+            "RuntimeError: call aclnnDiv failed, detail:\nEZ1001: not implemented for DT_INT8",
+        ),
+        ("dtype", "RuntimeError: \"sort\" not implemented for 'Half'"),
+        ("dtype", "AssertionError: The values for attribute 'dtype' do not match: float32"),
+        ("value-mismatch", "AssertionError: Tensor-likes are not close!\nMismatched elements: 1"),
+        ("value-mismatch", "assert 1 == 2"),
+        ("message-mismatch", 'AssertionError: "CUDA dtype" does not match "NPU out of memory"'),
+        ("message-mismatch", "AssertionError: RuntimeError not raised"),
+        ("memory", "torch.OutOfMemoryError: NPU out of memory. Tried to allocate 2.00 GiB"),
+        (
+            "hccl",
+            "RuntimeError: Process 0 exited:\nTraceback (most recent call last):\nOSError: HCCL",
+        ),
+        ("crash", "The process crashed: Segmentation fault"),
+        ("timeout", "Timed out after 600 s"),
+        ("port", "AssertionError: Torch not compiled with CUDA enabled"),
+        ("port", "AttributeError: module 'torch_npu.npu' has no attribute 'tunable'"),
+        ("other", "KeyError: 'x'"),
+    ],
+)
+def test_categories(category, message):
+    assert causes.explain(failure(message))[0] == category
+
+
+def test_times_addresses_and_sizes_do_not_split_a_group():
+    text = "RuntimeError: {} at {} of {} with shape {} in {} [ERROR] {} (PID:{}) ERR00100"
+    one = ("aclnnAdd", "0x7f00", "2.00 GiB", "[2, 3]", "/tmp/a/tmpab12cd", "2025-01-02-03:04:05", 1)
+    two = ("aclnnAdd", "0xab12", "512 bytes", "[7]", "/tmp/b/tmpzz99_x", "2026-11-12-13:14:15", 22)
+    found = [failure(text.format(*words)) for words in (one, two, ("aclnnMul", *two[1:]))]
+    assert [len(group.results) for group in causes.group(found)] == [2, 1]
+
+
+def test_an_opinfo_failure_is_grouped_by_its_cause():
+    detail = "KeyError: 'x'\n\nThe above exception was the direct cause of the following"
+    wrapped = failure("Exception: Caused by sample input at index 3: Tensor[size=(2,)]", detail)
+    assert causes.explain(wrapped) == causes.explain(failure("KeyError: 'x'"))
+
+
+@pytest.mark.parametrize(
+    ("attributes", "test_id"),
+    [
+        ({"classname": "generated.test.nn.test_a.T"}, "test/nn/test_a.py::T::t"),
+        ({"classname": "nn.test_a.T.Inner", "file": "lib.py"}, "test/nn/test_a.py::T::Inner::t"),
+        ({"classname": "test.test_a"}, "test/test_a.py::t"),
+        ({"classname": "__main__.T", "file": "/w/pytorch/test/test_a.py"}, "test/test_a.py::T::t"),
+        ({"classname": "", "name": "generated.test.test_a"}, "test/test_a.py"),
+    ],
+)
+def test_other_tools_junit(tmp_path, attributes, test_id):
+    shown = " ".join(f"{k}={quoteattr(v)}" for k, v in {"name": "t", **attributes}.items())
+    case = f"<testcase {shown}><error>Traceback\nKeyError: 1</error></testcase><testcase {shown}/>"
+    (tmp_path / "r.xml").write_text(f"\ufeff\n<?xml version='1.0'?><testsuite>{case}</testsuite>")
+    [result] = results.read(tmp_path / "r.xml")
+    assert (result.id, result.outcome, result.message) == (test_id, "failed", "KeyError: 1")
+
+
+def test_any_text_survives_junit(project):
+    result = failure('<b>&\n"', "]]>\x1b\udc80", "T::t[a::b.c<]", place=Place("npu", "910B1"))
+    write(project, "r.xml", [result])
+    [again] = results.read(project.root / "r.xml")
+    assert (again.id, again.message, again.place) == (result.id, result.message, result.place)
+    assert again.detail == r"]]>\x1b\udc80"
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("", "1: .*no element found"),
+        ("<testsuite>\n<testcase name='a'>\n</testsuite>", "3: .*mismatched tag"),
+        ("\n<html/>", "2: .*<html>"),
+        ("<testsuite>\n<testcase/></testsuite>", "2: .*no name"),
+        ("<testsuite>\n<testcase name='a' time='soon'/></testsuite>", "2: .*'soon'"),
+        ("<?xml version='1.0' encoding='what'?><testsuite/>", "1: .*encoding"),
+    ],
+)
+def test_malformed_junit(tmp_path, content, complaint):
+    (tmp_path / "r.xml").write_text(content)
+    with pytest.raises(PorterError, match=f"r.xml:{complaint}"):
+        results.read(tmp_path / "r.xml")
+
+
+def test_a_group_is_recorded_where_it_failed(project):
+    generate(project, {})
+    write(project, "sim.xml", [failure("KeyError: 1", place=Place("sim", "Ascend910B1"))])
+    write(project, "npu.xml", [failure("Timed out after 9 s", place=Place("npu", "Ascend910B4"))])
+    write(project, "unsaid.xml", [failure("KeyError: 1")])
+    [name] = re.findall(r"^(\w+)  1 other: KeyError: N$", project.porter("triage", "sim.xml"), re.M)
+
+    refused = project.porter("triage", "sim.xml", "--record", name, "--where", "hardware", code=2)
+    assert "says nothing about hardware" in refused
+    assert "--where" in project.porter("triage", "unsaid.xml", "--record", name, code=2)
+    assert "no group" in project.porter("triage", "sim.xml", "--record", "typo", code=2)
+
+    project.porter("triage", "sim.xml", "--record", name, "--reason", "a reason")
+    project.porter("triage", "npu.xml", "--record", "all")
+    assert (project.root / "known_failures.txt").read_text().splitlines()[1:] == [
+        "test/test_a.py::T::test_a | hardware on 910B4 | skip | timeout | Timed out after N s",
+        "test/test_a.py::T::test_a | simulator | xfail | other | a reason",
+    ]
+
+
+def test_two_runs_are_compared(project):
+    pairs = {
+        "same": ("failed", "failed"),
+        "broke": ("passed", "failed"),
+        "mended": ("failed", "passed"),
+        "guarded": ("passed", "skipped-cuda-guard"),
+        "hollow": ("passed", "passed-off-device"),
+        "gone": ("passed", None),
+    }
+    for side, name in enumerate(["old.xml", "new.xml"]):
+        write(project, name, [Result("test/a.py", t, p[side]) for t, p in pairs.items() if p[side]])
+    output = project.porter("triage", "new.xml", "--against", "old.xml", code=1)
+    assert re.findall(r"^1 (.*)\n.*::(\w+)", output, re.M) == [
+        ("newly failing", "broke"),
+        ("newly passing", "mended"),
+        ("no longer run", "guarded"),
+        ("no longer touching the device", "hollow"),
+        ("disappeared", "gone"),
+    ]
+    project.porter("triage", "new.xml", "--against", "new.xml")
