@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from porter.commands.output import counted
+
+
+@click.command("export")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--force", is_flag=True, help="Replace hand-made patches in DIR/test, keeping a copy."
+)
+def command(folder: Path, force: bool) -> None:
+    """Write one plain patch a file under DIR/test, for a `patch -p1` loop.
+
+    The patches of an earlier export that are no longer needed are removed.
+    """
+    from porter.importing.exporting import export
+    from porter.workspace.layout import Workspace
+
+    done = export(Workspace.find(), folder, force)
+    for name in done.removed:
+        click.echo(f"removed {folder / 'test' / name}")
+    if done.copies:
+        click.echo(f"Kept {counted(len(done.copies), 'hand-made file')} under .porter/backups/.")
+    click.echo(
+        f"{counted(done.patches, 'patch file')} in {folder / 'test'}: {done.written:,} written, "
+        f"{done.patches - done.written:,} unchanged."
+    )

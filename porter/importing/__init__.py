@@ -1,0 +1,1 @@
+"""From and to a tree of plain patches, such as Ascend's test_upstream/."""

@@ -1,0 +1,173 @@
+"""The lines that hand-made patches add to every file, and that the runtime layer replaces."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from porter.importing.placing import apply
+from porter.importing.reading import Change, Line
+from porter.patching.edits import lines_of
+from porter.patching.outline import statements
+
+# docs/moving-in.md publishes this list. <n> is any number, <parameters> those of a lambda.
+STATEMENTS = (
+    "import torch",
+    "import torch_npu",
+    "import torch_npu.testing",
+    "import torch_npu._inductor",
+    "from torch_npu import testing",
+    "from torch_npu.contrib import transfer_to_npu",
+    "from porter.runtime import npu_support",
+    "from torch_npu.utils import _dynamo",
+    "_dynamo.use_jit_script = True",
+    "torch.cuda.get_device_capability = lambda <parameters>: (<n>, <n>)",
+    'os.environ["TORCH_NPU_DEVICE_CAPABILITY"] = "<n>"',
+    'torch.version.cuda = "<n>"',
+    "torch._C._cuda_getCompiledVersion = lambda: <n>",
+    "CUDA_VERSION = <n>",
+    "torch._C._cuda_setStream = torch_npu._C._npu_setStream",
+    "torch._C._cuda_setDevice = torch_npu._C._npu_setDevice",
+    "TEST_CUDA = True",
+)
+BLANK = "blank lines, and spaces at the end of a line"
+IMPORT_TORCH = STATEMENTS[0]
+PREAMBLE_NAMES = {b"torch_npu", b"transfer_to_npu", b"npu_support"}
+PROSE = re.compile(rb"""#[^\n]*|(?<![\w"'])r?("{3}|'{3}|"|')(?:\\.|[^\\])*?\1""", re.DOTALL)
+
+
+def _squeeze(statement: str) -> str:
+    return "".join(statement.split()).replace("'", '"')
+
+
+_PATTERNS = {
+    entry: re.compile(
+        re.escape(_squeeze(entry)).replace("<n>", r"[\d.]+").replace("<parameters>", r"[\w*,=]*")
+    )
+    for entry in STATEMENTS
+}
+
+
+def entry_for(text: bytes) -> str | None:
+    """The entry that a top-level line is on the list under, whether live or commented out."""
+    if text[:1].isspace():
+        return None
+    statement = _squeeze(text.decode(errors="replace").lstrip("#").partition("#")[0])
+    return next((entry for entry, form in _PATTERNS.items() if form.fullmatch(statement)), None)
+
+
+def strip(source: bytes, changes: list[Change]) -> tuple[list[Change], dict[int, str]]:
+    """The changes without their boilerplate, and the list's entry for each patch line dropped."""
+    old, new = _Module(source), _Module(apply(source, changes))
+    rows = dict(_rows(changes))
+    added = [line for change in changes for line in change.added]
+    dropped = {
+        line.number: entry
+        for line in added
+        if (entry := entry_for(line.text)) and new.stands_alone(rows[line.number])
+    }
+    gone = {rows[number] for number in dropped}
+
+    # Many patches move `import torch` up, above the boilerplate that needs it.
+    moved = [
+        line.number
+        for change in changes
+        for line in change.removed
+        if line.text.rstrip() == IMPORT_TORCH.encode()
+    ]
+    restored = rows[moved[0]] if moved else None
+    torch_dropped = False
+    for line in added:
+        if line.number in dropped and not line.text.startswith(b"#"):
+            is_torch = dropped[line.number] == IMPORT_TORCH
+            if new.is_needed(rows[line.number], gone, until=restored if is_torch else None):
+                del dropped[line.number]
+            else:
+                torch_dropped |= is_torch
+    if torch_dropped:
+        dropped |= dict.fromkeys(moved, IMPORT_TORCH)
+
+    kept = []
+    for change in changes:
+        for part in _without(change, dropped):
+            spacing_only = _words(part.removed) == _words(part.added)
+            if (
+                spacing_only
+                and not any(old.in_string(part.at + n + 1) for n in range(len(part.removed)))
+                and not any(new.in_string(rows[line.number]) for line in part.added)
+            ):
+                dropped |= {line.number: BLANK for line in part.removed + part.added}
+            else:
+                kept.append(part)
+    return kept, dropped
+
+
+def _rows(changes: list[Change]) -> Iterator[tuple[int, int]]:
+    """For each line of the patch, its line in the patched file; if removed, the one above it."""
+    shift = 0
+    for change in changes:
+        for line in change.removed:
+            yield line.number, change.at + shift
+        for n, line in enumerate(change.added, 1):
+            yield line.number, change.at + shift + n
+        shift += len(change.added) - len(change.removed)
+
+
+def _without(change: Change, dropped: dict[int, str]) -> list[Change]:
+    """What is left of a change. A line that is no longer removed splits it in two."""
+    parts = [Change(change.at, [], [line for line in change.added if line.number not in dropped])]
+    for n, line in enumerate(change.removed, 1):
+        if line.number in dropped:
+            parts.append(Change(change.at + n, [], []))
+        else:
+            parts[-1].removed.append(line)
+    return [part for part in parts if part.removed or part.added]
+
+
+def _words(lines: list[Line]) -> list[bytes]:
+    return [line.text.rstrip() for line in lines if line.text.strip()]
+
+
+class _Module:
+    """The statements of a file, by its lines, which count from 1."""
+
+    def __init__(self, source: bytes):
+        lines = lines_of(source)
+        self._statements = {
+            first + 1: b"".join(lines[first:after]) for first, after in statements(source)
+        }
+        self._starts = list(self._statements)
+
+    def stands_alone(self, row: int) -> bool:
+        return row in self._statements and b"\n" not in self._statements[row].rstrip()
+
+    def in_string(self, row: int) -> bool:
+        holder = self._statements[self._starts[bisect_right(self._starts, row) - 1]]
+        return b'"""' in holder or b"'''" in holder
+
+    def is_needed(self, row: int, gone: set[int], until: int | None) -> bool:
+        """Does code that stays use the name that this line binds, before anything else binds it?"""
+        return any(
+            self._is_used(name, gone, until or self._starts[-1])
+            for name in bound_names(self._statements[row]) - PREAMBLE_NAMES
+        )
+
+    def _is_used(self, name: bytes, gone: set[int], until: int) -> bool:
+        mention = re.compile(rb"(?<![\w.])%s\b" % name)
+        for row, text in self._statements.items():
+            if row > until or row in gone or not mention.search(text):
+                continue
+            if name in bound_names(text) and not text[:1].isspace():
+                return False
+            code = PROSE.sub(b"", text)
+            if mention.search(code) and not code.lstrip().startswith(b"from "):
+                return True
+        return False
+
+
+def bound_names(statement: bytes) -> set[bytes]:
+    """The names that an import or a plain assignment gives a value."""
+    code = re.sub(rb"#.*", b"", statement)
+    if imported := re.match(rb"\s*(?:from\s+\S+\s+)?import\b(.*)", code, re.DOTALL):
+        parts = imported[1].translate(None, b"()\\").split(b",")
+        return {part.split()[-1].partition(b".")[0] for part in parts if part.strip()}
+    return set(re.findall(rb"\A\s*(\w+)\s*=(?!=)", code))
