@@ -1,5 +1,6 @@
 """What the simulator does not do, kept apart from what a test found. Imports no torch."""
 
+import os
 import re
 from collections.abc import Callable
 
@@ -9,6 +10,12 @@ SLEEP = "work left pending by _sleep"
 _OURS = re.compile(r"Not simulated by porter: `([^`\n]+)`")
 # torch_npu's words for an operator that it calls directly, and finds no library for.
 _NO_OPERATOR = re.compile(r"\b(aclnn\w+) or aclnn\w+ not in libopapi\.so")
+_OUT_OF_MEMORY = re.compile(
+    r"OutOfMemoryError: NPU out of memory\. Tried to allocate ([\d.]+) (\w+) "
+    r"\(NPU \d+; ([\d.]+ \w+) total capacity; ([\d.]+) (\w+) already allocated;([^)]*)\)"
+)
+_BYTES = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
+_MEMORY_OF_A_CARD = 64 << 30
 
 _met: dict[str, None] = {}
 _sources: list[Callable[[], list[str]]] = []
@@ -31,7 +38,19 @@ class NotSimulated(RuntimeError):
 def not_simulated(text: str) -> str | None:
     """The op or call that a not-simulated error names, wherever in `text` the error stands."""
     found = _OURS.search(text) or _NO_OPERATOR.search(text)
-    return found[1] if found else None
+    return found[1] if found else _lack_of_memory(text)
+
+
+def _lack_of_memory(text: str) -> str | None:
+    """Running out of the default memory, where a real card would not have, is no result either."""
+    found = _OUT_OF_MEMORY.search(text)
+    if not found or os.environ.get("PORTER_SIM_MEMORY", "").strip():
+        return None
+    wanted, wanted_unit, capacity, used, used_unit, rest = found.groups()
+    needed = float(wanted) * _BYTES.get(wanted_unit, 1) + float(used) * _BYTES.get(used_unit, 1)
+    if needed > _MEMORY_OF_A_CARD or "allowed" in rest:  # the test set a fraction itself
+        return None
+    return f"more than {capacity} of device memory"
 
 
 def note(what: str) -> None:

@@ -1,0 +1,147 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from porter.errors import PorterError
+from porter.simulator import build, machine
+from porter.simulator.limits import NotSimulated, limits_met, not_simulated
+
+START = "from porter.simulator.start import start; start()\n"
+BUILD = "from porter.simulator import build; print(build.ensure_built())"
+
+
+def python(code, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-c", code],
+        env={**os.environ, **{name: str(value) for name, value in environment.items()}},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def compiler(folder, script):
+    path = folder / "compiler"
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def test_a_chosen_machine_reaches_a_child_process():
+    child = (
+        "import torch_npu, torch; print(torch.npu.device_count(), torch.npu.get_device_name(),"
+        "torch.npu.mem_get_info()[1] >> 20, torch.ones(3 << 20, device='npu').sum().item())"
+    )
+    parent = python(
+        f"{START}import subprocess, sys, torch; print(torch.npu.device_count(), flush=True);"
+        f"import os; os.environ['ASCEND_RT_VISIBLE_DEVICES'] = '2';"
+        f"subprocess.run([sys.executable, '-c', {child!r}], check=True)",
+        PORTER_SIM_DEVICES=3,
+        PORTER_SIM_CHIP="Ascend910_9391",
+        PORTER_SIM_MEMORY="100M",
+        PYTORCH_NPU_ALLOC_CONF="expandable_segments:True",
+    )
+    output, errors = parent.communicate()
+    assert output == "3\n1 Ascend910_9391 100 3145728.0\n", errors
+
+
+def test_processes_that_start_together_build_once(tmp_path):
+    # What is tested is the cache, so the compiler only has to leave its output behind.
+    quick = compiler(
+        tmp_path, f'for last; do :; done; touch "$last"; echo "$last" >> {tmp_path}/made'
+    )
+    processes = [python(BUILD, XDG_CACHE_HOME=tmp_path, CXX=quick) for _ in range(4)]
+    homes, errors = zip(*(process.communicate() for process in processes), strict=True)
+    assert len(set(homes)) == 1 and homes[0].startswith(str(tmp_path))
+    assert "".join(errors).count("building the simulator") == 1
+    assert (tmp_path / "made").read_text().split().count(build.KERNEL) == 1
+
+
+def test_no_compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CXX", raising=False)
+    with pytest.raises(PorterError, match=r"needs a C\+\+ compiler.*apt-get install g\+\+"):
+        build.ensure_built()
+    monkeypatch.setenv("CXX", "g++-99")
+    with pytest.raises(PorterError, match=r"g\+\+-99.*not found"):
+        build.ensure_built()
+
+
+def test_a_failed_build_is_not_taken_for_a_finished_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("CXX", str(compiler(tmp_path, "echo 'x.cpp: error: too old' >&2; exit 1")))
+    for _ in range(2):
+        with pytest.raises(PorterError, match=r"error: too old.*build\.log"):
+            build.ensure_built()
+
+
+def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    with pytest.raises(PorterError, match="XDG_CACHE_HOME"):
+        build.ensure_built()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "field", "expected"),
+    [
+        ("PORTER_SIM_DEVICES", " 4 ", "devices", 4),
+        ("PORTER_SIM_DEVICES", "", "devices", 2),
+        ("ASCEND_RT_VISIBLE_DEVICES", "1", "devices", 1),
+        ("ASCEND_RT_VISIBLE_DEVICES", "0, 1", "devices", 2),
+        ("ASCEND_RT_VISIBLE_DEVICES", "0,5,1", "devices", 1),
+        ("ASCEND_RT_VISIBLE_DEVICES", "-1", "devices", 0),
+        ("ASCEND_RT_VISIBLE_DEVICES", "", "devices", 0),
+        ("PORTER_SIM_MEMORY", "1.5g", "memory", 3 << 29),
+        ("PORTER_SIM_MEMORY", "512 MiB", "memory", 512 << 20),
+        ("PORTER_SIM_MEMORY", "67108864", "memory", 64 << 20),
+        ("PORTER_SIM_CHIP", " Ascend910B4 ", "chip", "Ascend910B4"),
+    ],
+)
+def test_settings(monkeypatch, name, text, field, expected):
+    monkeypatch.setenv(name, text)
+    assert getattr(machine.from_environment(), field) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        *(("PORTER_SIM_DEVICES", text) for text in ("0", "two", "-1", "99", "1.5")),
+        *(("PORTER_SIM_MEMORY", text) for text in ("8", "lots", "-1G", "1e9", "9999999T")),
+    ],
+)
+def test_bad_settings(monkeypatch, name, text):
+    monkeypatch.setenv(name, text)
+    with pytest.raises(PorterError, match=f"{name} is .*Set it to"):
+        machine.from_environment()
+
+
+def test_the_error_is_known_wherever_its_text_goes():
+    limits_met()
+    error = NotSimulated("npu::npu_ffn")
+    assert limits_met() == ["npu::npu_ffn"]
+    carried = NotSimulated(f"Caught in a worker:\n{error}\nERR99999")
+    assert not_simulated(str(carried)) == "npu::npu_ffn"
+    assert limits_met() == ["npu::npu_ffn"]
+    assert not_simulated("AssertionError: this is not simulated annealing") is None
+
+
+@pytest.mark.parametrize(
+    ("wanted", "fraction", "setting", "expected"),
+    [
+        ("8.00 GiB", "", "", "more than 4.00 GiB of device memory"),
+        ("8.00 GiB", "", "4G", None),
+        ("8.00 GiB", " 2.00 GiB allowed;", "", None),
+        ("63.50 GiB", "", "", None),
+    ],
+)
+def test_memory_that_a_card_would_have_had(monkeypatch, wanted, fraction, setting, expected):
+    monkeypatch.setenv("PORTER_SIM_MEMORY", setting)
+    text = (
+        f"torch.OutOfMemoryError: NPU out of memory. Tried to allocate {wanted} (NPU 0; 4.00 GiB "
+        f"total capacity; 900.00 MiB already allocated; 3.00 GiB free;{fraction} 1.00 GiB reserved)."
+    )
+    assert not_simulated(text) == expected
