@@ -5,7 +5,6 @@ Only torch_npu's public interface is used, so hardware and the simulator are jud
 
 import functools
 import itertools
-import os
 import sys
 from typing import Any
 
@@ -24,7 +23,8 @@ FATAL_ERRORS = (
     "EE9999",
 )
 STREAMS = "torch_npu.npu.streams"
-_GENERATED = f"{os.sep}generated{os.sep}"
+_GENERATED = "/generated/test/"
+_RELAYS = ("torch_npu", "porter.")
 _probes = itertools.count()
 _handles = 0
 
@@ -58,7 +58,7 @@ def count_handles() -> None:
         def __new__(*arguments: Any, **keywords: Any) -> Any:
             global _handles
             frame = sys._getframe(1)
-            while frame.f_back and frame.f_globals.get("__name__", "").startswith("torch_npu"):
+            while frame.f_back and frame.f_globals.get("__name__", "").startswith(_RELAYS):
                 frame = frame.f_back
             _handles += _GENERATED in frame.f_code.co_filename
             return new(*arguments, **keywords)

@@ -24,11 +24,11 @@ class PortedModule(pytest.Module):
             pytest.skip(entry.explanation, allow_module_level=True)
         self.collection.siblings.enter(self.path.parent)
         # Dynamo and TorchScript must see the asserts that upstream wrote, not pytest's rewrite.
-        rewriter = self.config.pluginmanager.rewrite_hook
+        rewriter: object = self.config.pluginmanager.rewrite_hook
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not rewriter]
         try:
             with exit_on_error():
-                return super()._getobj()
+                return super()._getobj()  # type: ignore[no-untyped-call]
         except (unittest.SkipTest, pytest.skip.Exception) as skip:
             if str(skip).startswith(outcomes.MISSING_API_REASON):
                 raise

@@ -1,6 +1,7 @@
 """From and to Ascend's disabled-tests JSON: `{"test (__main__.Class)": [reason, [tags]]}`."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,13 +65,18 @@ def _malformed(path: Path, line: int, cause: str) -> PorterError:
 
 def _entry(key: str, reason: str, tags: list[object] | str) -> Entry | None:
     only_old, only_new = "910A" in tags, "A2" in tags
+    # torch_npu takes the first and last character off the second word, whatever they are.
+    words = re.split(r" (?=\(__main__)", key) if "__main__" in key else key.split()
+    if len(words) < 2 or words[0] != words[0].strip():
+        return None
+    key = f"{words[0]} ({words[1][1:-1]})"
     if (only_old and only_new) or not ASCEND_FORM.fullmatch(key) or not key.isprintable():
         return None
     # torch_npu reads any other tag as "everywhere". People have written their reasons there.
     remarks = [str(tag) for tag in ([tags] if isinstance(tags, str) else tags)]
-    words = [reason, *(f"[{tag}]" for tag in remarks if tag not in ("", "910A", "A2"))]
+    said = [reason, *(f"[{tag}]" for tag in remarks if tag not in ("", "910A", "A2"))]
     where = Where("everywhere", _OLD if only_old or only_new else (), only_new)
-    return Entry(key, where, "skip", "other", " ".join(words).strip(), literal=key[0] in '#"<=>')
+    return Entry(key, where, "skip", "other", " ".join(said).strip(), literal=key[0] in '#"<=>')
 
 
 def export(entries: list[Entry]) -> Exported:

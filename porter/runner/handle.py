@@ -30,7 +30,7 @@ class Handle:
         self.channel, theirs = Pipe()
         command = [sys.executable, "-u", "-m", "porter.runner.worker"]
         command += [str(theirs.fileno()), str(self._log), str(file), *arguments]
-        command += ["--capture=no", "-qq", "--no-summary", "-o", f"cache_dir={self.scratch}/cache"]
+        command += ["--capture=no", "--no-summary", "-o", f"cache_dir={self.scratch}/cache"]
         with theirs, self._log.open("ab") as log:
             self.process = subprocess.Popen(
                 command,

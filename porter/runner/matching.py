@@ -28,7 +28,7 @@ class Index(Generic[T]):
     def __init__(self) -> None:
         self._exact: dict[str, list[T]] = defaultdict(list)
         self._by_method: dict[str, list[tuple[tuple[str, str], T]]] = defaultdict(list)
-        self._by_gram: dict[str, list[tuple[str, T]]] = defaultdict(list)
+        self._by_gram: dict[str, list[tuple[list[str], str, T]]] = defaultdict(list)
 
     def add(self, name: str, value: T, *, literal: bool) -> None:
         if found := ASCEND_FORM.fullmatch(name):
@@ -37,9 +37,10 @@ class Index(Generic[T]):
             self._exact[name].append(value)
         else:
             # A pattern is filed under the least used piece of its fixed text.
-            grams = [gram for text in re.split(r"[*?]", name) for gram in _grams(text)]
+            fixed = sorted(re.split(r"[*?]", name), key=len, reverse=True)
+            grams = [gram for text in fixed for gram in _grams(text)]
             rarest = min(grams, key=lambda gram: len(self._by_gram.get(gram, ())), default="")
-            self._by_gram[rarest].append((name.replace("[", "[[]"), value))
+            self._by_gram[rarest].append((fixed, name.replace("[", "[[]"), value))
 
     def find(self, test_id: str) -> list[T]:
         """An id or pattern names a test, or its function, class or file."""
@@ -51,8 +52,9 @@ class Index(Generic[T]):
                 candidates = self._by_method.get(method, ())
                 found += [value for starts, value in candidates if parts[-2].startswith(starts)]
         for gram in dict.fromkeys([*_grams(test_id), ""]) if self._by_gram else ():
-            for pattern, value in self._by_gram.get(gram, ()):
-                if any(fnmatchcase(name, pattern) for name in names):
+            for fixed, pattern, value in self._by_gram.get(gram, ()):
+                # Most are ruled out without the cost of compiling them.
+                if fixed[0] in test_id and any(fnmatchcase(name, pattern) for name in names):
                     found.append(value)
         return found
 

@@ -40,7 +40,7 @@ class Progress:
         summary.merge_facts(self.run.facts, facts)
 
     def expect(self, count: int) -> None:
-        self._bar.total += count
+        self._bar.total = (self._bar.total or 0) + count
 
     def list_tests(self, path: str, tests: list[str]) -> None:
         self.listed += len(tests)

@@ -35,7 +35,7 @@ class Worker:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
         # These are the pool's business.
-        vars(config.option).update(xmlpath=None, maxfail=0, numprocesses=0, dist="no")
+        vars(config.option).update(xmlpath=None, maxfail=0, numprocesses=0, dist="no", verbose=-2)
         config.args = [str(self.file)]
         return (yield)
 
@@ -43,6 +43,11 @@ class Worker:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         # The stack is written from the signal handler, so even a hang in native code shows it.
         faulthandler.register(signal.SIGUSR2, sys.stderr, chain=True)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_report_teststatus(self) -> Generator[None, Any, tuple[str, str, str]]:
+        yield
+        return "", "", ""  # no progress letters among the tests' output
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:

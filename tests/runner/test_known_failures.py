@@ -167,7 +167,8 @@ def test_ascends_list_goes_in_and_comes_out(project):
         "test_c (jit.test_x.TestBar)": ["", ["910A"]],
     }
     idle = {"test_d (__main__.TestFoo)": ["", ["A2", "910A"]], "test_e": ["", [""]]}
-    (project.root / "in.json").write_text(json.dumps(listed | idle))
+    untidy = {" test_c  (jit.test_x.TestBar) ": listed["test_c (jit.test_x.TestBar)"]}
+    (project.root / "in.json").write_text(json.dumps(listed | idle | untidy))
     assert project.porter("triage", "--import-disabled", "in.json").count("left out") == 2
     known = KnownFailures(project.root)
     only_new = "test/x.py::TestFooNPU::test_b_npu"
