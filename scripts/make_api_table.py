@@ -1,4 +1,4 @@
-"""Write porter's API table for one torch_npu wheel.
+"""Write porter's API table for each torch_npu wheel given.
 
     pip download --no-deps torch_npu==2.12.0
     python scripts/make_api_table.py torch_npu-2.12.0-*.whl
@@ -8,261 +8,97 @@ same release is installed it is imported, on the simulator where there is no NPU
 are looked for among the strings of the binaries, and the table calls them unverified.
 """
 
-from __future__ import annotations
-
-import ast
-import json
+import inspect
+import pkgutil
 import re
 import sys
 import warnings
-from collections.abc import Iterator
-from functools import cache
+from importlib import import_module, metadata
 from pathlib import Path
-from zipfile import ZipFile
+from types import ModuleType
+
+import msgspec
+from wheel_source import NATIVE, Scopes, Wheel
 
 from porter.rewrite import api
-from porter.rewrite.api import CALL, OPEN, Member
+from porter.rewrite.model import Options
+from porter.workspace.files import write_atomic
 
-Scopes = dict[str, dict[str, Member]]
-NATIVE = "torch_npu._C"
-# The modules that ported tests reach into. Others are listed, but not looked into.
-LISTED = re.compile(
-    r"torch_npu(\.(contrib|distributed|profiler|testing|utils|npu(\.amp)?(\.(?!_|npugraph_ex)\w+)?))?"
-)
-# What torch adds for any PrivateUse1 backend, so that the wheel never spells it out.
-FROM_TORCH = [
-    *(f"torch.{owner}.{name}" for name in ("npu", "is_npu") for owner in (
-        "Tensor", "TypedStorage", "UntypedStorage", "storage.TypedStorage", "storage.UntypedStorage",
-        "nn.utils.rnn.PackedSequence",
-    )),
-    "torch.nn.Module.npu",
-    "torch.distributed.Backend.HCCL",
-]  # fmt: skip
+HIDDEN = ("__", "_pybind11")
 
 
-def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """The statements that run in a scope, under any condition."""
-    for node in body:
-        if isinstance(node, ast.If | ast.Try | ast.With):
-            yield from statements(
-                [n for n in ast.iter_child_nodes(node) if isinstance(n, ast.stmt)]
-            )
-        else:
-            yield node
+def is_installed(release: str) -> bool:
+    return any(
+        api.base_release(d.version) == release for d in metadata.distributions(name="torch_npu")
+    )
 
 
-def signature(node: ast.FunctionDef, bound: bool) -> list[str]:
-    args = node.args
-    names = [arg.arg for arg in args.posonlyargs + args.args][bound:]
-    names += [f"*{args.vararg.arg}"] if args.vararg else []
-    names += [arg.arg for arg in args.kwonlyargs]
-    return names + ([f"**{args.kwarg.arg}"] if args.kwarg else [])
+def import_torch_npu() -> None:
+    """Without the runtime layer or transfer_to_npu, whose names are not the wheel's."""
+    from porter.runtime import device
+
+    if device.choose() == "sim":
+        from porter.simulator.start import start
+
+        start()
+    import_module("torch_npu")
 
 
-def compared_strings(node: ast.AST) -> list[str]:
-    """The names that a `__getattr__` or `__setattr__` answers to."""
-    return [
-        leaf.value
-        for test in ast.walk(node)
-        if isinstance(test, ast.Compare)
-        for leaf in ast.walk(test)
-        if isinstance(leaf, ast.Constant) and str(leaf.value).isidentifier() and leaf.value
-        if isinstance(leaf.value, str)
-    ]
+def list_native(name: str, value: object, scopes: Scopes) -> None:
+    scope = scopes[name] = {}
+    for member in dir(value):
+        if not member.startswith(HIDDEN):
+            child = inspect.getattr_static(value, member, None)
+            nested = inspect.isclass(child) or inspect.ismodule(child)
+            scope[member] = f"{name}.{member}" if nested else None
+            if nested:
+                list_native(f"{name}.{member}", child, scopes)
 
 
-class Wheel:
-    def __init__(self, path: Path) -> None:
-        self.zip = ZipFile(path)
-        self.release = api.base_release(path.name.split("-")[1])
-        self.sources = {
-            name.removesuffix(".py").removesuffix("/__init__").replace("/", "."): name
-            for name in self.zip.namelist()
-            if name.startswith("torch_npu/") and name.endswith(".py")
-        }
-        self.text = "\n".join(self.zip.read(name).decode() for name in self.sources.values())
-        self.binary = b"".join(
-            self.zip.read(name)
-            for name in self.zip.namelist()
-            if re.fullmatch(r"torch_npu/(_C\..*|lib/libtorch_npu)\.so", name)
-        )
-        self.scopes: Scopes = {}
-        self.exported: dict[str, list[str]] = {}
-
-    def module(self, name: str) -> dict[str, Member]:
-        if name in self.scopes or name not in self.sources:
-            return self.scopes.get(name, {})
-        scope = self.scopes[name] = {}
-        for other in self.sources:
-            parent, _, child = other.rpartition(".")
-            if parent == name and child.isidentifier():
-                scope[child] = other
-        for node in statements(ast.parse(self.zip.read(self.sources[name])).body):
-            if isinstance(node, ast.ImportFrom):
-                self.read_import(node, name)
-            elif isinstance(node, ast.Import):
-                scope.update({(a.asname or a.name).split(".")[0]: None for a in node.names})
-            else:
-                self.read_definition(node, name, name)
-        return scope
-
-    def read_import(self, node: ast.ImportFrom, module: str) -> None:
-        origin = node.module or ""
-        if node.level:
-            package = self.sources[module].split("/")[: -node.level]
-            origin = ".".join(filter(None, [*package, origin]))
-        scope, theirs = self.scopes[module], self.module(origin)
-        for alias in node.names:
-            if alias.name == "*":
-                public = [name for name in theirs if not name.startswith("_")]
-                scope.update({name: theirs.get(name) for name in self.exported.get(origin, public)})
-            else:
-                scope[alias.asname or alias.name] = self.resolve(f"{origin}.{alias.name}")
-
-    def read_definition(self, node: ast.stmt, owner: str, module: str) -> None:
-        scope = self.scopes[owner]
-        if isinstance(node, ast.FunctionDef):
-            decorators = [ast.unparse(decorator) for decorator in node.decorator_list]
-            parameters = signature(node, owner != module and "staticmethod" not in decorators)
-            is_property = any(re.search("property|setter", name) for name in decorators)
-            if node.name in ("__getattr__", "__setattr__"):
-                scope.update({name: scope.get(name) for name in compared_strings(node)})
-            elif node.name in ("__new__", "__init__"):
-                scope[CALL] = parameters
-            else:
-                scope[node.name] = None if is_property else parameters
-            if owner != module:
-                scope.update(dict.fromkeys(re.findall(r"\bself\.(\w+) = ", ast.unparse(node))))
-        elif isinstance(node, ast.ClassDef):
-            name = f"{owner}.{node.name}"
-            members = self.scopes[name] = {}
-            for base in reversed(node.bases):
-                found = self.resolve(ast.unparse(base), module)
-                if isinstance(found, str) and found in self.scopes:
-                    members.update(self.scopes[found])
-                elif ast.unparse(base) != "object":
-                    members[OPEN] = None
-            for child in statements(node.body):
-                self.read_definition(child, name, module)
-            scope[node.name] = name
-        elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            value = node.value.func if isinstance(node.value, ast.Call) else node.value
-            found = self.resolve(ast.unparse(value), module)
-            if value is not node.value and not isinstance(found, str):
-                found = None  # an instance has its class's members; a call's result is unknown
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                for leaf in target.elts if isinstance(target, ast.Tuple) else [target]:
-                    if isinstance(leaf, ast.Name):
-                        scope[leaf.id] = found
-                    elif isinstance(leaf, ast.Attribute):
-                        holder = self.resolve(ast.unparse(leaf.value), module)
-                        if isinstance(holder, str) and holder in self.scopes:
-                            self.scopes[holder].setdefault(leaf.attr, found)
-                if ast.unparse(target) == "__all__" and isinstance(node.value, ast.List):
-                    self.exported[module] = ast.literal_eval(node.value)
-
-    def resolve(self, dotted: str, module: str | None = None) -> Member:
-        root, *parts = dotted.split(".")
-        member: Member = root if root == "torch_npu" else self.module(module or "").get(root)
-        for part in parts:
-            if not isinstance(member, str):
-                return None
-            child = f"{member}.{part}"
-            if member == "torch_npu" and child in (NATIVE, *self.sources):
-                member = child  # without reading the root, which imports everything
-            else:
-                member = self.module(member).get(part, child if child in self.sources else None)
-        return member
-
-    def add(self, dotted: str, member: Member = None) -> None:
-        """List a name and the scopes that lead to it, if they are not listed yet."""
-        owner, *parts, last = dotted.split(".")
-        for part in parts:
-            scope = self.scopes.setdefault(owner, {})
-            found = scope.setdefault(part, f"{owner}.{part}")
-            if not isinstance(found, str):
-                return
-            owner = found
-        self.scopes.setdefault(owner, {}).setdefault(last, member)
-
-    def read_python(self) -> None:
-        for name in sorted(self.sources, key=lambda name: (name != "torch_npu.npu", name)):
-            if LISTED.fullmatch(name):
-                self.module(name)
-        self.add("torch.npu", "torch_npu.npu")
-        self.scopes["torch_npu"]["_C"] = NATIVE
-        # The root gains its operators, dtypes and lazy names in loops, while it is imported.
-        self.scopes["torch_npu"][OPEN] = None
-        # Native code makes the tensor types, which Python only exports.
-        for name in self.exported["torch_npu.npu"]:
-            if name.endswith("Tensor"):
-                self.add(f"torch.npu.{name}")
-        assigned = re.findall(r"^\s*(torch(?:\.\w+)+) = ", self.text, re.MULTILINE)
-        # torch.distributed is patched from lists of ("its name", "torch_npu's name").
-        aliased = re.findall(r'[(\[]\s*"(distributed(?:\.\w+)+)",', self.text)
-        for name in FROM_TORCH + assigned + [f"torch.{name}" for name in aliased]:
-            if re.search(r"(?<![a-z])(npu|hccl)[^.]*$", name, re.I) and ".ops." not in name:
-                self.add(name)
-
-    def guess_native(self, known: Scopes) -> None:
-        """List the names of `_C` that the binaries hold as strings."""
-
-        @cache
-        def in_binary(name: str) -> bool:
-            return name.encode() + b"\0" in self.binary
-
-        used = re.findall(r"torch_npu\._C\.(\w+)", self.text)
-        strings = re.findall(rb"\0(_npu_\w+)(?=\0)", self.binary)
-        operators = set(re.findall(r"torch\.ops\.npu\.(\w+)", self.text))
-        names = {*used, *(string.decode() for string in strings)} - operators
-        self.scopes[NATIVE] = {name: None for name in names if in_binary(name)}
-        for owner, members in known.items():
-            if f"{owner}.".startswith(f"{NATIVE}."):
-                scope = self.scopes.setdefault(owner, {})
-                scope.update({name: members[name] for name in members if in_binary(name)})
-                if owner != NATIVE:
-                    scope[OPEN] = None
-
-    def reachable(self) -> Scopes:
-        """The scopes that a name can lead to. Modules that are not listed become plain values."""
-        kept: Scopes = {}
-        pending = ["torch", "torch_npu"]
-        while pending:
-            owner = pending.pop()
-            if owner in kept:
-                continue
-            scope = kept[owner] = {}
-            for name, member in self.scopes[owner].items():
-                if isinstance(member, str):
-                    unlisted = member in self.sources and not LISTED.fullmatch(member)
-                    if unlisted or member not in self.scopes:
-                        member = None
-                    else:
-                        pending.append(member)
-                if not name.startswith("__"):
-                    scope[name] = member
-        return kept
+def guess_native(wheel: Wheel) -> None:
+    """Keep the likely names of `_C` that the binaries hold as strings."""
+    known = api.table(Options().torch_npu).scopes
+    used = re.findall(r"torch_npu\._C\.(\w+)", wheel.text)
+    strings = [found.decode() for found in re.findall(rb"\0(_npu_\w+)(?=\0)", wheel.binary)]
+    operators = re.findall(r"torch\.ops\.npu\.(\w+)", wheel.text)
+    names = {*used, *strings, *known[NATIVE]}.difference(operators)
+    wheel.scopes[NATIVE] = {name: None for name in names if f"{name}\0".encode() in wheel.binary}
 
 
-def dump(release: str, imported: bool, scopes: Scopes) -> str:
-    """JSON with one scope a line, so that a new table's diff can be read."""
-    lines = [
-        f"{json.dumps(owner)}:{json.dumps(scopes[owner], sort_keys=True, separators=(',', ':'))}"
-        for owner in sorted(scopes)
-    ]
-    head = f'"format":1,"release":"{release}","imported":{json.dumps(imported)}'
-    return "{" + head + ',"scopes":{\n' + ",\n".join(lines) + "\n}}\n"
+def correct_by_import(scopes: Scopes) -> None:
+    """Make each module's list the one that it really has once it is imported."""
+    for name, scope in scopes.items():
+        module = sys.modules.get(name)
+        # A module that has put a proxy in its place answers to more names than `dir` gives.
+        if name.startswith("torch_npu") and type(module) is ModuleType:
+            children = pkgutil.iter_modules(vars(module).get("__path__", []))
+            real = {*dir(module), *(child.name for child in children)}
+            scopes[name] = {each: scope.get(each) for each in real if not each.startswith(HIDDEN)}
 
 
-def main(path: str) -> None:
-    warnings.simplefilter("ignore")  # invalid escapes in the wheel's source
-    wheel = Wheel(Path(path))
+def read(path: Path) -> api.Table:
+    wheel = Wheel(path)
+    if imported := is_installed(wheel.release):
+        import_torch_npu()
+        list_native(NATIVE, sys.modules[NATIVE], wheel.scopes)
+    else:
+        guess_native(wheel)
     wheel.read_python()
-    wheel.guess_native({})
-    target = api.FOLDER / f"{wheel.release}.json"
-    target.write_text(dump(wheel.release, False, wheel.reachable()))
-    print(target)
+    scopes = wheel.reachable()
+    if imported:
+        correct_by_import(scopes)
+    return api.Table(format=1, release=wheel.release, imported=imported, scopes=scopes)
+
+
+def dump(table: api.Table) -> bytes:
+    """JSON with one scope a line, so that a new table's diff can be read."""
+    return msgspec.json.encode(table, order="deterministic").replace(b"},", b"},\n") + b"\n"
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    warnings.simplefilter("ignore")  # invalid escapes in the wheel's source
+    for argument in sys.argv[1:]:
+        table = read(Path(argument))
+        target = api.FOLDER / f"{table.release}.json"
+        write_atomic(target, dump(table))
+        print(target)

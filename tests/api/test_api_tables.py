@@ -1,0 +1,131 @@
+"""The API tables, and that the one for the installed release agrees with the real wheel."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from porter.errors import PorterError
+from porter.rewrite import api
+
+SCRIPTS = Path(__file__).parents[2] / "scripts"
+
+COMPARE = """
+import inspect, json, pkgutil, sys
+from porter.rewrite import api
+from porter.runtime import device
+from porter.simulator.start import start
+
+if device.choose() == "sim":
+    start()
+import torch, torch_npu
+
+table = api.table(torch_npu.__version__)
+said = {"compared": 0, "absent": [], "unlisted": [], "parameters": []}
+for name in ["torch.npu", "torch.npu.memory", "torch.npu.graphs", "torch.npu.amp", "torch_npu",
+             "torch_npu._C", "torch_npu._C._distributed_c10d", "torch_npu.profiler",
+             "torch.npu.Stream", "torch.npu.Event", "torch.npu.NPUGraph", "torch.npu.mstx"]:
+    owner = eval(name)
+    files = {each.name for each in pkgutil.iter_modules(getattr(owner, "__path__", []))}
+    real = {each for each in dir(owner) if not each.startswith(("__", "_pybind11"))}
+    said["unlisted"] += [f"{name}.{each}" for each in real if not table.verified(f"{name}.{each}")]
+    for each in table.members(name):
+        said["compared"] += 1
+        if each not in real | files and inspect.ismodule(owner):
+            said["absent"].append(f"{name}.{each}")
+        listed = table.parameters(f"{name}.{each}")
+        if name == "torch.npu" and listed is not None and inspect.isfunction(getattr(owner, each)):
+            found = list(inspect.signature(getattr(owner, each)).parameters)
+            if found != [parameter.lstrip("*") for parameter in listed]:
+                said["parameters"].append(f"{name}.{each}")
+for name, members in table.scopes.items():
+    if not name.startswith("torch_npu"):
+        said["absent"] += [f"{name}.{each}" for each in members if not hasattr(eval(name), each)]
+json.dump(said, open(sys.argv[1], "w"))
+"""
+
+
+def test_the_table_agrees_with_the_installed_wheel(tmp_path):
+    result = tmp_path / "result.json"
+    environment = {**os.environ, "TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
+    subprocess.run([sys.executable, "-c", COMPARE, result], check=True, env=environment)
+    said = json.loads(result.read_text())
+    assert said.pop("compared") > 800
+    assert said == {"absent": [], "unlisted": [], "parameters": []}
+
+
+@pytest.mark.parametrize("release", api.releases())
+def test_every_release(release):
+    table = api.table(release)
+    assert table.release == release
+    for name in [
+        "torch.npu.NPUGraph.replay",
+        "torch.npu.memory.memory_stats",
+        "torch.npu.Stream.npu_stream",
+        "torch.npu.matmul.allow_hf32",
+        "torch.npu.FloatTensor",
+        "torch.Tensor.is_npu",
+        "torch.distributed.is_hccl_available",
+        "torch_npu._C._npu_setStream",
+        "torch_npu._C._distributed_c10d.ProcessGroupHCCL",
+        "torch_npu.profiler.ProfilerActivity.NPU",
+    ]:
+        assert table.has(name), name
+    for name in [
+        "torch.npu.CUDAGraph",
+        "torch.npu.tunable.enable",
+        "torch.npu.memory.mem_get_info",
+        "torch.npu.matmul.allow_tf32",
+        "torch.backends.npu",
+        "torch_npu._C._npu_jiterator",
+        "numpy.zeros",
+    ]:
+        assert not table.has(name), name
+    assert table.verified("torch.npu.synchronize")
+    assert table.verified("torch_npu._C._npu_setStream") == (release == "2.13.0")
+    assert table.parameters("torch.npu.graph")[:2] == ("npu_graph", "pool")
+    assert table.parameters("torch_npu._C._npu_setStream") is None
+
+
+def test_releases_differ():
+    assert api.releases()[0] == "2.7.1" and api.releases()[-1] == "2.14.0"
+    assert api.table("2.13.0").has("torch.npu.ExternalStream")
+    assert not api.table("2.9.0").has("torch.npu.ExternalStream")
+
+
+def test_a_post_release_has_the_table_of_its_base():
+    assert api.table("2.7.1.post2").release == "2.7.1"
+
+
+def test_an_unknown_release_gets_the_known_ones():
+    with pytest.raises(PorterError, match=r"no API table for torch_npu 2\.6\.0.*2\.7\.1, 2\.8\.0"):
+        api.table("2.6.0")
+
+
+def test_the_script_reads_a_wheel_without_running_it(tmp_path, monkeypatch):
+    wheel = tmp_path / "torch_npu-3.0.0.post1-cp311-cp311-linux_x86_64.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("torch_npu/__init__.py", "raise SystemExit")
+        archive.writestr(
+            "torch_npu/npu/__init__.py", "__all__ = []\nfrom .lanes import *\nold = 1\ndel old"
+        )
+        archive.writestr(
+            "torch_npu/npu/lanes.py",
+            "__all__ = ['Lane']\nhidden = 1\nclass Lane:\n  def __init__(self, width): self.w = 1",
+        )
+        archive.writestr("torch_npu/_C.cpython-311.so", b"\0_npu_openLane\0")
+    monkeypatch.syspath_prepend(SCRIPTS)
+    import make_api_table
+
+    table = make_api_table.read(wheel)
+    assert (table.release, table.imported) == ("3.0.0", False)
+    assert table.parameters("torch.npu.Lane") == ("width",)
+    assert table.has("torch.npu.Lane.w") and table.has("torch.npu.lanes.hidden")
+    assert not any(map(table.has, ["torch.npu.hidden", "torch.npu.old", "torch.npu.Lane.x"]))
+    assert table.has("torch_npu._C._npu_openLane")
+    assert not table.verified("torch_npu._C._npu_openLane")
+    assert not table.has("torch_npu._C._npu_setStream")
