@@ -19,7 +19,8 @@ def place(diff: Diff, new: bytes) -> Merged:
     failed: dict[int, str] = {}
     for number, hunk in enumerate(diff.hunks):
         after = splice(hunk.before, [edit.moved(-hunk.start) for edit in hunk.edits])
-        spots, made = _spots(text, hunk, hunk.before), _spots(text, hunk, after)
+        spots = _spots(text, hunk, hunk.before)
+        made = _spots(text, hunk, after) if hunk.edits[0].test in text.scopes else []
         # At the end of a file, an addition's context is still there once it is made.
         if made and (not spots or (made == spots and len(after) > len(hunk.before))):
             dropped += hunk.edits

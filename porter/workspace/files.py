@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 PARTIAL = ".porter-partial"
+_stages = count()
 
 
 def read(path: str | Path) -> bytes | None:
@@ -15,12 +18,13 @@ def read(path: str | Path) -> bytes | None:
         return None
 
 
-def write_atomic(
+@contextmanager
+def staged(
     path: str | Path, data: bytes, *, executable: bool = False, durable: bool = False
-) -> None:
-    """Write `path` whole or not at all. `durable` is for what cannot be made again."""
+) -> Iterator[str]:
+    """Write `data` beside `path`, yield that name, and then move it into place."""
     folder = os.path.dirname(path) or "."
-    partial = f"{folder}/.{os.getpid()}{PARTIAL}"
+    partial = f"{folder}/.{os.getpid()}-{next(_stages)}{PARTIAL}"
     if not os.path.isdir(folder):
         os.makedirs(folder, exist_ok=True)
     flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
@@ -31,12 +35,21 @@ def write_atomic(
             if durable:
                 file.flush()
                 os.fsync(descriptor)
+        yield partial
         os.replace(partial, path)
     except BaseException as error:
         Path(partial).unlink(missing_ok=True)
         if isinstance(error, OSError):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
+
+
+def write_atomic(
+    path: str | Path, data: bytes, *, executable: bool = False, durable: bool = False
+) -> None:
+    """Write `path` whole or not at all. `durable` is for what cannot be made again."""
+    with staged(path, data, executable=executable, durable=durable):
+        pass
 
 
 def remove(path: Path, top: Path) -> None:

@@ -12,13 +12,20 @@ import msgspec
 from msgspec import Struct
 
 from porter.patching.edits import blob_id
-from porter.workspace.files import PARTIAL, read, remove, write_atomic
+from porter.workspace.files import PARTIAL, read, remove, staged, write_atomic
 from porter.workspace.layout import Workspace
+
+
+class Conflict(Struct, frozen=True, array_like=True):
+    """The blob ids of the two sides."""
+
+    ruled: str
+    hand_edited: str
 
 
 class Record(Struct, frozen=True, array_like=True):
     written: str  # a blob id
-    conflict: bool = False
+    conflict: Conflict | None = None
 
 
 def is_blob(data: bytes | None, wanted: str) -> bytes | None:
@@ -53,8 +60,14 @@ def back_up(workspace: Workspace, name: str, data: bytes) -> str:
     return os.path.relpath(path)
 
 
+class _Logged(Struct, array_like=True):
+    path: str
+    record: Record
+    staged_as: str = ""
+
+
 class Ledger:
-    """A write is logged before it is made, so after a kill the file shows whether it happened."""
+    """A write is staged, logged, then moved into place: after a kill, the stage shows if it was."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -65,12 +78,17 @@ class Ledger:
         # With no record, a file that differs from its diffs counts as edited, which is safe.
         with suppress(msgspec.DecodeError):
             self.records = msgspec.json.decode(read(self._book) or b"", type=dict[str, Record])
-        for line in (read(self._log) or b"").splitlines():
-            with suppress(msgspec.DecodeError):
-                path, record = msgspec.json.decode(line, type=tuple[str, Record])
-                if blob_id(workspace.read(workspace.generated, path)) == record.written:
-                    self.records[path] = record
+        *lines, _unfinished = (read(self._log) or b"").split(b"\n")
+        with suppress(msgspec.DecodeError):
+            logged = [msgspec.json.decode(line, type=_Logged) for line in lines]
+            if logged and self._still_staged(logged[-1]):
+                logged.pop()
+            self.records |= {entry.path: entry.record for entry in logged}
         self._saved = dict(self.records)
+
+    def _still_staged(self, entry: _Logged) -> bool:
+        stage = (self.workspace.generated / entry.path).parent / entry.staged_as
+        return bool(entry.staged_as) and stage.exists()
 
     def unsaved(self, path: str, found: bytes | None, final_id: str) -> bool:
         """Whether `found` in `generated/` holds anything that the diffs and porter did not make."""
@@ -80,16 +98,18 @@ class Ledger:
         return record is None or is_blob(found, record.written) is None
 
     def in_conflict(self, path: str) -> bool:
-        return path in self.records and self.records[path].conflict
+        return path in self.records and self.records[path].conflict is not None
 
     def write(self, path: str, data: bytes, found: bytes | None, record: Record) -> None:
         """Put `data` in `generated/` in place of what was `found` there."""
         workspace = self.workspace
-        if self.records.get(path) != record:
-            self._announce(path, record)
         if found != data:
+            target = workspace.at(workspace.generated, path)
             executable = os.access(f"{workspace.upstream}/{path}", os.X_OK)
-            write_atomic(workspace.at(workspace.generated, path), data, executable=executable)
+            with staged(target, data, executable=executable) as stage:
+                self._append(_Logged(path, record, os.path.basename(stage)))
+        elif self.records.get(path) != record:
+            self._append(_Logged(path, record))
         self.records[path] = record
 
     def delete(self, path: str) -> None:
@@ -97,22 +117,26 @@ class Ledger:
         remove(Path(self.workspace.at(generated, path)), generated)
         self.records.pop(path, None)
 
-    def _announce(self, path: str, record: Record) -> None:
+    def _append(self, entry: _Logged) -> None:
         if self._descriptor is None:
             self._descriptor = os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-        os.write(self._descriptor, b"\n" + msgspec.json.encode((path, record)))
+        os.write(self._descriptor, msgspec.json.encode(entry) + b"\n")
+
+    def _close_log(self) -> None:
+        write_atomic(self._book, msgspec.json.encode(self.records))
+        Path(self._log).unlink(missing_ok=True)
 
     @contextmanager
     def writing(self) -> Iterator["Ledger"]:
         if os.path.exists(self._log):  # the last command was killed
+            self._close_log()
             for folder in (self.workspace.patches, self.workspace.generated):
-                for partial in folder.rglob(f"*{PARTIAL}"):
-                    partial.unlink()
+                for stage in folder.rglob(f"*{PARTIAL}"):
+                    stage.unlink()
         try:
             yield self
         finally:
             if self._descriptor is not None:
                 os.close(self._descriptor)
-            if self.records != self._saved or os.path.exists(self._log):
-                write_atomic(self._book, msgspec.json.encode(self.records))
-                Path(self._log).unlink(missing_ok=True)
+            if self.records != self._saved or self._descriptor is not None:
+                self._close_log()

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import NoReturn
 
 from porter.errors import PorterError
 from porter.patching import diffs
 from porter.patching.conflicts import marker_lines
-from porter.patching.edits import Edit, blob_id
+from porter.patching.edits import blob_id
 from porter.patching.hand_edits import find_hand_edits
 from porter.patching.merge import Merged, carry, syntax_error
 from porter.workspace import stored as storage
@@ -78,10 +79,19 @@ class _Save:
         base = self._base(ruled, current)
         edited = conform(self.found, base)
         self._refuse_broken(edited, ruled)
+        known = current.edits if current else ()
         if current and base != current.final:
-            edited = self._merge(base or b"", edited, current)
+            self.outcome.notes.append(f"generated/{path} was older than its diffs; merging")
+            if merged := self._carry_resolution(stored, edited, ruled):
+                known = merged.edits
+            else:
+                unsaved = find_hand_edits(base, edited, self.reason)
+                merged = carry(base or b"", unsaved, current.final)
+            if merged.conflicts or marker_lines(merged.final, ruled):
+                self._show_conflicts(stored, current, merged)
+            edited = merged.final
             self._refuse_broken(edited, ruled)
-        edits = find_hand_edits(ruled, edited, self.reason, current.edits if current else ())
+        edits = find_hand_edits(ruled, edited, self.reason, known)
         if self.rules:
             self.updater.store(self.outcome, stored, self.rules, Merged(edited, edits), self.source)
         elif edited != stored.final:
@@ -111,7 +121,7 @@ class _Save:
         rules = run_rules(workspace, [path])[path]
         if isinstance(rules, PorterError):
             raise rules
-        self.rules = rules
+        self.rules = self.outcome.ruled = rules
         return stored, rules.source, rebuild(stored, rules.source)
 
     def _unported(self, stored: Stored) -> bool:
@@ -134,18 +144,26 @@ class _Save:
             "and make the edits again."
         )
 
-    def _merge(self, base: bytes, edited: bytes, current: Merged) -> bytes:
-        """The diffs changed while the file was being edited, so merge the edits into the new."""
-        merged = carry(base, find_hand_edits(base, edited, self.reason), current.final)
-        self.outcome.notes.append(f"generated/{self.path} was older than its diffs; merging")
-        conflicts: list[tuple[Edit, str]] = [*current.conflicts, *merged.conflicts]
-        if not conflicts:
-            return merged.final
+    def _carry_resolution(
+        self, stored: Stored, edited: bytes, ruled: bytes | None
+    ) -> Merged | None:
+        """A conflict was resolved, and then the text under it changed again."""
+        conflict = self.record.conflict if self.record else None
+        if not (conflict and stored.manual and stored.manual.new_id == conflict.hand_edited):
+            return None
+        then = kept(self.workspace, conflict.ruled)
+        if then is None or ruled is None:
+            return None
+        shown_then = rebuild(stored, then)
+        known = shown_then.edits if shown_then else ()
+        return carry(then, find_hand_edits(then, edited, self.reason, known), ruled)
+
+    def _show_conflicts(self, stored: Stored, current: Merged, merged: Merged) -> NoReturn:
         copy = back_up(self.workspace, f"generated/{self.path}", self.found or b"")
-        keep(self.workspace, current.final)
-        record = Record(blob_id(current.final), bool(current.conflicts))
+        # Recorded as `current`, so that the unsaved edits in it still count as unsaved.
+        record = self.updater.record(self.outcome, stored, current, blob_id(current.final))
         self.ledger.write(self.path, merged.final, self.found, record)
-        self.outcome.notes += notes_on(self.path, Merged(merged.final, (), conflicts))
+        self.outcome.notes += notes_on(self.path, merged if merged.conflicts else current)
         raise Unsaved(f"Nothing of it was saved. The file as you had it is kept in {copy}.")
 
     def _refuse_broken(self, edited: bytes, ruled: bytes | None) -> None:

@@ -13,7 +13,7 @@ from porter.patching.edits import Edit, blob_id
 from porter.patching.merge import Merged
 from porter.workspace import stored as storage
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
-from porter.workspace.ledger import Ledger, Record, back_up, forget_bases, keep
+from porter.workspace.ledger import Conflict, Ledger, Record, back_up, forget_bases, keep
 from porter.workspace.rebuilding import rebuild
 from porter.workspace.renames import find_renames
 from porter.workspace.ruling import Ruled, run_rules
@@ -164,12 +164,18 @@ class Updater:
             if found is not None or self.workspace.has_diffs(path):
                 outcome.notes.append(f"{path} is no longer upstream, and was removed")
             return
-        record = Record(final_id, bool(merged.conflicts))
-        if merged.final != old.upstream and self.ledger.records.get(path) != record:
-            # `save` needs it, should the diffs change while the file is being edited.
+        self.ledger.write(path, merged.final, found, self.record(outcome, old, merged, final_id))
+
+    def record(self, outcome: Outcome, old: Stored, merged: Merged, final_id: str) -> Record:
+        """The record for `merged`, with the texts kept that `save` needs if things move on."""
+        record = Record(final_id)
+        if merged.conflicts and outcome.ruled and old.manual:
+            record = Record(final_id, Conflict(blob_id(outcome.ruled.source), old.manual.new_id))
+            keep(self.workspace, outcome.ruled.source or b"")
+        if merged.final != old.upstream and self.ledger.records.get(outcome.path) != record:
             keep(self.workspace, merged.final)
             storage.keep_base(self.workspace, old)
-        self.ledger.write(path, merged.final, found, record)
+        return record
 
     def finish(self, outcomes: Sequence[Outcome]) -> None:
         """After a regen of everything: record the release, and drop bases that nothing needs."""
@@ -177,7 +183,10 @@ class Updater:
         if workspace.settings.porter != __version__:
             workspace.configure({"porter": __version__})
         if any(outcome.diffs_changed or outcome.written for outcome in outcomes):
-            needed = {record.written for record in self.ledger.records.values()}
+            records = self.ledger.records.values()
+            needed = {r.written for r in records} | {
+                r.conflict.ruled for r in records if r.conflict
+            }
             for path in filter(workspace.has_hand_edits, workspace.stored_files):
                 for suffix in RULE_SUFFIX, MANUAL_SUFFIX:
                     needed.add(storage.base_id(workspace, path + suffix) or "")

@@ -1,0 +1,188 @@
+"""Each case is a base, a hand edit to it, a new version of the base, and what must come of them."""
+
+import random
+import re
+
+import pytest
+
+from porter.patching import diffs
+from porter.patching.context import place
+from porter.patching.edits import lines_of, splice
+from porter.patching.hand_edits import find_hand_edits
+from porter.patching.merge import carry
+from porter.patching.outline import outline
+
+HEAD = "import torch\n\n\nclass TestA(TestCase):\n"
+TAIL = '\nif __name__ == "__main__":\n    run_tests()\n'
+
+
+def case(name, size=3):
+    return (
+        f"    def test_{name}(self):\n        x = torch.ones({size})\n        y = x + 1\n"
+        "        z = y * 2\n        self.assertEqual(z, 4)\n\n"
+    )
+
+
+A, B, C = case("a", 1), case("b", 2), case("c", 3)
+BASE = HEAD + A + B + C + TAIL
+B_EDITED = B.replace("y * 2", "y.float() * 2")
+EDITED = BASE.replace(B, B_EDITED)
+NEW_TEST = "    def test_npu(self):\n        self.assertTrue(npu)\n\n"
+SKIP = "    @skip('slow')\n"
+
+
+def merged(edited, new, base=BASE):
+    edits = find_hand_edits(base.encode(), edited.encode(), "why")
+    result = carry(base.encode(), edits, new.encode())
+    assert b"".join(splice(lines_of(new.encode()), result.edits)) == result.final
+    return result
+
+
+def both(change):
+    return EDITED, change(BASE), change(EDITED)
+
+
+CARRIED = {
+    "line above changed": both(lambda s: s.replace("y = x + 1", "y = x + 7")),
+    "line below changed": both(lambda s: s.replace("(z, 4)", "(z, 5)")),
+    "line added above": both(lambda s: s.replace("x + 1\n", "x + 1\n        y += 0\n")),
+    "test renamed": both(lambda s: s.replace("test_b", "test_better")),
+    "class renamed": both(lambda s: s.replace("TestA", "TestB")),
+    "test moved": (EDITED, HEAD + C + A + B + TAIL, HEAD + C + A + B_EDITED + TAIL),
+    "twin put in its place": (
+        EDITED,
+        HEAD + A + case("twin", 2) + C + B + TAIL,
+        HEAD + A + case("twin", 2) + C + B_EDITED + TAIL,
+    ),
+    "test moved to another class": (
+        EDITED,
+        HEAD + A + C + "class TestZ(TestCase):\n" + B + TAIL,
+        HEAD + A + C + "class TestZ(TestCase):\n" + B_EDITED + TAIL,
+    ),
+    "decorator, and a new test above": (
+        HEAD + A + SKIP + B + C + TAIL,
+        HEAD + A + case("n", 9) + B + C + TAIL,
+        HEAD + A + case("n", 9) + SKIP + B + C + TAIL,
+    ),
+    "decorators on both sides": (
+        HEAD + A + SKIP + B + C + TAIL,
+        HEAD + A + "    @slow\n" + B + C + TAIL,
+        HEAD + A + "    @slow\n" + SKIP + B + C + TAIL,
+    ),
+    "new tests on both sides": (
+        HEAD + A + NEW_TEST + B + C + TAIL,
+        HEAD + A + case("n", 9) + B + C + TAIL,
+        HEAD + A + case("n", 9) + NEW_TEST + B + C + TAIL,
+    ),
+    "imports on both sides": (
+        BASE.replace("import torch\n", "import torch\nimport ours\n"),
+        BASE.replace("import torch\n", "import torch\nimport theirs\n"),
+        BASE.replace("import torch\n", "import torch\nimport ours\nimport theirs\n"),
+    ),
+    "half of it made upstream": (
+        EDITED.replace("(2)\n        y = x + 1", "(2)\n        y = x + 2"),
+        EDITED,
+        EDITED.replace("(2)\n        y = x + 1", "(2)\n        y = x + 2"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CARRIED)
+def test_carried(name):
+    edited, new, wanted = CARRIED[name]
+    result = merged(edited, new)
+    assert (result.final.decode(), result.conflicts) == (wanted, [])
+    assert {edit.reason for edit in result.edits} == {"why"}
+
+
+CONFLICTS = {
+    "same line changed": (EDITED, BASE.replace("y * 2", "y * 3"), "same lines"),
+    "test deleted": (EDITED, HEAD + A + C + TAIL, "TestA::test_b is gone"),
+    "test deleted and a look-alike added": (EDITED, HEAD + A + case("n", 9) + C + TAIL, "gone"),
+    "test split in two alike": (EDITED, HEAD + A + case("m", 2) + case("n", 2) + C + TAIL, "gone"),
+    "upstream took the name": (
+        HEAD + A + NEW_TEST + B + C + TAIL,
+        HEAD + A + B + C + case("npu", 9) + TAIL,
+        "another TestA::test_npu",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CONFLICTS)
+def test_reported(name):
+    edited, new, cause = CONFLICTS[name]
+    result = merged(edited, new)
+    assert [cause in why for _, why in result.conflicts] == [True]
+    ours = result.final.decode().partition("<<<<<<<")[2].partition("|||||||")[0]
+    assert set(edited.splitlines()) - set(BASE.splitlines()) <= set(ours.splitlines())
+
+
+def test_a_clean_merge_that_does_not_compile_is_reported():
+    base = HEAD + "    def test_a(self):\n        if x:\n            f()\n        g()\n"
+    edited = base.replace("f()\n", "f()\n            ours()\n")
+    result = merged(edited, base.replace("        if x:\n            f()\n", "        f()\n"), base)
+    assert [why for _, why in result.conflicts] == ["the merged file would not compile"]
+
+
+def test_an_edit_that_upstream_made_too_is_dropped():
+    new = EDITED.replace("(z, 4)", "(z, 5)")
+    result = merged(EDITED, new)
+    assert (result.final.decode(), len(result.dropped), result.edits) == (new, 1, [])
+
+
+def test_the_edits_that_merge_are_in_place_around_a_conflict():
+    edited = EDITED.replace("ones(3)", "ones(3).npu()")
+    result = merged(edited, BASE.replace("y * 2", "y * 3"))
+    assert "ones(3).npu()" in result.final.decode().rpartition(">>>>>>>")[2]
+
+
+def placed(edited, new):
+    edits = find_hand_edits(BASE.encode(), edited.encode(), "why")
+    text = diffs.render("a.py", BASE.encode(), edited.encode(), edits)
+    return place(diffs.parse("a.py", text), new.encode())
+
+
+def test_with_no_base_a_hunk_needs_exact_context_in_its_own_test():
+    shifted = placed(EDITED, "import os\n" + BASE)
+    assert (shifted.final.decode(), shifted.conflicts) == ("import os\n" + EDITED, [])
+    assert placed(EDITED, BASE.replace("x + 1", "x + 7")).conflicts
+    assert placed(EDITED, BASE.replace("TestA", "TestZ")).conflicts
+    assert placed(EDITED, "import os\n" + EDITED).dropped
+
+
+@pytest.mark.parametrize("with_base", [True, False])
+def test_a_random_edit_is_in_its_own_test_or_reported(with_base):
+    """The tests are built from four lines, which gives a line merge every chance to go wrong."""
+    rng = random.Random(1)
+    words = ["x = f()", "g(x)", "self.assertTrue(x)", "del x"]
+
+    def text(tests):
+        return HEAD + "\n".join(
+            f"    def {name}(self):\n" + "".join(f"        {line}\n" for line in body)
+            for name, body in tests.items()
+        )
+
+    carried = 0
+    for _ in range(150):
+        old = {f"test_{n}": rng.choices(words, k=rng.randint(2, 6)) for n in range(6)}
+        ours, theirs = ({name: list(body) for name, body in old.items()} for _ in range(2))
+        for name in rng.sample(list(old), 3):
+            at = rng.randint(0, len(ours[name]))
+            ours[name][at : at + rng.randint(0, 1)] = [f"mark_{name}()"]
+            body = theirs[rng.choice(list(old))]
+            body[rng.randrange(len(body))] = rng.choice(words)
+        kept = rng.sample(list(old), rng.randint(5, 6))
+        new = text({name: theirs[name] for name in (kept if with_base else sorted(kept))})
+        edits = find_hand_edits(text(old).encode(), text(ours).encode(), "why")
+        stored = diffs.render("a.py", text(old).encode(), text(ours).encode(), edits)
+        if with_base:
+            result = carry(text(old).encode(), edits, new.encode())
+        else:
+            result = place(diffs.parse("a.py", stored), new.encode())
+        final, reported = outline(result.final), {edit.test for edit, _ in result.conflicts}
+        for name in (name for name, body in ours.items() if f"mark_{name}()" in body):
+            [at] = [n for n, line in enumerate(final.lines) if f"mark_{name}()".encode() in line]
+            if f"TestA::{name}" not in reported:
+                assert re.sub(r"#\d+", "", final.owners[at]) == f"TestA::{name}"
+                carried += 1
+    assert carried > 200
