@@ -72,7 +72,7 @@ def test_a_comparison_of_nothing_is_refused():
         ({"a": (1, None)}, {"a": (1, 0)}, r"result\['a'\]\[1\]: NoneType against int"),
         ({"a": 1}, {"a": 1, "b": 2}, "only one has the key 'b'"),
         ([1, 2], [1, 2, 3], "2 items against 3"),
-        ([torch.ones(3)], [torch.tensor([1, 1, 1.6])], r"(?s)result\[0\].*index \(2,\)"),
+        ([torch.ones(3)], [torch.tensor([1, 1, 9.0])], r"(?s)result\[0\].*index \(2,\)"),
         (torch.ones(1), torch.ones(2), "shape"),
         (torch.ones(1), torch.ones(1).half(), "dtype"),
         (torch.tensor(100), torch.tensor(101), "not equal"),

@@ -266,6 +266,12 @@ def kept_device_strings_are_still_transferred():
     assert torch.ones(1).to("cuda").device == torch.ones(1, device="cuda:0").device == NPU
 
 
+def mended_generators_are_real():
+    generator = torch.Generator(device="cuda")
+    assert isinstance(generator, torch.Generator)
+    torch.npu.default_generators[0].clone_state().graphsafe_set_state(generator)
+
+
 def mended_capability_checks():
     from torch.testing._internal.common_cuda import SM80OrLater, SM90OrLater
 

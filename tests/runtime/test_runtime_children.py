@@ -30,7 +30,7 @@ for first in ("import torch", "import torch_npu"):
 """
     environment = {**os.environ, "PORTER_PATCHES_OFF": "opinfo"}
     lines = project.run(sys.executable, "-c", parent, env=environment).splitlines()
-    own, *of_children = map(json.loads, lines[-3:])
+    own, *of_children = [json.loads(line) for line in lines if line.startswith("[[")]
     assert "philox-rand" in own[0]
     assert "opinfo" not in own[0]
     assert of_children == [own, own]

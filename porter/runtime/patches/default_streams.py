@@ -1,0 +1,41 @@
+"""torch_npu makes the default stream of the current device only, so current_stream(1) and
+default_stream(1) raise "Uninitialized default NPU stream" until something has run on npu:1.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any
+
+import torch
+import torch_npu
+
+AFTER = "torch_npu"
+
+
+def probe() -> str | None:
+    if inspect.isbuiltin(torch_npu._C._npu_getCurrentStream):
+        return "assumed, since only an initialised device shows it; the mend is harmless without it"
+    return None
+
+
+def mend() -> None:
+    make_default_stream = torch_npu._C._npu_getDefaultStream
+
+    @cache
+    def visit(index: int) -> None:
+        if 0 <= index < torch.npu.device_count():
+            with torch.npu.device(index):
+                make_default_stream(index)
+
+    def visiting(get_stream: Callable[[int], Any]) -> Callable[[int], Any]:
+        @wraps(get_stream)
+        def get(index: int) -> Any:
+            visit(index)
+            return get_stream(index)
+
+        return get
+
+    torch_npu._C._npu_getCurrentStream = visiting(torch_npu._C._npu_getCurrentStream)
+    torch_npu._C._npu_getDefaultStream = visiting(torch_npu._C._npu_getDefaultStream)
+    torch._C._accelerator_getStream = visiting(torch._C._accelerator_getStream)
