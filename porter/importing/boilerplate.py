@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 
 from porter.importing.placing import apply
 from porter.importing.reading import Change, Line
@@ -27,7 +28,12 @@ STATEMENTS = (
     "CUDA_VERSION = <n>",
     "torch._C._cuda_setStream = torch_npu._C._npu_setStream",
     "torch._C._cuda_setDevice = torch_npu._C._npu_setDevice",
+    # The guards rule asks the NPU at each use of these. Assigning one would stop it.
     "TEST_CUDA = True",
+    "TEST_MULTIGPU = True",
+    "HAS_GPU = True",
+    "PLATFORM_SUPPORTS_FLASH_ATTENTION = True",
+    "PLATFORM_SUPPORTS_FUSED_ATTENTION = True",
 )
 BLANK = "blank lines, and spaces at the end of a line"
 IMPORT_TORCH = STATEMENTS[0]
@@ -131,11 +137,16 @@ class _Module:
     """The statements of a file, by its lines, which count from 1."""
 
     def __init__(self, source: bytes):
-        lines = lines_of(source)
-        self._statements = {
-            first + 1: b"".join(lines[first:after]) for first, after in statements(source)
-        }
-        self._starts = list(self._statements)
+        self._source = source
+
+    @cached_property
+    def _statements(self) -> dict[int, bytes]:
+        lines = lines_of(self._source)
+        return {first + 1: b"".join(lines[first:end]) for first, end in statements(self._source)}
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(self._statements)
 
     def stands_alone(self, row: int) -> bool:
         return row in self._statements and b"\n" not in self._statements[row].rstrip()
@@ -147,17 +158,18 @@ class _Module:
     def is_needed(self, row: int, gone: set[int], until: int | None) -> bool:
         """Does code that stays use the name that this line binds, before anything else binds it?"""
         return any(
-            self._is_used(name, gone, until or self._starts[-1])
+            self._is_used(name, row, gone, until or self._starts[-1])
             for name in bound_names(self._statements[row]) - PREAMBLE_NAMES
         )
 
-    def _is_used(self, name: bytes, gone: set[int], until: int) -> bool:
+    def _is_used(self, name: bytes, bound_at: int, gone: set[int], until: int) -> bool:
         mention = re.compile(rb"(?<![\w.])%s\b" % name)
         for row, text in self._statements.items():
             if row > until or row in gone or not mention.search(text):
                 continue
             if name in bound_names(text) and not text[:1].isspace():
-                return False
+                # The file's own value, unlike an import, is one that the patch means to override.
+                return row < bound_at and not text.startswith((b"from ", b"import "))
             code = PROSE.sub(b"", text)
             if mention.search(code) and not code.lstrip().startswith(b"from "):
                 return True

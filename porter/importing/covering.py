@@ -129,6 +129,7 @@ def _always_passes(decorator: bytes) -> bool:
 
 def _truth(code: bytes) -> bool | None:
     """The condition of an `if` or a skip, where it asks only whether there is an NPU."""
+    code = code.replace(b"IS_LINUX and ", b"")  # torch_npu runs nowhere else
     with suppress(SyntaxError, ValueError, IndexError, AttributeError):
         source = Source(code[1:] if code.startswith(b"@") else code + b"\n pass")
         node: Any = source.tree.body[0]
@@ -167,8 +168,10 @@ def _key(statement: bytes) -> bytes:
     for token in tokens:
         if token[1]:
             parts.append(b'"%b"' % (token[2].lower() if is_skip else token[2]))
-        elif not _is_copy(token[0], code):
+        elif not _is_comment(token[0]):
             parts.append(token[0])
+        elif not _is_copy(token[0], code):
+            parts.append(b"#" + _words(token[0]))  # whether it says NPU depends on the code near it
     return b"%d %b" % (_indent(statement), b" ".join(parts))
 
 

@@ -55,7 +55,7 @@ class Text:
             kept = old[before : len(old) - after]
             if kept and (any(kept) or kept == old):
                 starts = [at - before for at in self._find(kept)]
-                if starts := [at for at in starts if self._may_mean(hunk, at)]:
+                if starts := [at for at in starts if self.may_mean(hunk, at)]:
                     return Matches(starts, max(before, after))
         raise _mismatch(hunk)
 
@@ -75,7 +75,7 @@ class Text:
         starts = (index - rarest for index in self._where.get(wanted[rarest], ()))
         return [at for at in starts if at >= 0 and self.lines[at : at + len(wanted)] == wanted]
 
-    def _may_mean(self, hunk: Hunk, start: int) -> bool:
+    def may_mean(self, hunk: Hunk, start: int) -> bool:
         """A hunk that is headed by a class or function belongs under no other."""
         named = DEFINITION.match(hunk.heading.encode())
         lead = hunk.changes(0)[0].at

@@ -50,6 +50,8 @@ def place(file: FilePatch, source: bytes) -> Placed:
         _refuse_if_cut(file, starts[-1], text, altered)
 
     notes = ["it was edited, or lost whole hunks, after git wrote it"] if altered else []
+    if same_file is False:
+        notes.append("it was made on another version of the file, and was placed by its context")
     for hunk, (_, fuzz) in zip(file.hunks, matches, strict=True):
         if hunk.missing != (0, 0):
             notes.append(f"line {hunk.number}: the counts are wrong; the whole hunk was applied")
@@ -130,7 +132,7 @@ def _refuse_if_lookalike(hunk: Hunk, start: int, expected: set[int], text: Text)
     telling = [line for line in old if line]
     found = text.test_at(hunk, start)
     for at in expected:
-        if text.test_at(hunk, at) != found:
+        if text.test_at(hunk, at) != found and text.may_mean(hunk, at):
             rows = range(max(at - CONTEXT, 0), min(at + len(old) + CONTEXT, len(text.lines)))
             near = {text.lines[row] for row in rows if not start <= row < start + len(old)}
             if 2 * sum(line in near for line in telling) >= len(telling):

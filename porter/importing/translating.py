@@ -42,8 +42,6 @@ def translate(
         notes.append("its change of file mode is not carried")
     if not path.endswith(".py") or file.creates:
         return Translation(patched, source, patched, False, [Fate(x, KEPT) for x in lines], notes)
-    if (error := syntax_error(patched)) and not syntax_error(source):
-        raise Misfit(file.number, f"with it, {path} does not compile: {error}. Mend the patch")
 
     kept, dropped = boilerplate.strip(source, changes)
     fates = [Fate(x, BOILERPLATE, dropped[x.number]) for x in lines if x.number in dropped]
@@ -51,6 +49,10 @@ def translate(
     preamble |= any(re.search(rb"(?<![a-z])npu\b", x.text) for x in lines if x.sign == "+")
     if not kept and not exported:
         return Translation(patched, b"", b"", preamble, fates, notes)
+
+    stripped = apply(source, kept)
+    if (error := syntax_error(stripped)) and not syntax_error(source):
+        raise Misfit(file.number, f"with it, {path} does not compile: {error}. Mend the patch")
 
     masked = [_masked(change) for change in kept]
     try:
@@ -64,7 +66,7 @@ def translate(
         final = patched  # porter's own export holds the rules' work, and any edit that undoes it
     else:
         final = without_covered(source, ruled.source, ported)
-    versions = Versions(source, apply(source, kept), ruled.source, final)
+    versions = Versions(source, stripped, ruled.source, final)
     fates += account(kept, versions, ruled.references)
     return Translation(patched, ruled.source, final, preamble, fates, notes + _ported(fates, final))
 
