@@ -74,6 +74,11 @@ def mended_default_generators_before_initialisation():
     assert torch.npu.default_generators[0].device == NPU
 
 
+def mended_streams_of_a_device_not_yet_used():
+    assert torch.npu.current_stream(1) == torch.npu.default_stream(1)
+    assert torch.npu.current_device() == 0
+
+
 def bare_graphsafe_without_dynamo():
     x = torch.empty(4, device=NPU)
     generator = torch.npu.default_generators[0].clone_state()
@@ -235,6 +240,17 @@ def mended_functionalize_rng_ops():
     assert all(map(same, got, expected))
 
 
+def mended_functionalized_dropout_has_a_gradient():
+    from functorch.compile import aot_function, nop
+
+    x = torch.ones(64, device=NPU, requires_grad=True)
+    with torch._functorch.config.patch(functionalize_rng_ops=True):
+        dropped = aot_function(lambda x: torch.nn.functional.dropout(x, 0.5), nop)(x)
+        dropped.sum().backward()
+    assert set(dropped.tolist()) == {0, 2}
+    assert same(x.grad, dropped)
+
+
 def mended_torchscript_compiles():
     def filled(n: int):
         return torch.ones(n) + torch.arange(n) + torch.fft.fftfreq(n) * 0
@@ -273,10 +289,35 @@ def mended_generators_are_real():
 
 
 def mended_capability_checks():
-    from torch.testing._internal.common_cuda import SM80OrLater, SM90OrLater
+    from torch.testing._internal.common_cuda import CDNA2OrLater, SM80OrLater, SM90OrLater
 
     assert SM80OrLater
     assert not SM90OrLater
+    assert not CDNA2OrLater()
+    assert torch.npu.get_device_properties(0).major == 8
+
+
+def mended_cpu_profiler():
+    from torch.profiler import ProfilerActivity, profile, schedule
+
+    once = schedule(wait=0, warmup=0, active=1)
+    for profiler in (
+        torch.autograd.profiler.profile(),
+        profile(activities=[ProfilerActivity.CPU], schedule=once),
+    ):
+        with profiler:
+            torch.ones(2).sin()
+        assert "aten::sin" in [each.key for each in profiler.key_averages()]
+    both = profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA], schedule=once)
+    assert isinstance(both, torch_npu.profiler.profile)
+    assert both.current_action is torch_npu.profiler.ProfilerAction.RECORD_AND_SAVE
+
+
+def mended_autocast_query_compiles():
+    add = torch.compile(lambda x: x + torch.is_autocast_enabled(), backend="eager", fullgraph=True)
+    assert add(torch.zeros(1)).item() == 0
+    with torch.autocast("npu"):
+        assert add(torch.zeros(1)).item() == 1
 
 
 def mended_class_names_and_dtypes():

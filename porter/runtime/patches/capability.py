@@ -1,5 +1,6 @@
 """torch.npu.get_device_capability() returns None, so every comparison with it raises TypeError,
-among them SM80OrLater and its kin in torch.testing._internal.common_cuda.
+among them SM80OrLater and its kin in torch.testing._internal.common_cuda. The major and minor of
+get_device_properties() are None too.
 
 It becomes (8, 0), the first capability with bfloat16 and without float8, unless
 TORCH_NPU_DEVICE_CAPABILITY names another.
@@ -11,6 +12,7 @@ from functools import wraps
 from typing import Any
 
 import torch
+import torch_npu
 
 AFTER = "torch_npu"  # transfer_to_npu then copies the mended function to torch.cuda
 DEFAULT = (8, 0)
@@ -31,3 +33,7 @@ def mend() -> None:
         return chosen or DEFAULT
 
     torch.npu.get_device_capability = get_device_capability
+    properties = torch_npu._C._NPUDeviceProperties
+    properties.major = property(lambda self: get_device_capability()[0])
+    properties.minor = property(lambda self: get_device_capability()[1])
+    properties.gcnArchName = property(lambda self: self.name)  # as on CUDA; AMD checks search it

@@ -33,6 +33,10 @@ def mend() -> None:
     refuse = decompositions.throw_on_non_cuda
     decompositions.throw_on_non_cuda = lambda device: device.type == "npu" or refuse(device)
 
+    # The decomposed dropout makes a bool mask, and the NPU's backward kernel takes a packed one.
+    backward = torch._decomp.get_decompositions([torch.ops.aten.native_dropout_backward])
+    decompositions.rng_decompositions.update(backward)
+
     # All that CUDARngStateHelper calls and transfer_to_npu does not forward.
     torch.cuda._get_rng_state_offset = torch.npu._get_rng_state_offset
     torch.cuda._set_rng_state_offset = torch.npu._set_rng_state_offset
