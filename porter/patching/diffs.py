@@ -18,6 +18,8 @@ MODULE = "(module)"
 NO_FILE = blob_id(None)
 _INDEX = re.compile(rb"index ([0-9a-f]{40})\.\.([0-9a-f]{40})\n")
 _HUNK = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*)\n")
+_BODY = re.compile(rb" *[-+][-+ \\]*")
+_RUN = re.compile(rb"(?=[-+])(-*)\+*")
 
 
 class Damaged(PorterError):
@@ -138,58 +140,51 @@ def parse(path: str, data: bytes) -> Diff:
     for at, line in enumerate(header):
         if b"".join(lines[at : at + 1]).rstrip() != line.rstrip():
             raise Damaged(f"line {at + 1}: expected `{os.fsdecode(line).strip()}`")
+    signs = bytes([line[0] for line in lines]).replace(b"\n", b" ")
     hunks: list[Hunk] = []
     at, done, growth = len(header), 0, 0
     while at < len(lines):
         if not lines[at].strip():
             at += 1
             continue
-        hunk, new_start, after = _read_hunk(lines, at)
+        hunk, new_start, after = _read_hunk(lines, signs, at)
         if hunk.start < done or new_start != hunk.start + growth:
             raise Damaged(f"line {at + 1}: this hunk does not follow on from the one before")
         hunks.append(hunk)
         at, done = after, hunk.start + len(hunk.before)
-        growth += sum(edit.growth for edit in hunk.edits)
+        growth += sum([edit.growth for edit in hunk.edits])
     if not hunks and old_id != NO_FILE:
         raise Damaged(f"line {at}: there is no hunk")
     return Diff(old_id, new_id, hunks)
 
 
-def _read_hunk(lines: list[bytes], at: int) -> tuple[Hunk, int, int]:
-    """The hunk at this line, where it starts in the new file, and the line after it."""
-    header = _HUNK.fullmatch(lines[at])
-    if header is None:
+def _read_hunk(lines: list[bytes], all_signs: bytes, at: int) -> tuple[Hunk, int, int]:
+    """The hunk at this line, where it starts in the new file, and the line after it.
+
+    A whole tree has 100,000 such lines, so this works on runs of their first characters.
+    """
+    header, body = _HUNK.fullmatch(lines[at]), _BODY.match(all_signs, at + 1)
+    if header is None or body is None:
         raise Damaged(f"line {at + 1}: this line is in no hunk")
-    start, old_left, new_start, new_left = (int(number or 1) for number in header.groups()[:4])
-    start, new_start = start - bool(old_left), new_start - bool(new_left)
+    start, old_count, new_start, new_count = (int(number or 1) for number in header.groups()[:4])
+    start, new_start = start - bool(old_count), new_start - bool(new_count)
     test, _, reason = header[5].decode(errors="replace").strip().partition(" # ")
-    test = "" if test == MODULE else test
+    signs, texts = body[0], [line[1:] or b"\n" for line in lines[at + 1 : body.end()]]
+    while (mark := signs.rfind(b"\\")) > 0:  # the line above has no newline
+        texts[mark - 1 : mark + 1] = [texts[mark - 1][:-1]]
+        signs = signs[:mark] + signs[mark + 1 :]
+    while len(signs) - signs.count(b"+") > old_count and (signs[-1:], texts[-1]) == (b" ", b"\n"):
+        signs, texts = signs[:-1], texts[:-1]
+    if (len(signs) - signs.count(b"+"), len(signs) - signs.count(b"-")) != (old_count, new_count):
+        raise Damaged(f"line {at + 1}: the lines of this hunk do not fit its counts")
     before: list[bytes] = []
-    runs: list[tuple[int, list[bytes], list[bytes]]] = []
-    in_run = False
-    at += 1
-    while old_left or new_left:
-        if at == len(lines):
-            raise Damaged(f"line {at}: the hunk is cut short")
-        sign, text = lines[at][:1], lines[at][1:]
-        if sign == b"\n":
-            sign, text = b" ", sign
-        old_left -= sign != b"+"
-        new_left -= sign != b"-"
-        if sign not in b" +-" or old_left < 0 or new_left < 0:
-            raise Damaged(f"line {at + 1}: this line does not fit the counts of its hunk")
-        at += 1
-        if at < len(lines) and lines[at].startswith(b"\\"):
-            text, at = text[:-1], at + 1
-        if sign != b" ":
-            if not in_run:
-                runs.append((start + len(before), [], []))
-            (runs[-1][2] if sign == b"+" else runs[-1][1]).append(text)
-        if sign != b"+":
-            before.append(text)
-        in_run = sign != b" "
-    edits = [Edit(top, top + len(old), tuple(new), test, reason) for top, old, new in runs]
-    return Hunk(start, before, edits), new_start, at
+    edits, done = [], 0
+    for run in _RUN.finditer(signs):
+        before += texts[done : run.end(1)]
+        done, end = run.end(), start + len(before)
+        added = tuple(texts[run.end(1) : done])
+        edits.append(Edit(end - len(run[1]), end, added, "" if test == MODULE else test, reason))
+    return Hunk(start, before + texts[done:], edits), new_start, body.end()
 
 
 def with_crlf(diff: Diff) -> Diff:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from porter.workspace.branches import merge_branches
 from porter.workspace.layout import Workspace
 from porter.workspace.needs import with_needs
 from porter.workspace.ruling import run_rules
@@ -31,7 +32,8 @@ def regenerate(workspace: Workspace, typed: Sequence[str], force: bool) -> list[
     with updating(workspace, force=force) as updater:
         taken_on = tracked(workspace, updater.ledger)
         paths = chosen(workspace, typed, taken_on)
-        outcomes = updater.regen(paths)
+        outcomes = merge_branches(updater, paths)
+        outcomes += updater.regen(paths.difference(outcome.path for outcome in outcomes))
         # A new upstream may have brought new imports and data.
         written = [outcome.path for outcome in outcomes if outcome.written]
         seen = taken_on.union(paths, (outcome.path for outcome in outcomes))

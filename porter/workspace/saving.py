@@ -12,6 +12,7 @@ from porter.patching.hand_edits import find_hand_edits
 from porter.patching.merge import Merged, carry, syntax_error
 from porter.workspace import stored as storage
 from porter.workspace.ledger import Record, back_up, is_blob, keep, kept
+from porter.workspace.pending import clear_pending, pending_edits
 from porter.workspace.rebuilding import rebuild
 from porter.workspace.regenerating import chosen
 from porter.workspace.ruling import Ruled, run_rules
@@ -79,7 +80,7 @@ class _Save:
         base = self._base(ruled, current)
         edited = conform(self.found, base)
         self._refuse_broken(edited, ruled)
-        known = current.edits if current else ()
+        known = pending_edits(self.workspace, path, ruled) or (current.edits if current else ())
         if current and base != current.final:
             self.outcome.notes.append(f"generated/{path} was older than its diffs; merging")
             if merged := self._carry_resolution(stored, edited, ruled):
@@ -101,6 +102,7 @@ class _Save:
             self.outcome.diffs_changed = storage.store(self.workspace, path, None, manual)
         keep(self.workspace, edited)
         self.ledger.write(path, edited, self.found, Record(blob_id(edited)))
+        clear_pending(self.workspace, path)
         if self.outcome.diffs_changed:
             what = f"{len(edits)} hand edit{'s' * (len(edits) != 1)}"
             self.outcome.notes.append(f"{path}: saved, {'new file' if ruled is None else what}")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from shlex import quote
 
 from msgspec import Struct
 
@@ -15,6 +16,8 @@ from porter.patching.edits import Edit, blob_id
 from porter.workspace.files import remove, write_atomic
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 from porter.workspace.ledger import back_up, is_blob, keep, kept
+
+_GIT_MARKER = b"\n<<<<<<< "
 
 
 class Stale(PorterError):
@@ -44,16 +47,26 @@ def _blaming(path: str, suffix: str) -> Iterator[None]:
 
 def shown(path: str) -> str:
     """The path as users type it in a command."""
-    from shlex import quote
-
     return quote(path.removeprefix("test/")) if not path.startswith("test/-") else quote(path)
 
 
 def _read(workspace: Workspace, path: str, suffix: str) -> Diff | None:
     if path + suffix not in workspace.diff_files:
         return None
+    data = workspace.read(workspace.patches, path + suffix) or b""
+    if _GIT_MARKER in b"\n" + data:
+        raise Damaged(
+            f"patches/{path}{suffix} has conflict markers. Run `porter regen {shown(path)}`, "
+            "which merges the two branches."
+        )
     with _blaming(path, suffix):
-        return diffs.parse(path, workspace.read(workspace.patches, path + suffix) or b"")
+        return diffs.parse(path, data)
+
+
+def left_by_git(workspace: Workspace, name: str) -> bool:
+    """Whether a git merge left conflict markers in this stored diff."""
+    data = name in workspace.diff_files and workspace.read(workspace.patches, name)
+    return _GIT_MARKER in b"\n" + (data or b"")
 
 
 def base_id(workspace: Workspace, name: str) -> str | None:

@@ -103,7 +103,7 @@ class Updater:
             return
         merged = rebuild(stored, ruled.source)
         if source != path:
-            self._make_way(outcome, source, blob_id(stored.final))
+            self.make_way(outcome, source, blob_id(stored.final))
             outcome.notes.append(f"{source} is now {path}; its hand edits go with it")
         self._write(outcome, stored, merged)
         outcome.notes += notes_on(path, merged) if merged else []
@@ -133,7 +133,7 @@ class Updater:
             storage.store(workspace, source, b"", b"")
             self.ledger.delete(source)
 
-    def _make_way(self, outcome: Outcome, path: str, *harmless: str) -> bytes | None:
+    def make_way(self, outcome: Outcome, path: str, *harmless: str) -> bytes | None:
         """What is in `generated/` at `path`, once it is sure that replacing it loses nothing."""
         found = self.workspace.read(self.workspace.generated, path)
         if found is not None and all(self.ledger.unsaved(path, found, id) for id in harmless):
@@ -153,7 +153,7 @@ class Updater:
         final_id = blob_id(final)
         old_id = final_id if old.final is final else blob_id(old.final)
         try:
-            found = self._make_way(outcome, path, *{final_id, old_id})
+            found = self.make_way(outcome, path, *{final_id, old_id})
         except Unsaved:
             if required:
                 raise

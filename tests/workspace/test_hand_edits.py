@@ -140,6 +140,33 @@ def test_a_clash_after_a_pull_is_shown_and_can_be_saved_once_resolved(edited, tm
     assert "+        y = x - 11" in manual(edited).read_text()
 
 
+@pytest.mark.parametrize("clash", [False, True])
+def test_two_branches_that_edited_one_file_are_merged_by_regen(edited, clash):
+    def git(*arguments, code=0):
+        identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        edited.run("git", *identity, *arguments, code=code)
+
+    git("init", "-qb", "main")
+    git("add", ".")
+    git("commit", "-qm", "base")
+    mine = ("x - 1", "x - 6") if clash else ("ones(1", "ones(3")
+    for branch, edits in ("theirs", [("x - 1", "x - 5"), (", atol=1", "")]), ("mine", [mine]):
+        git("checkout", "-qb", branch, "main")
+        edited.porter("apply", "--all")
+        for old, new in edits:
+            edited.edit("test_a.py", old, new)
+        edited.porter("save", "--reason", branch)
+        git("commit", "-qam", branch)
+    git("merge", "theirs", code=1)
+    assert "porter regen test_a.py" in edited.porter("status", code=1)
+    edited.porter("regen", code=int(clash))
+    assert mine[1] in text(edited) and "x - 5" in text(edited) and "atol" not in text(edited)
+    if clash:
+        assert "conflict   test/test_a.py" in edited.porter("status", code=1)
+    else:
+        assert headings(edited) == ["TestA::test_one # mine", "TestA::test_two # theirs"]
+
+
 def test_unsaved_edits_are_overwritten_only_by_force_and_then_kept(edited):
     edited.edit("test_a.py", "x - 1", "x - 9")
     assert "porter save" in edited.porter("apply", "--all", code=1)
