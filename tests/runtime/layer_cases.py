@@ -215,6 +215,24 @@ def kept_graphsafe_on_each_device():
         assert same(values, torch.rand_like(x))
 
 
+def mended_graphsafe_under_inductor():
+    from torch.utils.checkpoint import checkpoint
+
+    def scaled(x):
+        return checkpoint(lambda x: x * torch.rand_like(x), x, use_reentrant=False)
+
+    x = torch.ones(8, device=NPU, requires_grad=True)
+    drawn = torch.compile(scaled, fullgraph=True)(x)
+    drawn.sum().backward()
+    assert same(x.grad, drawn)
+
+
+def kept_saving_after_a_graph_break():
+    x = torch.empty(5, device=NPU)
+    state, values = torch.compile(lambda x: rng_prims.run_and_save_rng_state(RAND_LIKE, x))(x)
+    assert same(rng_prims.run_with_rng_state(state, RAND_LIKE, x), values)
+
+
 def mended_functionalize_rng_ops():
     from functorch.compile import aot_function
 

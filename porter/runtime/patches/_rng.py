@@ -25,6 +25,7 @@ def route(op: Any, key: Any, leading: int, kernel: Kernel) -> None:
     table = op.py_kernels if isinstance(key, torch._C.DispatchKey) else op.python_key_table
     other = table.get(key) or op.py_kernels[torch._C.DispatchKey.BackendSelect]
 
+    @torch._disable_dynamo  # after a graph break it would compile the op, to other random numbers
     def choose(*args: Any, **kwargs: Any) -> Any:
         device = operand_npu(args[leading:], kwargs)
         return other(*args, **kwargs) if device is None else kernel(device, *args, **kwargs)
