@@ -8,7 +8,6 @@ import click
 from porter.errors import PorterError
 from porter.runner import causes, disabled, outcomes, results, summary, triage
 from porter.runner.known import NAME, KnownFailures, Where
-from porter.workspace.files import write_atomic
 from porter.workspace.layout import Workspace
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -56,7 +55,7 @@ def command(
     if files or against or record or stale or merge or not (import_disabled or export_disabled):
         run = triage.merge(files or [Workspace.find().private / results.NAME])
         if merge:
-            write_atomic(merge, results.to_xml(run))
+            results.write(merge, run)
         if against:
             regressed = _compare(triage.merge(against), run)
         if record:
@@ -137,7 +136,7 @@ def _import(path: Path) -> None:
 
 def _export(path: Path) -> None:
     exported = disabled.export(KnownFailures(Workspace.find().root).entries)
-    write_atomic(path, exported.to_json())
+    path.write_bytes(exported.to_json())
     click.echo(f"Exported {len(exported.tests):,} entries to {path}.")
     if exported.widened:
         click.echo(f"{exported.widened:,} now skip in every file, and on every chip of their kind.")

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from porter.runner import outcomes
 from porter.runner.outcomes import Result
@@ -43,6 +43,7 @@ _OWN = {
 _NOISE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
+        (r"The Inner error is reported as above.*? working ", ""),
         (r"\[ERROR\] \d{4}-.*|\[PID:? ?\d+\]|\(PID:[^)]*\)", ""),
         (r"\d{4}-\d\d-\d\d[-T ]\d\d:\d\d:\d\d[.,\d]*Z?|\b\d\d:\d\d:\d\d[.,\d]*", "TIME"),
         (r"\b0x[0-9a-fA-F]+|\b(?=[a-f]*\d)[0-9a-f]{12,}\b", "ADDRESS"),
@@ -87,15 +88,22 @@ def explain(result: Result) -> tuple[str, str]:
     first_line = message.partition("\n")[0]
     if result.outcome == outcomes.NOT_SIMULATED:
         return "simulator-limit", _steady(first_line)
+    if message.startswith(outcomes.POISONED_AFTER):
+        # On hardware, any error of a queued operator ends so. That error is the cause.
+        message = message.removeprefix(outcomes.POISONED_AFTER)
+        category, cause = explain(replace(result, message=message))
+        return "crash" if category == "other" else category, cause
     for words, category in _OWN.items():
         if message.startswith(words):
             return category, _steady(first_line.partition(". ")[0])
     error = _innermost(message, result.detail)
     headline, _, rest = error.partition("\n")
     headline = headline[:1000]
-    if headline.rstrip().endswith(":") or "NPU function error" in headline:
+    if headline.rstrip().endswith(":") or re.search("NPU function error|Inner error", headline):
         # CANN's own words come a few lines down.
-        said = re.search(r"\bE[A-Z]\d{4}\b.*", rest) or re.search(r"\S.*", rest)
+        said = re.search(r"\bE[A-Z]\d{4}\b.*", rest) or re.search(
+            r"\S.*", rest.partition("Since the")[0]
+        )
         headline += f" {said[0][:1000]}" if said else ""
     category = next((name for name, words in _CATEGORIES if words.search(headline)), "other")
     return category, _steady(headline) or "no message"

@@ -1,4 +1,4 @@
-"""What a test's child processes did: they leave notes, as they exit, in a file that it reads."""
+"""What a test's child processes did: they leave notes in a file that it reads."""
 
 import atexit
 import contextlib
@@ -30,13 +30,27 @@ class Notes:
 
 def report_at_exit() -> None:
     """In a child, once the runtime layer is up."""
-    path, pid, before = os.environ[VARIABLE], os.getpid(), activity.reading()
+    from multiprocessing.connection import Connection
+
+    path, pid, last = os.environ[VARIABLE], os.getpid(), activity.reading()
 
     def report() -> None:
+        nonlocal last
         if os.getpid() != pid:
             return
-        notes = [TOUCHED] * (activity.reading() != before) + limits_met()
-        with contextlib.suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND), "w") as f:
-            f.writelines(note + "\n" for note in notes)
+        before, last = last, activity.reading()
+        if notes := [TOUCHED] * (last != before) + limits_met():
+            with contextlib.suppress(OSError):
+                descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
+                os.write(descriptor, "".join(note + "\n" for note in notes).encode())
+                os.close(descriptor)
 
+    # A child that serves many tests, or is killed in the end, answers through a pipe or queue.
+    send = Connection._send_bytes  # type: ignore[attr-defined]
+
+    def report_and_send(connection: object, data: bytes) -> None:
+        report()
+        send(connection, data)
+
+    Connection._send_bytes = report_and_send  # type: ignore[attr-defined]
     atexit.register(report)

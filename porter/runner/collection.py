@@ -8,9 +8,10 @@ from typing import Any
 
 import pytest
 
+from porter.errors import PorterError
 from porter.runner import outcomes
 from porter.runner.imports import Siblings
-from porter.runner.setting import Setting, exit_on_error
+from porter.runner.setting import Setting, refuse
 from porter.simulator.limits import not_simulated
 
 
@@ -18,6 +19,15 @@ class PortedModule(pytest.Module):
     collection: "Collection"
 
     def _getobj(self) -> Any:
+        try:
+            module = self._import()
+        except PorterError as error:
+            self.collection.refusal = error
+            raise
+        self.collection.silent[self.path] = self
+        return module
+
+    def _import(self) -> Any:
         setting = self.collection.setting
         entry = setting.known_failure(setting.path_of(self.path))
         if entry and entry.action == "skip":
@@ -27,8 +37,7 @@ class PortedModule(pytest.Module):
         rewriter: object = self.config.pluginmanager.rewrite_hook
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not rewriter]
         try:
-            with exit_on_error():
-                return super()._getobj()  # type: ignore[no-untyped-call]
+            return super()._getobj()  # type: ignore[no-untyped-call]
         except (unittest.SkipTest, pytest.skip.Exception) as skip:
             if str(skip).startswith(outcomes.MISSING_API_REASON):
                 raise
@@ -45,7 +54,8 @@ class Collection:
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
         self.siblings = Siblings(setting.generated)
-        self._silent: dict[Path, PortedModule] = {}  # imported, and no test or error seen so far
+        self.silent: dict[Path, PortedModule] = {}  # imported, and no test or error seen so far
+        self.refusal: PorterError | None = None
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return collection_path == self.setting.root / "upstream_tests" or None
@@ -65,20 +75,20 @@ class Collection:
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
-        if isinstance(collector, PortedModule):
-            self._silent[collector.path] = collector
+        if self.refusal:
+            refuse(self.refusal)
         if not report.passed:
-            self._silent.pop(collector.path, None)
+            self.silent.pop(collector.path, None)
             if collector.getparent(PortedModule):
                 self._explain(collector, report)
         return report
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self._silent.pop(item.path, None)
+        self.silent.pop(item.path, None)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, session: pytest.Session) -> None:
-        for module in self._silent.values():
+        for module in self.silent.values():
             text = f"{outcomes.NO_TESTS}. Run `porter check` to look for a CUDA guard around them."
             report = pytest.CollectReport(module.nodeid, "failed", text, [])
             self._explain(module, report)

@@ -11,12 +11,10 @@ from porter.runner import options, plan, results
 from porter.runner.known import KnownFailures
 from porter.runner.outcomes import Place
 from porter.runner.pool import Pool
-from porter.runner.progress import Progress
+from porter.runner.progress import INTERRUPTED, Progress
 from porter.runner.setting import choose_device
 from porter.workspace import targets
 from porter.workspace.layout import Workspace
-
-INTERRUPTED = "it was interrupted"
 
 
 def run(
@@ -26,13 +24,13 @@ def run(
     jobs = plan.jobs(workspace.generated, _files(workspace, typed, parsed), shard)
     known = None if parsed.porter_run_known else KnownFailures(workspace.root)
     place = Place(choose_device(parsed))
-    outputs = [workspace.private / results.NAME]
-    outputs += [Path(parsed.xmlpath).expanduser().absolute()] if parsed.xmlpath else []
-    progress = Progress([] if parsed.collectonly else outputs, parsed.verbose, parsed.maxfail)
+    junit = Path(parsed.xmlpath).expanduser() if parsed.xmlpath else None
+    if junit:  # now, so that a path that cannot be written does not cost a whole run
+        junit.parent.mkdir(parents=True, exist_ok=True)
+        junit.open("a").close()
+    progress = Progress(workspace.private / results.NAME, junit, parsed.verbose, parsed.maxfail)
     if shard.count > 1:
         progress.run.facts["shard"] = f"{shard.number}/{shard.count}"
-    # Now, so that a path that cannot be written does not cost a whole run.
-    progress.save("it has only begun")
 
     # A flag, not an exception: the pool must not be left half way through a step.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -43,16 +41,19 @@ def run(
     try:
         pool.run(jobs, workers)
     except BaseException as error:
-        progress.save(progress.stopped or f"it ended on an error: {error}")
         if not progress.stopped:
+            if progress.run.results:
+                progress.save(f"it ended on an error: {error}")
             raise
-    if not parsed.collectonly:
+    # A mistyped name must not cost the last run's results.
+    ran = progress.run.results or progress.stopped or (shard.count > 1 and not progress.complaints)
+    if ran and not parsed.collectonly:
         progress.close(tracebacks=parsed.tbstyle != "no")
     if progress.stopped == INTERRUPTED:
         return 130
     if progress.complaints:
-        raise PorterError("\n".join(progress.complaints))
-    if not (progress.run.results or progress.listed or shard.count > 1):
+        raise PorterError("\n".join(dict.fromkeys(progress.complaints)))
+    if not (ran or progress.listed):
         raise PorterError("no test was selected. Run `porter test --collect-only` to list them.")
     return 1 if progress.failures else 0
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
+from porter.errors import PorterError
 from porter.runner import activity, children, outcomes, results
 from porter.runner.known import Entry
 from porter.runner.outcomes import Result
-from porter.runner.setting import Setting
+from porter.runner.setting import Setting, refuse
 from porter.simulator.limits import SLEEP, limits_met, not_simulated
 
 
@@ -47,7 +48,10 @@ class Judge:
             return
         test_id = self.setting.id_of(item)
         file, _, test = test_id.partition("::")
-        entry = self.setting.known_failure(test_id)
+        try:
+            entry = self.setting.known_failure(test_id)
+        except PorterError as error:
+            refuse(error)
         blank = Result(file, test, "", place=self.setting.place)
         item.user_properties += results.properties(blank)
         limits_met()  # whatever was met before is not this test's
@@ -157,7 +161,7 @@ def _result(trial: Trial, output: str) -> Result:
     if trial.failures:
         message = message_of(trial.failures[0])
         if trial.poisoned and not message.startswith(outcomes.POISONED):
-            message = f"{outcomes.POISONED}, after {message}"
+            message = outcomes.POISONED_AFTER + message
         texts = [report.longreprtext for report in trial.failures]
         return trial.blank.failed(message, "\n".join(texts), output)
     if trial.limit:

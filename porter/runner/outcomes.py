@@ -31,6 +31,7 @@ PASSES = (PASSED, OFF_DEVICE)
 CRASHED = "The process crashed"
 TIMED_OUT = "Timed out"
 POISONED = "The device was left poisoned"
+POISONED_AFTER = f"{POISONED}, after "
 FATAL = (CRASHED, TIMED_OUT, POISONED)
 NO_TESTS = "The file collects no test"
 NOW_PASSES = "A known failure now passes"

@@ -12,7 +12,7 @@ from porter.runner.handle import Handle
 from porter.runner.known import KnownFailures
 from porter.runner.outcomes import Place, Result
 from porter.runner.plan import Job
-from porter.runner.progress import Progress
+from porter.runner.progress import INTERRUPTED, Progress
 
 IMPORT_SECONDS = 120  # beyond the timeout: torch, the simulator's first build, an OpInfo file
 EXIT_SECONDS = 30
@@ -66,6 +66,10 @@ class _Pass:
                 for worker in list(self.workers.values()):
                     self._attend(worker)
                 processes.reap_orphans([worker.process.pid for worker in self.workers.values()])
+            for worker in self.workers.values():
+                while self.progress.stopped == INTERRUPTED and (message := _receive(worker)):
+                    if isinstance(message, messages.Finished):
+                        self._settle(worker.job, message.result)
         finally:
             for worker in self.workers.values():
                 worker.kill()

@@ -12,17 +12,19 @@ from porter.workspace.files import write_atomic
 
 SHOWN_IN_FULL = 20
 SAVE_SECONDS = 60
+INTERRUPTED = "it was interrupted"
 UNFINISHED = "unfinished"
 
 
 class Progress:
-    def __init__(self, files: list[Path], verbosity: int, max_failures: int) -> None:
+    def __init__(self, kept: Path, junit: Path | None, verbosity: int, max_failures: int) -> None:
         self.run = Run()
         self.stopped = ""  # why the run is to end early
         self.complaints: list[str] = []
         self.failures: list[Result] = []
         self.listed = 0
-        self._files = files
+        self._kept = kept
+        self._junit = junit
         self._verbosity = verbosity
         self._max_failures = max_failures
         self._tallies: dict[str, Counter[str]] = defaultdict(Counter)
@@ -68,9 +70,9 @@ class Progress:
     def save(self, unfinished: str) -> None:
         ordered = sorted(self.run.results, key=lambda result: result.id)
         facts = {**self.run.facts, **({UNFINISHED: unfinished} if unfinished else {})}
-        content = results.to_xml(Run(ordered, facts))
-        for file in self._files:
-            write_atomic(file, content)
+        write_atomic(self._kept, results.to_xml(Run(ordered, facts)))
+        if self._junit:
+            results.write(self._junit, Run(ordered, facts))
         self._saved = time.monotonic()
 
     def close(self, *, tracebacks: bool) -> None:
@@ -82,7 +84,7 @@ class Progress:
         seconds = time.monotonic() - self._started
         lines = ["", *summary.facts(self.run.facts)]
         lines += summary.counts(result.outcome for result in self.run.results)
-        lines.append(f"{len(self.run.results):>7,} in all, in {seconds:.0f} s: {self._files[-1]}")
+        lines.append(f"{len(self.run.results):>7,} in all, in {seconds:.0f} s: {self._kept}")
         if self.stopped:
             lines.append(f"The run is unfinished: {self.stopped}.")
         if self.failures:

@@ -11,7 +11,7 @@ from porter.errors import PorterError
 from porter.runner import outcomes
 from porter.runner.outcomes import FAILED, LABELS, PASSED, PASSES, Place, Result, Run
 
-__all__ = ["Result", "read", "read_run", "to_xml"]
+__all__ = ["Result", "read", "read_run", "to_xml", "write"]
 
 NAME = "results.xml"
 PREFIX = "porter."
@@ -46,6 +46,12 @@ def properties(result: Result) -> list[tuple[str, str]]:
         "chip": result.place.chip,
     }
     return [(PREFIX + name, value) for name, value in values.items() if value]
+
+
+def write(path: Path, run: Run) -> None:
+    """In place, as pytest does: users name pipes and links too."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(to_xml(run))
 
 
 def to_xml(run: Run) -> bytes:

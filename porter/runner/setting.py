@@ -3,10 +3,9 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import NoReturn
 from unittest import mock
 
 import pytest
@@ -21,13 +20,9 @@ from porter.runtime.imports import after_import
 _HARNESS = "torch.testing._internal.common_utils"
 
 
-@contextmanager
-def exit_on_error() -> Iterator[None]:
-    """A fault in the installation is no failure of the file that met it first."""
-    try:
-        yield
-    except PorterError as error:
-        pytest.exit(f"porter: {error}", pytest.ExitCode.USAGE_ERROR)
+def refuse(error: PorterError) -> NoReturn:
+    """End the run: a fault in the installation is no failure of the file that met it first."""
+    pytest.exit(f"porter: {error}", pytest.ExitCode.USAGE_ERROR)
 
 
 def choose_device(options: Namespace) -> str:
@@ -88,8 +83,7 @@ class Setting:
         if self._known is None or not (entries := self._known.matching(test_id)):
             return None
         if any(entry.where.chips for entry in entries):
-            with exit_on_error():
-                self.start()
+            self.start()
         return self._known.find(test_id, self.place)
 
     def facts(self) -> dict[str, str]:

@@ -74,6 +74,7 @@ def entries(groups: list[Group], reason: str | None, where: Where | None) -> lis
         for result in group.results:
             # Expecting these to fail would cost a process, or the whole timeout, in every run.
             skip = group.category in ("crash", "timeout", "simulator-limit")
+            skip |= result.message.startswith(outcomes.FATAL)
             place = _where(result, where)
             action = "skip" if skip else "xfail"
             found.append(

@@ -99,8 +99,7 @@ def test_a_timeout_leaves_no_process(project):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_the_results_so_far_and_no_process(project, number):
     source = STRAYS + (
-        "def test_first():\n    pass\n"
-        "def test_slow():\n    time.sleep(0.5)\n    start_strays()\n    time.sleep(600)\n"
+        "def test_first():\n    pass\ndef test_slow():\n    start_strays()\n    time.sleep(600)\n"
     )
     generate(project, {"test_slow.py": source})
     command = [sys.executable, "-m", "porter", "test"]
@@ -169,6 +168,7 @@ def test_targets_and_pytest_options(project):
     assert outcomes(project) == {"test_add_npu_int8": PASSED}
     output = project.porter("test", "test_foo.py::TestFooNPU::test_nn_othre", code=2)
     assert "Did you mean TestFooNPU::test_nn_other" in output
+    assert outcomes(project) == {"test_add_npu_int8": PASSED}
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ class TestB(TestCase):
 
 VERDICTS = """
     PREAMBLE
-    import subprocess, sys, unittest
+    import multiprocessing, subprocess, sys, unittest
     import torch
     from torch.testing._internal import common_utils
     from torch.testing._internal.common_utils import GRAPH_EXECUTOR, TestCase
@@ -169,8 +169,8 @@ VERDICTS = """
         def test_sleep_fails(self): torch.npu._sleep(10); self.fail()
 
         def test_child_touches(self):
-            code = "import torch; torch.ones(1, device='npu')"
-            subprocess.run([sys.executable, "-c", code], check=True)
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                pool.apply(exec, ["import torch; torch.ones(1, device='npu')"])
     """
 
 
@@ -239,6 +239,18 @@ def test_plain_pytest_keeps_files_of_one_name_apart(project, options):
     assert "3 passed without touching the device" in output and "1 failed" in output
     assert len(outcomes(project, "r.xml")) == 4
     assert "simulated" in results.read_run(project.root / "r.xml").facts["device"]
+
+
+def test_a_simulator_that_cannot_start_is_one_message(project):
+    generate(project, {"test_a.py": "import torch", "test_b.py": "import torch"})
+    env = {**os.environ, "PORTER_SIM_DEVICES": "many"}
+    for output in (
+        project.pytest(*SIM, code=4, env=env),
+        project.pytest(*SIM, "-q", code=4, env=env),
+        project.porter("test", *SIM, code=2, env=env),
+        project.porter("test", *SIM, "-n", 2, code=2, env=env),
+    ):
+        assert output.count("PORTER_SIM_DEVICES") == 1 and "Traceback" not in output
 
 
 def test_outside_generated_the_plugin_does_nothing(project):

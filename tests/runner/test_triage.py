@@ -37,6 +37,8 @@ def write(project, name, found):
             "RuntimeError: Process 0 exited:\nTraceback (most recent call last):\nOSError: HCCL",
         ),
         ("crash", "The process crashed: Segmentation fault"),
+        ("crash", "The device was left poisoned, after RuntimeError: UCE ERROR"),
+        ("memory", "The device was left poisoned, after OutOfMemoryError: The Inner error is"),
         ("timeout", "Timed out after 600 s"),
         ("port", "AssertionError: Torch not compiled with CUDA enabled"),
         ("port", "AttributeError: module 'torch_npu.npu' has no attribute 'tunable'"),
