@@ -1,11 +1,12 @@
 """Inductor's CPU code generator, run on the simulated device's memory, which is the host's."""
 
+import functools
 import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
-from torch._inductor import lowering, utils
+from torch._inductor import ir, lowering, utils
 from torch._inductor.codegen import common
 from torch._inductor.codegen.cpp import CppScheduling
 from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
@@ -22,9 +23,8 @@ def load() -> None:
     """torch_npu calls this again after each switch of backend, having reset the lowerings."""
     common.register_backend_for_device("npu", CppScheduling, _Wrapper, _Refused, _Refused)
     common.register_device_op_overrides("npu", CpuDeviceOpOverrides())
-    # Inductor shapes loops for triton on what it takes for a GPU, and for C++ on a CPU.
     utils.GPU_TYPES[:] = [kind for kind in utils.GPU_TYPES if kind != "npu"]
-    BaseSchedulerNode.is_cpu = _runs_on_host
+    _generate_as_for_cpu()
     _fall_back_on_npu_philox()
     # Hardware must never find this code in a cache that the two share.
     config = torch.compiler.config
@@ -42,9 +42,22 @@ def launch(kernel: Callable[..., None], *arguments: Any) -> None:
     kernel(*arguments)
 
 
-def _runs_on_host(node: BaseSchedulerNode) -> bool:
-    device = node.get_device()
-    return device is not None and device.type in ("cpu", "npu")
+@functools.cache
+def _generate_as_for_cpu() -> None:
+    """Inductor shapes its loops for C++ on the CPU alone, and for triton anywhere else."""
+    device_type, backend = ir.get_device_type, utils.get_current_backend
+
+    def host_type(node: Any) -> str | None:
+        kind = device_type(node)
+        return "cpu" if kind == "npu" else kind
+
+    def current_backend(kind: str | None = None) -> str:
+        kind = kind or V.graph.get_current_device_or_throw().type
+        return "cpp" if kind == "npu" else backend(kind)
+
+    ir.get_device_type = host_type
+    BaseSchedulerNode.is_cpu = lambda node: host_type(node.get_device()) == "cpu"
+    utils.get_current_backend = common.get_current_backend = current_backend
 
 
 def _fall_back_on_npu_philox() -> None:

@@ -1,0 +1,27 @@
+"""Changes the strings in a function of torch that names its devices and backends one by one.
+
+The function then treats the NPU as it treated another accelerator, with no copy of its code here.
+"""
+
+from collections.abc import Mapping
+from types import CodeType
+from typing import Any
+
+
+def mentions(function: Any, word: str) -> bool:
+    return word in function.__code__.co_consts
+
+
+def respell(function: Any, words: Mapping[str, str]) -> None:
+    """Replace whole strings in its body, its inner functions and its defaults."""
+
+    def change(value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return value.replace(co_consts=tuple(map(change, value.co_consts)))
+        if isinstance(value, tuple | frozenset):
+            return type(value)(map(change, value))
+        return words.get(value, value) if isinstance(value, str) else value
+
+    function.__code__ = change(function.__code__)
+    if function.__defaults__:
+        function.__defaults__ = tuple(map(change, function.__defaults__))

@@ -1,0 +1,65 @@
+"""The harness's common_distributed takes hccl for Gaudi's backend and does not know the NPU, so
+its test bases choose gloo, its hccl guards skip, and its NCCL version guards raise.
+"""
+
+import functools
+import unittest
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch_npu
+
+from porter.runtime.patches._respell import respell
+
+AFTER = "torch.testing._internal.common_distributed"
+
+
+def probe() -> str | None:
+    from torch.testing._internal.common_distributed import DistributedTestBase
+
+    backend = DistributedTestBase.backend(None, "npu")
+    return None if backend == "hccl" else f"DistributedTestBase.backend('npu') is {backend!r}"
+
+
+def mend() -> None:
+    from torch.testing._internal import common_distributed as helpers
+
+    for method in (helpers.DistributedTestBase.backend, helpers.DistributedTestBase.create_pg):
+        respell(method, {"xpu": "npu", "xccl": "hccl"})
+    for guard in (helpers.nccl_skip_if_lt_x_gpu, helpers.require_n_gpus_for_nccl_backend):
+        respell(guard, {"nccl": "hccl"})
+    settings = ("TORCH_NCCL_BLOCKING_WAIT", "TORCH_NCCL_ASYNC_ERROR_HANDLING")
+    respell(
+        helpers.with_nccl_blocking_wait, {name: name.replace("NCCL", "HCCL") for name in settings}
+    )
+
+    helpers.DDP_RANK_DEVICES.append("npu")
+    features = helpers.DistTestCases.backend_feature
+    features["npu"] = {"hccl"}
+    for backends in (*features.values(), *helpers.DistTestCases.skip_collective.values()):
+        if "nccl" in backends:
+            backends.add("hccl")
+
+    helpers.requires_accelerator_dist_backend = _knowing_hccl(
+        helpers.requires_accelerator_dist_backend
+    )
+    # An NCCL version says nothing about HCCL. If the feature is missing, the test will say so.
+    helpers.requires_nccl_version = lambda version, msg: helpers.requires_nccl()
+    helpers.requires_nccl_shrink = _requires_shrink
+
+
+def _knowing_hccl(guard: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(guard)
+    def knowing(backends: Sequence[str] | None = None) -> Any:
+        wanted = backends is None or bool({"hccl", "nccl"} & set(backends))
+        if wanted and torch.distributed.is_hccl_available():
+            return lambda test: test
+        return guard(backends)
+
+    return knowing
+
+
+def _requires_shrink() -> Callable[..., Any]:
+    own = vars(torch_npu._C._distributed_c10d.ProcessGroupHCCL)
+    return unittest.skipUnless("shrink" in own, "torch_npu lacks ProcessGroupHCCL.shrink")

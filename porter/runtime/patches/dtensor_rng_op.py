@@ -1,0 +1,46 @@
+"""run_dtensor_rng_op raises on any device but CUDA, and DTensor uses it for CUDA only, so compiled
+random ops on a sharded NPU tensor lose each rank's offset into the generator.
+"""
+
+from typing import Any
+
+import torch
+from torch._C import DispatchKey
+from torch._prims.rng_prims import run_dtensor_rng_op
+
+from porter.runtime.patches._respell import respell
+from porter.runtime.patches._rng import Kernel, route
+
+AFTER = "torch.distributed.tensor"
+
+
+def probe() -> str | None:
+    if run_dtensor_rng_op.has_kernel_for_dispatch_key(DispatchKey.PrivateUse1):
+        return None
+    return "run_dtensor_rng_op has no PrivateUse1 kernel"
+
+
+def mend() -> None:
+    from torch.distributed.tensor._dispatch import OpDispatcher
+
+    for key in (DispatchKey.PrivateUse1, DispatchKey.BackendSelect):
+        route(run_dtensor_rng_op, key, 3, _run)
+    respell(OpDispatcher._dispatch_get_local_results_slow_path, {"cuda": "npu"})
+
+
+def _run(
+    device: torch.device, start: int, end: int, op: Kernel, /, *args: Any, **kwargs: Any
+) -> Any:
+    """Run `op` at `start` past the generator's offset, and leave the generator at `end` past it."""
+    state = torch.npu.get_rng_state(device)
+
+    def move(distance: int) -> None:
+        moved = state.clone()
+        moved.view(torch.int64)[1] += distance  # the state is a seed and an offset
+        torch.npu.set_rng_state(moved, device)
+
+    move(start)
+    try:
+        return op(*args, **kwargs)
+    finally:
+        move(end)

@@ -1,0 +1,43 @@
+"""transfer_to_npu replaces inductor's get_gpu_type with a function that has no cache_clear, so
+importing torch_npu._inductor after it raises and inductor fails, even on the CPU. It also makes
+has_triton() always False.
+"""
+
+import functools
+import sys
+
+import torch
+
+from porter.runtime.patches import TRANSFER
+
+AFTER = TRANSFER
+
+
+def probe() -> str | None:
+    if not hasattr(torch._inductor.utils.get_gpu_type, "cache_clear"):
+        return "torch._inductor.utils.get_gpu_type has no cache_clear"
+    if torch.utils._triton.has_triton.__module__ == TRANSFER:
+        return "torch.utils._triton.has_triton is transfer_to_npu's constant"
+    return None
+
+
+def mend() -> None:
+    from torch_npu.utils._dynamo import has_triton
+
+    # Inductor's own version is left behind in some modules. It fails on finding two kinds of GPU.
+    _rebind("get_gpu_type", ("torch._inductor.utils", TRANSFER), _get_gpu_type)
+    _rebind("has_triton", (TRANSFER,), has_triton)
+
+
+@functools.cache
+def _get_gpu_type() -> str:
+    return "npu"
+
+
+def _rebind(name: str, origins: tuple[str, ...], function: object) -> None:
+    """In every module of torch that has imported the name from one of the origins."""
+    for path, module in list(sys.modules.items()):
+        if path.startswith("torch."):
+            bound = getattr(module, "__dict__", {}).get(name)
+            if getattr(bound, "__module__", None) in origins:
+                setattr(module, name, function)
