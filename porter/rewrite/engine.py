@@ -9,11 +9,11 @@ from typing import Any
 from porter.errors import PorterError
 from porter.rewrite import limits, preamble, selection, skips
 from porter.rewrite.conditions import Conditions
-from porter.rewrite.findings import Finding, find
+from porter.rewrite.findings import Finding, find, words_of_interest
 from porter.rewrite.model import Effect, Options, Port, Reference, Skip
 from porter.rewrite.outline import Outline, Unit
 from porter.rewrite.scopes import dotted
-from porter.rewrite.source import Edit, Source, encoded_like, encoding_of
+from porter.rewrite.source import Edit, Source, as_utf8, encoded_like
 
 
 def port(source: bytes, path: str, options: Options) -> Port:
@@ -41,20 +41,28 @@ def port(source: bytes, path: str, options: Options) -> Port:
 
 
 def _port(original: bytes, path: str, options: Options) -> Port:
-    source = Source(original.decode(encoding_of(original)).encode())
-    findings = find(source, _for_rules(options))
-    wanted = options.preamble or options.only or options.move_to_npu
-    wanted = wanted or preamble.is_device_generic(source)
-    if not findings and not wanted:
-        return Port(original)
+    # Without what differs from file to file, so that files share their outcomes.
+    shared = Options(options.torch_npu, options.rules_off, options.renames)
+    spans = words_of_interest(original, shared)
+    wanted = bool(options.preamble or options.only or options.move_to_npu)
+    if not (spans or wanted or preamble.may_be_generic(original)):
+        return Port(original)  # never decoded or parsed
 
+    source = Source(as_utf8(original))
+    if source.utf8 != original:
+        spans = words_of_interest(source.data, shared)
+    findings = find(source, spans, shared)
+    wanted = wanted or preamble.may_be_generic(source.code)
+    if not (findings or wanted):
+        return Port(original)
     outline, conditions = Outline(source), Conditions(source)
     if options.only:
         chosen = outline.tests(options.only, path)
         findings = selection.only(chosen, findings, outline)
     findings = selection.prose_beside_code(findings, outline)
     findings = selection.expected_of_device(findings, outline)
-    causes = skips.needed(findings, outline, conditions)
+    needs = skips.Needs(findings, outline, conditions)
+    findings, causes = needs.defused(findings, shared), needs.to_skip()
     if options.only:
         causes = {unit: why for unit, why in causes.items() if unit in chosen or not unit.is_test}
 
@@ -74,11 +82,6 @@ def _port(original: bytes, path: str, options: Options) -> Port:
         tuple(_references(findings, outline, conditions)),
         tuple(_skipped(causes, outline, conditions)),
     )
-
-
-def _for_rules(options: Options) -> Options:
-    """Without what differs from file to file, so that files share their outcomes."""
-    return Options(options.torch_npu, options.rules_off, options.renames)
 
 
 def _needs_transfer(finding: Finding) -> bool:

@@ -9,7 +9,7 @@ from porter.rewrite.site import Site
 from porter.rewrite.words import FAMILY
 
 # The suffixes that the harness gives a device-generic class and its tests.
-_GENERIC = re.compile(r"(?<=\w)CUDA(\.test\w*?)_cuda(?=[_.-])")
+_GENERIC = re.compile(r"(?<=\w)CUDA(\.test\w*)_cuda(?=[_.-])")
 
 
 def port_expect(source: bytes, path: str, options: Options) -> tuple[str, Port] | None:

@@ -10,8 +10,12 @@ from porter.rewrite.scopes import Function, Scopes, dotted, enclosing
 from porter.rewrite.site import FIELD, Site
 from porter.rewrite.source import Source
 from porter.rewrite.tables.guards import ACCELERATOR_CALLS, GUARDS, HARNESS
-from porter.rewrite.tables.names import MEMBERS, WRAPPER_SWITCHES
+from porter.rewrite.tables.names import INDIRECT, MEMBERS, WRAPPER_SWITCHES
+from porter.rewrite.words import FAMILY
 
+_ANY_MEMBER = {*MEMBERS, *MEMBERS.values()}
+_OWNABLE = {*MEMBERS, *INDIRECT}
+_LONGEST = 20  # names in a chain that libcst is given
 # Their keywords become attributes.
 _RECORDS = {"SimpleNamespace", "Namespace", "Mock", "MagicMock"}
 
@@ -55,11 +59,9 @@ class Facts:
             span = self.source.span(path[-2])
             site = Site("setting", self.source.text(*span))
         elif isinstance(node, ast.Name | ast.Attribute):
-            while isinstance(path[-2], ast.Attribute):
-                path = path[:-1]
-            if name := self._imported(path):
-                return Located(self._name(name, path), self._links(path[-1]), path)
-            path = mention.path
+            chain = _to_chain(path)
+            if chain and (name := self._imported(chain)):
+                return Located(self._name(name, chain), self._links(chain[-1]), chain)
             if isinstance(node, ast.Attribute):
                 site = Site("member", word, self._owner(node.value, word), roles.use_of_name(path))
         return Located(site, [span], path)
@@ -145,11 +147,23 @@ class Facts:
         site = roles.of_string(site, path)
         if site.use == "member":
             owner = path[-2].args[0]
-            name = self.scopes.resolve(owner, path)
-            if not name.startswith("torch"):
-                name = self._owner(owner, code.strip("\"'"))
+            name = self._imported([*path[:-1], owner]) or self._owner(owner, code.strip("\"'"))
             site = site._replace(name=name)
         return Located(site, pieces, path)
+
+
+def _to_chain(path: list[Any]) -> list[Any]:
+    """The path to the whole dotted name that a mention is in. Empty for a member of its value."""
+    depth = len(path)
+    while isinstance(path[depth - 2], ast.Attribute):
+        depth -= 1
+    parts = dotted(path[depth - 1])
+    length, named = 0, False
+    while length < min(len(parts), _LONGEST) and not (named and parts[length] in _ANY_MEMBER):
+        named = named or parts[length] in GUARDS or FAMILY.search(parts[length]) is not None
+        length += 1
+    depth += len(parts) - length
+    return path[:depth] if depth <= len(path) else []
 
 
 def _is_switched(path: list[Any]) -> bool:
@@ -161,10 +175,10 @@ def _members_defined(mention: Mention) -> Iterator[str]:
     """The members by the name of torch's own, such as `cuda`, that a mention defines."""
     node, path = mention.path[-1], mention.path
     if isinstance(node, ast.Attribute):
-        if node.attr in MEMBERS and isinstance(node.ctx, ast.Store):
+        if node.attr in _OWNABLE and isinstance(node.ctx, ast.Store):
             yield node.attr
     elif isinstance(node, ast.keyword):
-        if node.arg in MEMBERS and dotted(getattr(path[-2], "func", node))[-1] in _RECORDS:
+        if node.arg in _OWNABLE and dotted(getattr(path[-2], "func", node))[-1] in _RECORDS:
             yield node.arg
     elif isinstance(node, ast.Constant):
         calls = (each for each in path[-3:-1] if isinstance(each, ast.Call))
@@ -172,7 +186,7 @@ def _members_defined(mention: Mention) -> Iterator[str]:
             yield from str(node.value).replace(",", " ").split()
     elif isinstance(node, Function) or isinstance(getattr(node, "ctx", None), ast.Store):
         name = node.name if isinstance(node, Function) else getattr(node, "id", "")
-        if name in MEMBERS and isinstance(next(enclosing(path)), ast.ClassDef):
+        if name in _OWNABLE and isinstance(next(enclosing(path)), ast.ClassDef):
             yield name
 
 

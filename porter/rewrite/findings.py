@@ -2,7 +2,8 @@
 
 import ast
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ from porter.rewrite import tokens, words
 from porter.rewrite.facts import Facts, Located
 from porter.rewrite.locate import Mention, mentions, words_with
 from porter.rewrite.model import Options
-from porter.rewrite.scopes import dotted, imported
-from porter.rewrite.site import FIELD, Outcome
+from porter.rewrite.roles import is_lookup
+from porter.rewrite.scopes import called, dotted, imported
+from porter.rewrite.site import FIELD, Outcome, Site
 from porter.rewrite.source import Edit, Source
 from porter.rewrite.tables import guards
 
@@ -73,21 +75,26 @@ def whole_words(names: set[str], data: bytes) -> set[tokens.Span]:
     return {span for span in words_with(wanted, data) if data[slice(*span)] in wanted}
 
 
-def find(source: Source, options: Options, *, embedded: bool = False) -> list[Finding]:
-    """In the order of the source. A file with no word of CUDA is never parsed."""
-    data, lower = source.data, source.data.lower()
+def words_of_interest(data: bytes, options: Options) -> set[tokens.Span]:
+    lower = data.lower()
     spans = words_with(_FAMILY, lower)
     spans |= {span for span in words_with(_GUARD_STEMS, lower) if data[slice(*span)] in _GUARDS}
-    spans |= whole_words({old.rpartition(".")[2] for old, _ in options.renames}, data)
+    return spans | whole_words({old.rpartition(".")[2] for old, _ in options.renames}, data)
+
+
+def find(
+    source: Source, spans: set[tokens.Span], options: Options, *, embedded: bool = False
+) -> list[Finding]:
+    """What the rules make of the words at `spans`, in the order of the source."""
     if not spans:
         return []
-    from porter.rewrite.dispatch import outcome  # libcst takes a while to import
-
     found = list(mentions(source, spans))
     if aliases := set(_aliases(found)):
-        spans = whole_words(aliases, data) - spans
+        spans = whole_words(aliases, source.data) - spans
         found += [mention for mention in mentions(source, spans) if not mention.token]
-    found += mentions(source, {span for each in found for span in _profiled(each, source)})
+    chains = (node for each in found for node in _companions(each) if dotted(node)[0])
+    ends = {source.end(node): dotted(node)[-1].encode() for node in chains}
+    found += mentions(source, {(end - len(word), end) for end, word in ends.items()})
     facts = Facts(source, found, embedded=embedded)
     sites: dict[int, Located] = {}
     for mention in found:
@@ -95,8 +102,19 @@ def find(source: Source, options: Options, *, embedded: bool = False) -> list[Fi
             located = facts.locate(mention)
             for each in (located, *facts.keywords(located)):
                 sites.setdefault(each.start, each)
-    results = ((sites[start], outcome(sites[start].site, options)) for start in sorted(sites))
-    return [Finding(located, result) for located, result in results if result]
+    return [finding for start in sorted(sites) if (finding := judge(sites[start], options))]
+
+
+def judge(located: Located, options: Options) -> Finding | None:
+    outcome = _dispatcher()(located.site, options)
+    return Finding(located, outcome) if outcome else None
+
+
+@cache
+def _dispatcher() -> Callable[[Site, Options], Outcome | None]:
+    from porter.rewrite.dispatch import outcome  # libcst takes a while to import
+
+    return outcome
 
 
 def _aliases(found: list[Mention]) -> Iterator[str]:
@@ -111,12 +129,13 @@ def _aliases(found: list[Mention]) -> Iterator[str]:
                 yield name
 
 
-def _profiled(mention: Mention, source: Source) -> Iterator[tokens.Span]:
-    """The rest of a call to the profiler that asks for CUDA's activity, which must go with it."""
-    node = mention.path[-1]
-    if type(node) is ast.Attribute and dotted(node)[-2:] == ["ProfilerActivity", "CUDA"]:
-        call = next((each for each in mention.path[::-1] if isinstance(each, ast.Call)), None)
-        if call and dotted(call.func)[-1] == "profile":
-            for each in (call.func, *ast.iter_child_nodes(mention.path[-2])):
-                if isinstance(each, ast.Name | ast.Attribute) and each is not node:
-                    yield source.end(each) - len(dotted(each)[-1]), source.end(each)
+def _companions(mention: Mention) -> list[ast.AST]:
+    """What must change with a mention, though it says nothing of CUDA."""
+    path = mention.path
+    if mention.token and len(path) > 1 and is_lookup(path[-2]):
+        return path[-2].args[:1]
+    if type(path[-1]) is ast.Attribute and dotted(path[-1])[-2:] == ["ProfilerActivity", "CUDA"]:
+        call = next((node for node in reversed(path) if isinstance(node, ast.Call)), None)
+        if call and called(call) == "profile":
+            return [call.func, *ast.iter_child_nodes(path[-2])]
+    return []

@@ -76,6 +76,7 @@ def _descend(source: Source, path: list[Any], offset: int) -> None:
 def _child(source: Source, node: Any, offset: int) -> Any:
     for field in node._fields:
         value = getattr(node, field)
+        candidates: Iterable[Any]
         if type(value) is not list:
             candidates = (value,)
         elif (

@@ -4,14 +4,13 @@ import re
 
 from porter.rewrite import tokens
 
-_NOT_NEWLINE = re.compile(rb"[^\r\n]")
 _BRACKET = re.compile(rb"[][]")
 _TYPE_PARAMETERS = re.compile(rb"(?:\b(?:def|class)|^[ \t]*type)[ \t]+[\w\x80-\xff]+[ \t]*\[", re.M)
 # Each pattern's first group becomes the filler beside it.
 _RESPELLED = (
     (re.compile(rb"^[ \t]*type([ \t]+)[\w\x80-\xff]+[ \t]*[=\[]", re.M), b"_"),
     (re.compile(rb"\bexcept[ \t]*(\*)"), b" "),
-    (re.compile(rb"(?<=[\[,])\s*(\*)(?=[^][()]*(?:(?:\([^][()]*\)|\[[^][()]*\])[^][()]*)*\])"), b" "),
+    (re.compile(rb"[\w)\]]\[(?:[^][()]{0,200},)?\s*(\*)"), b" "),
     (re.compile(rb"\*\w+[ \t]*:[ \t]*(\*)"), b" "),
 )  # fmt: skip
 _BARE_EXCEPTIONS = re.compile(rb"^[ \t]*except\b[ \t\w.,*]+:", re.M)
@@ -24,13 +23,13 @@ def lowered(data: bytes, spans: list[tokens.Span]) -> bytes:
     for start, end in spans:
         if tokens.is_formatted(data, start):
             start -= len(tokens.prefix(data, start))
-            out[start:end] = _plain_string(data[start:end])
+            out[start:end] = b'f"'.ljust(end - start - 1) + b'"'
     for found in _TYPE_PARAMETERS.finditer(code):
         start, depth = found.end() - 1, 0
         for bracket in _BRACKET.finditer(code, start):
             depth += 1 if bracket[0] == b"[" else -1
             if not depth:
-                out[start : bracket.end()] = _gap(data[start : bracket.end()])
+                out[start : bracket.end()] = b" " * (bracket.end() - start)
                 break
     for pattern, filler in _RESPELLED:
         for found in pattern.finditer(code):
@@ -38,14 +37,3 @@ def lowered(data: bytes, spans: list[tokens.Span]) -> bytes:
     for found in _BARE_EXCEPTIONS.finditer(code):
         out[found.start() : found.end()] = out[found.start() : found.end()].replace(b",", b"|")
     return bytes(out)
-
-
-def _gap(text: bytes) -> bytes:
-    """White space with the same lines, which a backslash joins where the line has room for one."""
-    blank = _NOT_NEWLINE.sub(b" ", text)
-    return re.sub(rb" (\r?\n)", rb"\\\1", blank)
-
-
-def _plain_string(token: bytes) -> bytes:
-    quote = b'"""' if b"\n" in token else b'"'
-    return quote + _NOT_NEWLINE.sub(b" ", token)[len(quote) : -len(quote)] + quote

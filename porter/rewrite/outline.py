@@ -79,9 +79,9 @@ class Outline:
         lineage = reversed(self.lineage(owner))
         return {name: unit for each in lineage for name, unit in self._members[each].items()}
 
-    def meant(self, name: str, by: Unit, *, on_self: bool) -> Unit | None:
+    def meant(self, name: str, by: Unit | None, *, on_self: bool) -> Unit | None:
         """The unit that `name`, or `self.name`, stands for inside another."""
-        owners = self.lineage(by.owner) if on_self else [None]
+        owners = self.lineage(by.owner) if by and on_self else [None]
         return next((self._members[o][name] for o in owners if name in self._members[o]), None)
 
     def reached(self, units: Iterable[Unit]) -> set[Unit]:

@@ -14,8 +14,8 @@ _MARKS = (
 )  # fmt: skip
 
 
-def is_device_generic(source: Source) -> bool:
-    return any(mark in source.data and mark in source.code for mark in _MARKS)
+def may_be_generic(code: bytes) -> bool:
+    return any(mark in code for mark in _MARKS)
 
 
 def edits(source: Source, others: list[Edit]) -> list[Edit]:

@@ -79,10 +79,12 @@ def of_string(site: Site, path: list[Any]) -> Site:
     while _carries(path[depth - 1], path[depth]):
         depth -= 1
     node, parent = path[depth], path[depth - 1]
-    if isinstance(parent, ast.Expr):
+    if isinstance(parent, ast.Expr) and isinstance(node, ast.Constant):
         return site._replace(use="docstring")
     if isinstance(parent, ast.Assert) and node is parent.msg:
         return site._replace(use="reason")
+    if node is getattr(parent, "annotation", None) or node is getattr(parent, "returns", None):
+        return site._replace(use="annotation")
     if isinstance(parent, ast.Compare):
         other = parent.left if node is not parent.left else parent.comparators[0]
         return site._replace(use="compared", argument=dotted(getattr(other, "func", other))[-1])

@@ -39,7 +39,7 @@ class NameRule(Rule):
         self, original_node: cst.CSTNode, updated_node: cst.BaseExpression
     ) -> cst.BaseExpression:
         new = self.rename()
-        return chain(new) if new else updated_node
+        return chain(new) if new and new != self.site.code else updated_node
 
     leave_Attribute = leave_Name
 
@@ -47,11 +47,13 @@ class NameRule(Rule):
         self.notes.append(Note("rewritten", self.site.code, guard=guard))
         return new
 
-    def keep(self, why: str) -> None:
+    def keep(self, why: str) -> str:
         self.notes.append(Note("kept", self.site.code, why))
+        return self.site.code
 
-    def report(self, why: str, *, guard: bool = False) -> None:
+    def report(self, why: str, *, guard: bool = False) -> str:
         self.notes.append(Note("reported", self.site.code, why, guard=guard))
+        return self.site.code
 
     def spelled(self, old: str, new: str) -> str:
         """The site's chain with `old`, the start of its full name, turned into `new`."""

@@ -4,12 +4,12 @@ import ast
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
+from functools import cache
 
 from porter.rewrite.facts import Located
 from porter.rewrite.findings import Finding
 from porter.rewrite.outline import FIXTURES, Outline, Unit
 from porter.rewrite.scopes import Function, dotted
-from porter.rewrite.site import Note
 from porter.rewrite.tokens import Span
 
 _DEVICE = re.compile(rb"device|npu")
@@ -63,25 +63,25 @@ def expected_of_device(findings: list[Finding], outline: Outline) -> list[Findin
     for located, outcome in findings:
         if outcome.rule not in ("messages", "prose", "own-names"):
             unit = outline.at(located.start)
-            owners = [node for node in located.path if isinstance(node, ast.ClassDef)]
-            users.update([unit] if unit and unit.is_test else owners)
+            users.add(unit)
+            if not (unit and unit.is_test):
+                users.update(node for node in located.path if isinstance(node, ast.ClassDef))
 
+    @cache
     def uses_device(unit: Unit | None) -> bool:
-        if not unit or not unit.is_test or unit in users or users & {*outline.lineage(unit.owner)}:
+        if not unit or not unit.is_test or not users.isdisjoint(outline.lineage(unit.owner)):
             return True
-        return _DEVICE.search(outline.source.code, unit.start, unit.end) is not None
+        if unit in users or _DEVICE.search(outline.source.code, unit.start, unit.end):
+            return True
+        return not users.isdisjoint(outline.reached([unit]))
 
-    def settled(finding: Finding) -> Finding:
-        located, outcome = finding
-        if not any(note.expected for note in outcome.notes) or uses_device(
-            outline.at(located.start)
-        ):
-            return finding
-        why = "expected by a test that uses no device"
-        notes = (Note("kept", n.text, why, n.line) if n.expected else n for n in outcome.notes)
-        return Finding(located, outcome._replace(notes=tuple(notes)))
-
-    return list(map(settled, findings))
+    return [
+        finding.left_alone("expected by a test that uses no device")
+        if any(note.expected for note in finding.outcome.notes)
+        and not uses_device(outline.at(finding.located.start))
+        else finding
+        for finding in findings
+    ]
 
 
 def _any_in(offsets: list[int], span: Span) -> bool:

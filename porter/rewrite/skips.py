@@ -1,77 +1,100 @@
 """Decides which tests cannot work without something that torch_npu lacks."""
 
 import ast
+import re
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
 from porter.rewrite.conditions import Conditions
-from porter.rewrite.findings import Finding, whole_words
+from porter.rewrite.facts import at_import
+from porter.rewrite.findings import Finding, judge, whole_words
 from porter.rewrite.locate import mentions
+from porter.rewrite.model import Options
 from porter.rewrite.outline import FIXTURES, Outline, Unit
 from porter.rewrite.scopes import Function, called, dotted
 
+_CATCH_ALL = re.compile(r"^$|\b(?:Exception|AttributeError|ImportError)\b")
 
-def needed(
-    findings: Iterable[Finding], outline: Outline, conditions: Conditions
-) -> dict[Unit, str]:
-    """Each test and fixture that needs a skip, and the first thing that it lacks."""
-    causes: dict[Unit, str] = {}
-    for located, outcome in findings:
-        for note in outcome.notes:
-            unit = outline.at(located.start) if note.lacks else None
-            if unit and (unit.is_test or not note.optional) and _runs(located.path, conditions):
-                causes.setdefault(unit, note.lacks)
-    helpers = [unit for unit in causes if not unit.is_test]
-    while helpers:
-        helpers = _spread(helpers, causes, outline, conditions)
-    return {
-        unit: causes[unit]
-        for unit in outline.units
-        if unit in causes
-        and (unit.is_test or (unit.name in FIXTURES - {"__init__"} and unit.owner))
-        and not is_skipped(unit, conditions)
-    }
+
+class Needs:
+    """What each function, method and global of a file lacks, itself or through its helpers."""
+
+    def __init__(
+        self, findings: Iterable[Finding], outline: Outline, conditions: Conditions
+    ) -> None:
+        self.outline, self.conditions = outline, conditions
+        self.causes: dict[Unit, str] = {}
+        self._called_at_import: list[Unit] = []
+        for located, outcome in findings:
+            for note in outcome.notes:
+                unit = outline.at(located.start) if note.lacks else None
+                if unit and (unit.is_test or not note.optional) and self._runs(located.path):
+                    self.causes.setdefault(unit, note.lacks)
+        helpers = [unit for unit in self.causes if not unit.is_test]
+        while helpers:
+            helpers = self._spread(helpers)
+
+    def to_skip(self) -> dict[Unit, str]:
+        """The tests, and the fixtures of classes, that need a skip."""
+        return {
+            unit: self.causes[unit]
+            for unit in self.outline.units
+            if unit in self.causes
+            and (unit.is_test or (unit.name in FIXTURES - {"__init__"} and unit.owner))
+            and not is_skipped(unit, self.conditions)
+        }
+
+    def defused(self, findings: list[Finding], options: Options) -> list[Finding]:
+        """The findings, with those in helpers that the import calls judged as run at import."""
+        early = self.outline.reached(self._called_at_import)
+
+        def judged(finding: Finding) -> Finding:
+            site, _, path = located = finding.located
+            depth = sum(isinstance(node, Function | ast.Lambda | ast.JoinedStr) for node in path)
+            if site.kind != "name" or depth != 1 or self.outline.at(located.start) not in early:
+                return finding
+            return judge(located._replace(site=site._replace(at_import=True)), options) or finding
+
+        return list(map(judged, findings)) if early else findings
+
+    def _spread(self, helpers: list[Unit]) -> list[Unit]:
+        """Pass the helpers' causes on to their users, and return the users that are helpers too."""
+        outline, users = self.outline, []
+        names = {helper.name for helper in helpers} - FIXTURES
+        for mention in mentions(outline.source, whole_words(names, outline.source.code)):
+            node, path = mention.path[-1], mention.path
+            *owner, name = dotted(node)
+            if not name or owner not in ([], ["self"], ["cls"]) or not self._runs(path):
+                continue
+            if not owner and self.conditions.scopes.is_local(name, path):
+                continue
+            user = outline.at(mention.start)
+            helper = outline.meant(name, user, on_self=bool(owner))
+            if helper not in self.causes:
+                continue
+            if at_import(path) and getattr(path[-2], "func", None) is node:
+                self._called_at_import.append(helper)
+            if user and user not in self.causes:
+                self.causes[user] = self.causes[helper]
+                users += [] if user.is_test else [user]
+        return users
+
+    def _runs(self, path: list[Any]) -> bool:
+        """Whether an NPU gets here, with nothing around to expect the failure."""
+        for node, child in pairwise(path):
+            if isinstance(node, ast.Try) and child in node.body:
+                caught = (ast.unparse(each.type) if each.type else "" for each in node.handlers)
+                if any(map(_CATCH_ALL.search, caught)):
+                    return False
+            if isinstance(node, ast.If) and called(node.test) == "hasattr":
+                return False
+            # The condition of a skip is settled at import, and does not need the thing to exist.
+            if child in getattr(node, "decorator_list", ()) and "skip" in called(child).lower():
+                return False
+        return not self.conditions.is_dead(path)
 
 
 def is_skipped(unit: Unit, conditions: Conditions) -> bool:
     decorators = [*unit.node.decorator_list, *(unit.owner.decorator_list if unit.owner else ())]
     return any(map(conditions.skips, decorators))
-
-
-def _spread(
-    helpers: list[Unit], causes: dict[Unit, str], outline: Outline, conditions: Conditions
-) -> list[Unit]:
-    """Pass the helpers' causes on to their users, and return those that are helpers themselves."""
-    source, users = outline.source, []
-    names = {helper.name for helper in helpers} - FIXTURES
-    for mention in mentions(source, whole_words(names, source.code)):
-        user, node = outline.at(mention.start), mention.path[-1]
-        if not user or user in causes or not isinstance(node, ast.Name | ast.Attribute):
-            continue
-        *owner, name = dotted(node)
-        if owner not in ([], ["self"], ["cls"]):
-            continue
-        if not owner and conditions.scopes.is_local(name, mention.path):
-            continue
-        helper = outline.meant(name, user, on_self=bool(owner))
-        if helper in causes and _runs(mention.path, conditions):
-            causes[user] = causes[helper]
-            users += [] if user.is_test else [user]
-    return users
-
-
-def _runs(path: list[Any], conditions: Conditions) -> bool:
-    """Whether an NPU gets here, with nothing around to catch the failure."""
-    for node, child in pairwise(path):
-        if isinstance(node, ast.Try) and child in node.body:
-            caught = " ".join(
-                ast.unparse(each.type) if each.type else "Exception" for each in node.handlers
-            )
-            if "Exception" in caught or "AttributeError" in caught or "ImportError" in caught:
-                return False
-        # A condition in a decorator is settled at import, and does not need the thing to exist.
-        is_decorator = isinstance(node, Function) and child in node.decorator_list
-        if is_decorator and "skip" in called(child).lower():
-            return False
-    return not conditions.is_dead(path)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from porter.rewrite import limits, newer_syntax, tokens
 
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _LONE_CR = re.compile(rb"\r(?!\n)")
 
 
@@ -42,8 +43,19 @@ class Source:
 
     @cached_property
     def tree(self) -> ast.Module:
-        limits.check_shape(self.code)
-        return _parse(self.data, self.texts)
+        self._check_limits()
+        try:
+            return _parse(self.data)
+        except SyntaxError:
+            older = Source(newer_syntax.lowered(self.data, self.texts))
+        try:
+            tree = _parse(older.data)
+        except SyntaxError as error:
+            lines = older.line_starts
+            error.lineno = self.line(lines[min(error.lineno or 1, len(lines) - 1) - 1])
+            raise
+        self._adopt(tree, older, 0)
+        return tree
 
     @cached_property
     def newline(self) -> str:
@@ -75,23 +87,41 @@ class Source:
 
     def expression(self, start: int, end: int) -> ast.AST:
         """The tree of an f-string's field, placed where it lies in the file."""
-        line = self.line(start)
-        column = start - self.line_starts[line - 1]
-        code = b"(" + self.data[start:end].rstrip().removesuffix(b"=") + b"\n,)"
-        spans = tokens.scan(code, 0, len(code))
-        limits.check_shape(tokens.blanked(code, spans))
-        tree = _parse(code, spans).body[0]
-        node: Any
-        for node in ast.walk(tree):
-            if hasattr(node, "lineno"):
-                node.col_offset += (node.lineno == 1) * (column - 1)
-                node.end_col_offset += (node.end_lineno == 1) * (column - 1)
-                node.lineno += line - 1
-                node.end_lineno = min(node.end_lineno + line - 1, len(self.line_starts))
-        return tree.value  # type: ignore[attr-defined]
+        field = Source(b"(" + self.data[start:end].rstrip().removesuffix(b"=") + b"\n,)")
+        try:
+            statement: Any = field.tree.body[0]
+        except SyntaxError as error:
+            error.lineno = self.line(start)
+            raise
+        self._adopt(statement, field, start - 1)
+        return statement.value
+
+    def _adopt(self, tree: ast.AST, read: "Source", offset: int) -> None:
+        """Give the nodes of a tree that was read from other text their places in this one."""
+        todo: list[Any] = [tree]
+        for node in todo:
+            if hasattr(node, "end_lineno"):
+                start = offset + read.line_starts[node.lineno - 1] + node.col_offset
+                node.end_lineno, node.end_col_offset = self._position(offset + read.end(node))
+                node.lineno, node.col_offset = self._position(start)
+            if not isinstance(node, ast.JoinedStr):
+                todo += ast.iter_child_nodes(node)
+
+    def _position(self, offset: int) -> tuple[int, int]:
+        line = self.line(offset)
+        return line, offset - self.line_starts[line - 1]
+
+    def _check_limits(self) -> None:
+        limits.check_shape(self.code)
+        for start, end in self.texts:
+            if end - start > limits.MAX_BRACKETS and tokens.is_formatted(self.data, start):
+                for field in tokens.formatted(self.data, start)[1]:
+                    if field.end - field.start > limits.MAX_BRACKETS:
+                        Source(b"(%s)" % self.data[field.start + 1 : field.end - 1])._check_limits()
 
     def spliced(self, edits: Iterable[Edit]) -> bytes:
-        pieces, at = [], 0
+        pieces: list[bytes] = []
+        at = 0
         # The sort is stable, so insertions at one offset keep their order.
         for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
             pieces += self.utf8[at:start], text.encode()
@@ -99,22 +129,30 @@ class Source:
         return b"".join([*pieces, self.utf8[at:]])
 
 
-def _parse(data: bytes, spans: list[tokens.Span]) -> ast.Module:
+def _parse(data: bytes) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # invalid escapes are upstream's business
-        try:
-            return ast.parse(data.decode())
-        except SyntaxError:
-            return ast.parse(newer_syntax.lowered(data, spans).decode())
+        if b"\0" in data:  # before 3.12, `ast` raises another kind of error
+            line = data.count(b"\n", 0, data.index(b"\0")) + 1
+            raise SyntaxError("a null byte", (None, line, 0, None))
+        return ast.parse(data.decode())
 
 
-def encoding_of(original: bytes) -> str:
-    return tokenize.detect_encoding(iter(original.splitlines(keepends=True)).__next__)[0]
+def _encoding(original: bytes) -> str:
+    lines = (line[0] for line in _LINE.finditer(original))
+    return tokenize.detect_encoding(lines.__next__)[0]
+
+
+def as_utf8(original: bytes) -> bytes:
+    try:
+        return original.decode(_encoding(original)).encode()
+    except LookupError as error:  # a codec that is not for text
+        raise SyntaxError(str(error)) from None
 
 
 def encoded_like(original: bytes, utf8: bytes) -> bytes:
     """`utf8` in the original's encoding. Some have two codes for a sign: reuse old lines."""
-    encoding = encoding_of(original)
+    encoding = _encoding(original)
     if encoding.startswith("utf-8"):
         return utf8.decode().encode(encoding)
     old = {line.decode(encoding).encode(): line for line in original.splitlines(keepends=True)}

@@ -15,6 +15,7 @@ _TOKEN = re.compile(
     |'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''
     |"[^"\\\n]*(?:\\(?:\r\n|.)[^"\\\n]*)*"
     |'[^'\\\n]*(?:\\(?:\r\n|.)[^'\\\n]*)*'
+    |["']  # an f-string whose field spans lines
     """,
     re.VERBOSE | re.DOTALL,
 )

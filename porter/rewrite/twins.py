@@ -9,7 +9,9 @@ from porter.rewrite import api
 from porter.rewrite.tables import names
 from porter.rewrite.words import FAMILY, respell
 
-_LIBRARY_CALL = re.compile(r"torch\.(?:ops\.\w+\.|_C\.(?:_nn\.)?)?\w*(?:cudnn|cusparse)\w*")
+_LIBRARY_CALL = re.compile(
+    r"torch\.(?:ops\.\w+\.|_C\.(?:_nn\.)?)?\w*(?:cudnn|cusparse|(?<=\.)nccl_)\w*"
+)
 _LIBRARY_SETTING = re.compile(r"torch\._C\._[gs]et_\w+")
 _BINDING = re.compile(r"torch\._C\.(?:_cuda|_CUDA|_Cuda|_nccl|_nvtx|_distributed_c10d\.\w*nccl)\w*")
 
@@ -39,10 +41,10 @@ def twin(name: str, release: str) -> Twin | None:
             old, new = f"{old}.{member}", f"{new}.{member}"
         exists = not new.startswith(("torch.npu.", "torch_npu.")) or table.has(new)
         return Twin(old, new if exists else "")
-    if under(name, names.HARMLESS):
-        return None
     if old := under(name, names.LACKING):
         return Twin(old)
+    if under(name, names.HARMLESS):
+        return None
     if module := under(name, names.MODULES):
         member = name[len(module) + 1 :].partition(".")[0]
         old = f"{module}.{member}".rstrip(".")
@@ -50,7 +52,7 @@ def twin(name: str, release: str) -> Twin | None:
         flat = member and module in ("torch.cuda.memory", "torch.cuda.streams", "torch.cuda.graphs")
         for new in [_respelled(old), *([f"torch.npu.{_respelled(member)}"] if flat else [])]:
             if table.has(new):
-                return Twin(old, new)
+                return Twin(old, new) if table.has(new + name[len(old) :]) else Twin(name)
         return Twin(old if table.has(_respelled(module)) else module)
     if found := _BINDING.match(name):
         new = "torch_npu" + _respelled(found[0]).removeprefix("torch")

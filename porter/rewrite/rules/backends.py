@@ -6,15 +6,15 @@ from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD
 from porter.rewrite.words import respell
 
-_BACKENDS = re.compile(rf"nccl|NCCL|(?:[a-z{FIELD}]+:[a-z{FIELD}]+(?:, ?|$))+")
+_BACKENDS = re.compile(rf"nccl|NCCL|(?:(?!nccl)[a-z{FIELD}]+:[a-z{FIELD}]+(?:, ?|$))+")
 _WORD = re.compile(r"\b(?:cuda|nccl|NCCL)\b")
 
 
 class Backends(TextRule):
     kinds = ("string",)
-    order = 45
+    order = 38
 
     def reword(self, text: str) -> str:
-        if self.site.use == "member" or not _BACKENDS.fullmatch(text):
+        if self.site.use == "member" or "nccl" not in text.lower() or not _BACKENDS.fullmatch(text):
             return text
         return self.substitute(_WORD, respell, text)

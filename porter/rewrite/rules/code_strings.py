@@ -4,7 +4,7 @@ import ast
 import re
 
 from porter.rewrite import limits
-from porter.rewrite.findings import find
+from porter.rewrite.findings import find, words_of_interest
 from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD
 from porter.rewrite.source import Edit, Source
@@ -30,8 +30,10 @@ class CodeStrings(TextRule):
         head = _BLOCK if re.match(r"(?:[ \t]*\r?\n)*[ \t]+\S", code) else ""
         source = Source((head + code).encode())
         try:
-            findings = find(source, self.options, embedded=True)
-        except (SyntaxError, ValueError, limits.PastLimit):
+            findings = find(
+                source, words_of_interest(source.data, self.options), self.options, embedded=True
+            )
+        except (SyntaxError, RecursionError, MemoryError, limits.PastLimit):
             return text
         findings = [each.left_alone("prose") if each.is_prose else each for each in findings]
         written = Source((head + text).encode())

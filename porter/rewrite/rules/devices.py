@@ -8,7 +8,7 @@ from porter.rewrite.words import respell
 
 # A sharding placement has a rank or a worker before the device.
 _DEVICE = rf"(?:[\w:{FIELD}%{{}}]+/(?=cuda:))?(?:cuda|{FIELD})(?::[^\s/,:]*|{FIELD})?"
-_DEVICES = re.compile(rf"\s?(?:(?:{_DEVICE}|cpu|xpu|meta|mps)(?:, ?|$))+")
+_DEVICES = re.compile(rf"\s?(?:(?:{_DEVICE}|(?:cpu|xpu|meta|mps)(?::\w+)?)(?:, ?|$))+")
 _CUDA = re.compile(r"\bcuda\b")
 # Calls whose strings are parts of a path, or the names of parameters and options.
 _NAMING = {"Path", "open", "add_argument", "import_module", "find_spec", "importorskip"}

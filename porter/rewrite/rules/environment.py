@@ -2,7 +2,7 @@
 
 import re
 
-from porter.rewrite.rule import TextRule, lacking
+from porter.rewrite.rule import NameRule, TextRule, lacking
 from porter.rewrite.site import Note
 from porter.rewrite.tables.names import ENVIRONMENT, FEATURE_VARIABLES
 
@@ -10,7 +10,17 @@ _VARIABLE = re.compile(r"([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)(?:=\S*)?")
 _KNOWN = re.compile(rf"\b(?:{'|'.join(ENVIRONMENT)})\b")
 
 
-class Environment(TextRule):
+class Keywords(NameRule):
+    """`dict(os.environ, CUDA_VISIBLE_DEVICES="")`."""
+
+    kinds = ("keyword",)
+
+    def rename(self) -> str | None:
+        new = ENVIRONMENT.get(self.site.code)
+        return self.rewrite(new) if new and self.site.callee.endswith(("dict", "update")) else None
+
+
+class Strings(TextRule):
     kinds = ("string",)
 
     def reword(self, text: str) -> str:

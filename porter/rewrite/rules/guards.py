@@ -30,7 +30,9 @@ class Guards(NameRule):
         if feature := guards.FEATURES.get(guard or under(site.name, guards.FEATURES)):
             return self.report(f"asks for {feature}", guard=True)
         # A sibling may have a decorator of its own by the same name, which is ported there.
-        if not (site.name.startswith(guards.HARNESS) or (parts[0] != "torch" and guard.isupper())):
+        if not (
+            site.name.startswith(guards.HARNESS) or (parts[0] != "torch" and guard[:1].isupper())
+        ):
             return None
         if guard in guards.DEVICE_SKIPS:
             return self._device_skip()

@@ -3,9 +3,8 @@
 from collections import defaultdict
 
 import libcst as cst
-from libcst.helpers import get_full_name_for_node
 
-from porter.rewrite.rule import Rule
+from porter.rewrite.rule import Rule, chain, lacking
 from porter.rewrite.site import Note
 from porter.rewrite.tables import names
 from porter.rewrite.twins import twin, under
@@ -24,33 +23,35 @@ class Imports(Rule):
         module = self.site.name
         if isinstance(updated_node.names, cst.ImportStar):
             if module in names.MODULES:
-                self.notes.append(
-                    Note("reported", module, "the names of a star import are unknown")
-                )
+                self.notes.append(Note("reported", module, "a star import hides what is used"))
             return updated_node
-        moved: defaultdict[str, list[str]] = defaultdict(list)
-        missing = []
+        if FAMILY.search(module):
+            self.notes.append(Note("kept", module, "an import; what it brings is ported"))
+        homes: defaultdict[str, list[cst.ImportAlias]] = defaultdict(list)
+        stand_ins: list[cst.BaseSmallStatement] = []
         for alias in updated_node.names:
-            name = str(get_full_name_for_node(alias.name))
-            bound, target = alias.evaluated_alias or name, self._target(name)
-            home, _, member = target.rpartition(".")
-            if target:
-                moved[home].append(member if member == bound else f"{member} as {bound}")
-            else:
-                missing.append(f'{bound} = npu_support.missing("{module}.{name}")')
-        if not missing and all(note.state != "rewritten" for note in self.notes):
-            return updated_node
-        code = [f"from {home} import {', '.join(members)}" for home, members in moved.items()]
-        line = cst.ensure_type(
-            cst.parse_statement("; ".join(code + missing)), cst.SimpleStatementLine
-        )
-        return cst.FlattenSentinel(line.body)
+            name, bound = alias.evaluated_name, alias.evaluated_alias or alias.evaluated_name
+            home, _, member = self._target(name, bound).rpartition(".")
+            if not home:
+                value = cst.parse_expression(f'npu_support.missing("{module}.{name}")')
+                stand_ins.append(cst.Assign([cst.AssignTarget(cst.Name(bound))], value))
+                continue
+            asname = alias.asname or (cst.AsName(cst.Name(bound)) if member != bound else None)
+            homes[home].append(alias.with_changes(name=cst.Name(member), asname=asname))
+        if len(homes) == 1 and not stand_ins:
+            [(home, aliases)] = homes.items()
+            return updated_node.with_changes(module=chain(home), names=aliases)
+        parts = [
+            cst.ImportFrom(chain(home), [cst.ImportAlias(a.name, a.asname) for a in aliases])
+            for home, aliases in homes.items()
+        ]
+        return cst.FlattenSentinel([*parts, *stand_ins])
 
-    def _target(self, member: str) -> str:
+    def _target(self, member: str, bound: str) -> str:
         """What to import for a member: itself, its twin, or nothing if the import would fail."""
         name = f"{self.site.name}.{member}"
         head, _, rest = self.site.code.partition("import")
-        line = (head + rest[: max(rest.find(member), 0)]).count("\n")
+        line = (head + rest.partition(member)[0]).count("\n")
         renames = dict(self.options.renames)
         found = twin(name, self.options.torch_npu)
         if old := under(name, renames):
@@ -58,10 +59,10 @@ class Imports(Rule):
         elif found and found.new and name not in names.MODULES:
             new = found.new + name[len(found.old) :]
         elif found and not found.new and name.startswith("torch._C."):
-            self.notes.append(Note("reported", member, f"torch_npu lacks {name}", line, name))
+            self.notes.append(lacking(member, name, line=line))
             return "" if self.site.at_import else name
         else:
-            if FAMILY.search(member):
+            if FAMILY.search(member + bound):
                 self.notes.append(Note("kept", member, "an import; its uses are ported", line))
             return name
         self.notes.append(Note("rewritten", name, line=line))

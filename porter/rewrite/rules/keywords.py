@@ -1,6 +1,6 @@
 """A keyword is renamed only where the twin of the function spells it differently."""
 
-from porter.rewrite.rule import NameRule, lacking
+from porter.rewrite.rule import NameRule
 from porter.rewrite.twins import keyword_twin
 
 
@@ -10,6 +10,4 @@ class Keywords(NameRule):
     def rename(self) -> str | None:
         keyword, callee = self.site.code, self.site.callee
         new = keyword_twin(callee, keyword, self.options.torch_npu)
-        if not new:
-            self.notes.append(lacking(keyword, f"{callee}({keyword}=)"))
         return self.rewrite(new) if new and new != keyword else None

@@ -2,7 +2,8 @@
 
 import libcst as cst
 
-from porter.rewrite.rule import NameRule, lacking
+from porter.rewrite.rule import NameRule, TextRule, lacking
+from porter.rewrite.site import Note
 from porter.rewrite.tables import names
 from porter.rewrite.twins import keyword_twin, twin, under
 
@@ -21,7 +22,7 @@ class Lacking(NameRule):
             self.keep(f"asks whether there is {found.old}")
         elif found and not found.new:
             self.notes.append(lacking(site.code, found.old))
-        elif site.at_import:
+        else:
             refused = [word for word in site.keywords if not keyword_twin(name, word, release)]
             self.notes += [lacking(site.code, f"{name}({word}=)") for word in refused]
 
@@ -38,3 +39,15 @@ class Lacking(NameRule):
         return updated_node
 
     leave_Attribute = leave_Name
+
+
+class Causes(TextRule):
+    """In a file that is ported already, the name of what is lacking stays as it was written."""
+
+    kinds = ("string",)
+    order = 5
+
+    def reword(self, text: str) -> str:
+        if self.site.callee in ("npu_support.missing", "npu_support.skip_npu"):
+            return self.settle(text, Note("kept", "", "names what torch_npu lacks"))
+        return text

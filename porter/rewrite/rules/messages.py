@@ -11,11 +11,15 @@ from porter.rewrite.words import FAMILY, respell
 
 # torch prints these from the device, so they change with it.
 _PRINTED = re.compile(
-    rf"""(?:(?<![a-zA-Z_/.-])|(?<=\\n))cuda(?=:[\d{FIELD}%{{\\\[(.])
-    |(?<![\w/.-])cuda(?![\w/-]|\.\w|::|\ (?:graph|kernel))
-    |(?<=[\w)\]]\.)(?:cuda(?=\()|is_cuda\b)
-    |(?<=['"])nccl(?=\\?['"])|(?<![\w/])nccl(?=:[a-zA-Z_])""",
+    rf"""(?:(?<![a-zA-Z_/.{{-])|(?<=\\n))cuda(?=:[\d{FIELD}%{{\\\[(.])
+    |(?<=['"])(?:cuda|nccl)(?=\\?['"])
+    |(?<=device=)cuda\b
+    |(?<=[\w)\]]\.)(?:cuda(?=\()|is_cuda\b)""",
     re.VERBOSE,
+)
+# In a message, so does the bare word. Elsewhere it may be a variable or a placeholder.
+_WORD = re.compile(
+    r"(?<![\w/.{-])(?:cuda(?![\w/=-]|\.\w|::| (?:graph|kernel|=))|nccl(?=:[a-zA-Z_]))"
 )
 _NAME = re.compile(r"\btorch\\?\.cuda\b(?:\\?\.\w+)*")
 _VARIABLE = re.compile(rf"\b(?:{'|'.join(ENVIRONMENT)})\b")
@@ -23,7 +27,7 @@ _RESPELLED = re.compile("|".join(map(re.escape, messages.TWINS)))
 _ONLY_CUDA = re.compile("|".join(messages.ONLY_CUDA))
 _ANYWHERE = re.compile("|".join(messages.ANYWHERE))
 _EXPECTING = re.compile(r"^assert|^check(?:_(?!call|output)\w+)?$|Regex|^(?:raises|warns)$")
-_EXPECTED = re.compile(r"(?i)expect|err|msg|message|regex|pattern")
+_EXPECTED = re.compile(r"(?i)expect|err|msg|message|regex|pattern|profiling_name")
 _FOR_PEOPLE = {"print", "fail", "warn", "warning", "info", "debug", "add_argument", "exit"}
 
 
@@ -35,11 +39,17 @@ class Messages(TextRule):
         site = self.site
         if site.use in ("docstring", "reason") or self._explains():
             return text
+        if site.use == "annotation":
+            return self.settle(text, Note("kept", "", "an annotation"))
         text = self.substitute(_NAME, self._twin, text)
         text = self.substitute(_VARIABLE, ENVIRONMENT.__getitem__, text)
         text = self.substitute(_RESPELLED, messages.TWINS.__getitem__, text)
         text = self.substitute(_PRINTED, respell, text)
         expected = _EXPECTING.search(self.function) or _EXPECTED.search(site.argument)
+        if expected:
+            count = len(self.notes)
+            text = self.substitute(_WORD, respell, text)
+            self.notes[count:] = [note._replace(expected=True) for note in self.notes[count:]]
         denied = "not" in self.function.lower() or self.function == "assertFalse"
         if not expected or denied or not FAMILY.search(_ANYWHERE.sub("", text)):
             return self.settle(text, Note("kept", "", "text that does not depend on the device"))

@@ -1,7 +1,9 @@
-"""`.cuda()`, `.is_cuda`, `.cuda_stream` and `.cuda_event`, unless the file has its own."""
+"""`.cuda()`, `.is_cuda`, `.cuda_stream` and the like, unless the file has its own."""
 
-from porter.rewrite.rule import NameRule
-from porter.rewrite.tables.names import MEMBERS
+from porter.rewrite.rule import NameRule, lacking
+from porter.rewrite.tables.names import INDIRECT, MEMBERS
+
+_TWINS = MEMBERS | INDIRECT
 
 
 class Methods(NameRule):
@@ -11,16 +13,14 @@ class Methods(NameRule):
     def rename(self) -> str | None:
         site = self.site
         owner, dot, member = site.code.rpartition(".")
-        if member not in MEMBERS or (site.kind == "name" and not dot):
-            return None
-        if site.kind == "name" and site.name.startswith("torch."):
+        in_module = site.kind == "name" and (not dot or site.name.startswith("torch."))
+        if member not in _TWINS or in_module:
             return None
         # `args.cuda` and `config.cuda` are not the method.
-        if (
-            site.name == "own"
-            or site.use == "stored"
-            or (member == "cuda" and site.use != "called")
-        ):
-            self.keep("may be a member of the test's own; transfer_to_npu covers torch's")
-            return None
-        return self.rewrite(owner + dot + MEMBERS[member])
+        is_option = member == "cuda" and site.use != "called"
+        if site.name == "own" or site.use == "stored" or is_option:
+            return self.keep("may be a member of the test's own; transfer_to_npu covers torch's")
+        if twin := _TWINS[member]:
+            return self.rewrite(owner + dot + twin)
+        self.notes.append(lacking(member, member))
+        return None

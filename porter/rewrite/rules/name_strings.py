@@ -37,6 +37,6 @@ class NameStrings(TextRule):
         found = twin(f"{owner}.{text}", self.options.torch_npu)
         if found and found.new.startswith("torch") and len(found.old) > len(owner):
             return self.substitute(_WHOLE, lambda _: found.new.rpartition(".")[2], text)
-        if not found and text in MEMBERS and not owner.startswith(("own", "torch.")):
+        if text in MEMBERS and not owner:
             return self.substitute(_WHOLE, MEMBERS.__getitem__, text)
         return self.settle(text, Note("kept", "", "a member that belongs to torch or to the test"))

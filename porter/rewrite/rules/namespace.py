@@ -21,7 +21,7 @@ class Namespace(NameRule):
         if old == new:
             return None
         bound = site.name.rsplit(".", site.code.count("."))[0]
-        if bound not in names.MODULES and len(bound) >= len(old):
+        if bound not in names.MODULES and len(bound) >= len(found.old):
             self.keep("its import is ported")
             return None
         if site.positionals > names.POSITIONALS.get(new, site.positionals):

@@ -10,11 +10,17 @@ from porter.rewrite.words import respell
 _PROSE = re.compile(
     r"""\w+://\S+
     |(?<![\w/.:-])torch\.cuda\b(?:\.\w+)*
-    |(?<![\w/.:<-])(?:CUDA|Cuda|cuda)(?:Graph)?
+    |(?:\b[aA]\ )?(?<![\w/.:<{-])(?:CUDA|Cuda|cuda)(?:Graph)?
      (?![\w/]|\.\w|::|-\d|[\s(]*(?:[<>=]|v?\d)|\ (?i:version|toolkit|driver|runtime))""",
     re.VERBOSE,
 )
 _VERSIONED_GRAPHS = re.compile(r"(?i)^cuda\W*[\d.]+.* required for graphs$")
+_URL = re.compile(r"\w+://\S+")
+# Said of an NPU, a remark like this would be false.
+_ABOUT_CUDA = re.compile(
+    r"(?i)\b(?:rocm|hip|nvidia|magma|jiterator|todo|fixme|bugs?|issues?|flaky|broken|unsupported)\b"
+    r"|n.?t (?:yet |currently )?(?:support|work|implement)|fails? on|#\d{3}"
+)
 _BACKEND = re.compile(r"\b(?:NCCL|nccl)\b(?![\s(]*(?:[<>=]|v?\d|version))")
 
 
@@ -28,14 +34,15 @@ class Prose(TextRule):
                 _VERSIONED_GRAPHS, lambda _: "NPU graph support is required", text, prose=True
             )
             text = self.substitute(_BACKEND, respell, text, prose=True)
-        text = self.substitute(_PROSE, self._word, text, prose=True)
+        if self.site.use == "reason" or not _ABOUT_CUDA.search(_URL.sub("", text)):
+            text = self.substitute(_PROSE, self._word, text, prose=True)
         return self.settle(text, Note("kept", "", "prose"))
 
     def _word(self, word: str) -> str:
         if "://" in word:
             return word
         if not word.startswith("torch."):
-            return respell(word).replace("Npu", "NPU")
+            return re.sub(r"^([aA]) ", r"\1n ", respell(word).replace("Npu", "NPU"))
         found = twin(word, self.options.torch_npu)
         if found and found.new.startswith("torch."):
             return found.new + word[len(found.old) :]

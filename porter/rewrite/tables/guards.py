@@ -65,6 +65,7 @@ FEATURES = {
     "TEST_CUDA_GRAPH_CONDITIONAL_NODES": "conditional graph nodes",
     "TEST_CUDA_PYTHON_BINDINGS": "cuda-python",
     "TEST_CUSPARSE_GENERIC": "cuSPARSE",
+    "has_cusolver": "cuSOLVER",
     "TEST_NUMBA_CUDA": "numba.cuda",
     "CUDA_HOME": "the CUDA toolkit",
     "is_big_gpu": "an NVIDIA architecture",
@@ -99,9 +100,9 @@ ACCELERATOR_CALLS = {
 
 # Flags of other platforms, false wherever torch_npu runs.
 ELSEWHERE = {
-    "TEST_WITH_ROCM", "IS_ROCM", "hip", "ROCM_HOME", "IS_WINDOWS", "IS_MACOS", "IS_JETSON", "IS_FBCODE",
-    "IS_SANDCASTLE", "is_fbcode", "IS_REMOTE_GPU", "TEST_XPU", "HAS_XPU", "HAS_XPU_AND_TRITON",
-    "TEST_HPU", "TEST_MPS", "HAS_MPS", "TEST_CUDAMALLOCASYNC",
+    "TEST_WITH_ROCM", "IS_ROCM", "hip", "ROCM_HOME", "IS_WINDOWS", "IS_MACOS", "IS_JETSON",
+    "IS_FBCODE", "IS_SANDCASTLE", "is_fbcode", "IS_REMOTE_GPU", "TEST_XPU", "HAS_XPU",
+    "HAS_XPU_AND_TRITON", "TEST_HPU", "TEST_MPS", "HAS_MPS", "TEST_CUDAMALLOCASYNC",
 }  # fmt: skip
 
 # What to search for, beside the CUDA family, to find every name of GUARDS.

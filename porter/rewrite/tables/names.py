@@ -48,6 +48,17 @@ MEMBERS = {
     "cuda_event": "npu_event",
 }
 
+# Members of torch.cuda and its objects, reached through a variable. None has no twin.
+INDIRECT = {
+    "CUDAGraph": "NPUGraph",
+    "_share_cuda_": "_share_npu_",
+    **{
+        f"cuda{call}": f"npu{call}"
+        for call in ("HostRegister", "HostUnregister", "StreamCreate", "StreamDestroy")
+    },
+    **dict.fromkeys(["raw_cuda_graph", "raw_cuda_graph_exec", "__cuda_array_interface__"]),
+}
+
 KEYWORDS = {
     ("torch.npu.graph", "cuda_graph"): "npu_graph",
     ("torch.npu.get_device_properties", "device"): "device_name",
@@ -96,6 +107,9 @@ LACKING = {
     "torch._inductor.codecache.CUDACodeCache",
     "torch._inductor.runtime.static_cuda_launcher",
     "torch.utils.cpp_extension.CUDAExtension",
+    "torch._C._aoti.AOTIModelContainerRunnerCuda",
+    "torch.multiprocessing.reductions.rebuild_cuda_tensor",
+    "torch.backends.cuda.can_use_cudnn_attention",
     "torch.autograd.profiler.emit_nvtx",
     "torch.distributed._make_nccl_premul_sum",
     "torch.nn.attention.SDPBackend.CUDNN_ATTENTION",

@@ -1,0 +1,35 @@
+"""docs/rules.md is complete, and its examples are true."""
+
+import re
+from pathlib import Path
+
+import pytest
+from rule_examples import run
+
+from porter.rewrite.rules import NAMES
+from porter.rewrite.tables import guards
+
+PAGE = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
+EXAMPLES = dict(re.findall(r"^### (\S+)\n(?:(?!^#).)*?^```diff\n(.*?)^```", PAGE, re.M | re.S))
+OPTIONS = {"renames": {"renames": (("torch.cuda.tunable", "torch.npu.tuning"),)}}
+
+
+def test_every_rule_has_a_section_and_tests_of_its_own():
+    assert sorted(EXAMPLES) == list(NAMES)
+    for name in NAMES:
+        assert Path(__file__).with_name(f"test_rule_{name.replace('-', '_')}.py").exists()
+
+
+@pytest.mark.parametrize("rule", EXAMPLES)
+def test_the_example_is_true(rule):
+    lines = EXAMPLES[rule].splitlines(keepends=True)
+    before, after = ("".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")
+    text, references, _ = run(before, **OPTIONS.get(rule, {}))
+    assert text == after
+    assert rule in {reference.rule for reference in references}
+
+
+def test_every_guard_has_its_decision():
+    assert [name for name in sorted(guards.GUARDS) if f"`{name}" not in PAGE] == []
+    for name, twin in guards.TWINS.items():
+        assert re.search(rf"^\| .*`{name}`.* \| .*`{twin}`", PAGE, re.M), name
