@@ -1,13 +1,12 @@
 """All that can be wrong inside one ported file, but for undefined names."""
 
-import ast
 import gc
 from collections.abc import Iterator, Sequence
 
 from porter.checks import guards, syntax
-from porter.checks.findings import CONFLICT, REFUSED, Finding
+from porter.checks.findings import CONFLICT, REFUSED, SYNTAX, Finding
 from porter.checks.lost import find_lost
-from porter.checks.missing import find_missing
+from porter.checks.missing import find_missing, redirects_an_import
 from porter.checks.pair import Pair
 from porter.errors import PorterError
 from porter.patching.conflicts import marker_lines
@@ -30,14 +29,16 @@ def examine(
     pair = Pair(path, upstream, final)
     gc.disable()  # a tree has no cycles, and the collector would walk it again and again
     try:
-        trees = _changed_trees(pair) if left is not None else None
+        trees: syntax.Trees | str | None = syntax.changed_trees(pair)
+        if not isinstance(trees, tuple) or redirects_an_import(*trees):
+            trees = syntax.whole_trees(pair)
         if trees is None:
-            if broken := syntax.find_syntax_error(path, upstream, final):
-                return broken, False
-            try:
-                trees = _tree_or_nothing(upstream), syntax.parse(final)
-            except syntax.UNREADABLE:
-                return [], False  # as upstream's own file, which is a fixture or has a fault
+            return [], False
+        if isinstance(trees, str):
+            line, _, said = trees.removeprefix("line ").partition(": ")
+            cause = f"the file does not compile: {said}"
+            mend = "Mend it in generated/ and run `porter save`."
+            return [Finding(path, int(line), SYNTAX, cause, mend)], False
         found = [
             *find_lost(pair, *trees),
             *find_missing(path, *trees, api.table(options.torch_npu)),
@@ -45,23 +46,6 @@ def examine(
         return [*found, *_guards(pair, options, left)], True
     finally:
         gc.enable()
-
-
-def _changed_trees(pair: Pair) -> tuple[ast.Module, ast.Module] | None:
-    """The quick way, for a file of the rules' own making. None if the whole must be read."""
-    upstream, final = pair.changed_parts()
-    try:
-        syntax.compile_source(final)
-        return syntax.parse(upstream), syntax.parse(final)
-    except syntax.UNREADABLE:
-        return None
-
-
-def _tree_or_nothing(source: bytes) -> ast.Module:
-    try:
-        return syntax.parse(source)
-    except syntax.UNREADABLE:
-        return ast.Module([], [])
 
 
 def _guards(pair: Pair, options: Options, left: Sequence[Reference] | None) -> Iterator[Finding]:

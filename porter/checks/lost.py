@@ -4,7 +4,8 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from textwrap import shorten
+
+from msgspec.structs import replace
 
 from porter.checks.findings import LOST_ASSERTION, LOST_TEST, Finding
 from porter.checks.inventory import Inventory
@@ -20,10 +21,24 @@ def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[F
     def lost_test(node: ast.stmt | ast.expr, cause: str) -> Finding:
         return Finding(pair.path, pair.final_line(node.lineno), LOST_TEST, cause, _KEEP_TEST)
 
-    gone = {name for name, nodes in old.tests.items() if len(nodes) > len(new.tests[name])}
-    for name in gone:
-        cause = f"{name} is in upstream, but is gone from the port or is never defined"
-        yield lost_test(old.tests[name][-1], cause)
+    added = {
+        nodes[0].lineno: name
+        for name, nodes in new.tests.items()
+        if nodes and name not in old.tests
+    }
+    # Each test that is gone, with the name that it has now if it was only renamed.
+    gone = {
+        name: added.get(pair.final_line(nodes[-1].lineno))
+        for name, nodes in old.tests.items()
+        if len(nodes) > len(new.tests[name])
+    }
+    for name, renamed in gone.items():
+        node = old.tests[name][-1]
+        if renamed:
+            finding = lost_test(node, f"{name} is renamed to {renamed}")
+            yield replace(finding, mend="Keep upstream's name: lists of disabled tests go by it.")
+        else:
+            yield lost_test(node, f"{name} is in upstream, but the port does not define it")
     for name, before in old.classes.items():
         after = new.classes.get(name)
         # A class with no test of its own runs those that it inherits.
@@ -38,9 +53,14 @@ def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[F
         if len(calls) > len(new.registrations[name]):
             yield lost_test(calls[-1], f"upstream calls {name}, which the port never does")
     for name, assertions in old.assertions.items():
-        for node in [] if name in gone else _missing(assertions, new.assertions[name]):
-            text = shorten(ast.unparse(node), 200, placeholder=" ...")
-            cause = f"{name or 'the module'} has lost, or can no longer fail at, `{text}`"
+        now = gone.get(name, name)
+        missing = [] if now is None else _missing(assertions, new.assertions[now])
+        # The links of `FileCheck().check(a).check(b)` all start in one place, and are one finding.
+        missing.sort(key=lambda node: (node.end_lineno, node.end_col_offset))
+        for node in {(node.lineno, node.col_offset): node for node in missing}.values():
+            text = ast.unparse(node)
+            text = text if len(text) <= 200 else f"{text[:120]} ... {text[-75:]}"
+            cause = f"{name or 'the module'} no longer asserts `{text}`"
             line = pair.final_line(node.lineno)
             yield Finding(pair.path, line, LOST_ASSERTION, cause, _KEEP_ASSERTION)
 

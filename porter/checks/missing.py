@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
@@ -27,25 +27,16 @@ class Uses:
         self.provided: set[str] = set()  # what the file assigns itself, or asks about first
         rebound = {node.arg for node in nodes if isinstance(node, ast.arg)}
         rebound |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-        for node in nodes:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                self._import(node, rebound)
+        for local, name, line in _imports(nodes):
+            if local and local not in rebound:
+                self.aliases[local] = name
+            self._use(name, line)
         inner = {id(node.value) for node in nodes if isinstance(node, ast.Attribute)}
         for node in nodes:
             if isinstance(node, ast.Attribute) and id(node) not in inner:
                 self._attribute(node)
             elif isinstance(node, ast.Call):
                 self._call(node)
-
-    def _import(self, node: ast.Import | ast.ImportFrom, rebound: set[str]) -> None:
-        for alias in node.names:
-            name, local = alias.name, alias.asname
-            if isinstance(node, ast.ImportFrom):
-                name = f"{'.' * node.level}{node.module}.{name}".removesuffix(".*")
-                local = local or alias.name
-            if local and local not in rebound:
-                self.aliases[local] = name
-            self._use(name, alias.lineno)
 
     def _attribute(self, node: ast.Attribute) -> None:
         name = self._resolved(node)
@@ -76,6 +67,33 @@ class Uses:
 
     def _use(self, name: str, line: int) -> None:
         self.names[name] = min(line, self.names.get(name, line))
+
+
+def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str | None, str, int]]:
+    """The local name, if it is not the package's own, the full name and the line of each."""
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from ((alias.asname, alias.name, alias.lineno) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                name = f"{'.' * node.level}{node.module}.{alias.name}".removesuffix(".*")
+                yield alias.asname or alias.name, name, alias.lineno
+
+
+def redirects_an_import(upstream: ast.Module, final: ast.Module) -> bool:
+    """Whether an imported name now stands for the NPU's twin, even in lines that are unchanged."""
+    before = {local: name for local, name, _ in _imports(_outside_functions(upstream)) if local}
+    return any(
+        local in before and before[local] != name and _belongs_to_npu(name)
+        for local, name, _ in _imports(_outside_functions(final))
+    )
+
+
+def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr | ast.FunctionDef | ast.ClassDef):
+            yield child
+            yield from _outside_functions(child)
 
 
 def _walk_unskipped(module: ast.Module) -> Iterator[ast.AST]:

@@ -1,46 +1,48 @@
-"""Whether the port still compiles, and its syntax tree if it does."""
+"""The syntax trees of a file, or why the port no longer compiles."""
 
 import ast
-import warnings
 
-from porter.checks.findings import SYNTAX, Finding
+from porter.checks.pair import Pair
+from porter.patching.merge import syntax_error
 from porter.rewrite import limits
-from porter.rewrite.source import Source, encoding_of
+from porter.rewrite.source import Source, as_utf8
 
-# ValueError is for a NUL or a byte that does not decode, and the last two for deep nesting.
-UNREADABLE = (SyntaxError, ValueError, limits.PastLimit, RecursionError, MemoryError)
-
-
-def parse(source: bytes) -> ast.Module:
-    """Also reads syntax that is newer than the running Python."""
-    if len(source) > limits.MAX_BYTES:
-        raise limits.PastLimit(f"is larger than {limits.MAX_BYTES // 2**20} MiB")
-    return Source(source.decode(encoding_of(source)).encode()).tree
+Trees = tuple[ast.Module, ast.Module]
 
 
-def compile_source(source: bytes) -> None:
-    """Raises for what only the compiler sees, such as a line above `from __future__`."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # invalid escapes, which upstream has plenty of
-        compile(source, "", "exec", dont_inherit=True)
+def _parsed(source: bytes) -> ast.Module | str:
+    """The tree, even of syntax newer than the running Python, or `line N: cause`."""
+    try:
+        if len(source) > limits.MAX_BYTES:
+            raise limits.PastLimit(f"is larger than {limits.MAX_BYTES // 2**20} MiB")
+        return Source(as_utf8(source)).tree
+    except SyntaxError as error:
+        return f"line {error.lineno or 1}: {error.msg}"
+    except UnicodeDecodeError as error:
+        return f"line {source.count(10, 0, error.start) + 1}: it is not valid {error.encoding}"
+    except (RecursionError, MemoryError):
+        return "line 1: it nests too deeply"
+    except limits.PastLimit as error:
+        return f"line 1: it {error}"
+    except ValueError as error:  # a NUL, before Python 3.12
+        return f"line 1: {error}"
 
 
-def find_syntax_error(path: str, upstream: bytes, final: bytes) -> list[Finding]:
-    """The first step at which the port fails and upstream does not."""
-    for step in (parse, compile_source):
-        try:
-            step(upstream)
-        except UNREADABLE:
-            break
-        try:
-            step(final)
-        except UNREADABLE as error:
-            line = getattr(error, "lineno", None) or 1
-            if isinstance(error, UnicodeDecodeError):
-                line = final.count(b"\n", 0, error.start) + 1
-            said = error.msg if isinstance(error, SyntaxError) else str(error)
-            if isinstance(error, RecursionError | MemoryError):
-                said = "it nests too deeply"
-            mend = "Mend it in generated/ and run `porter save`."
-            return [Finding(path, line, SYNTAX, f"the file does not compile: {said}", mend)]
-    return []
+def changed_trees(pair: Pair) -> Trees | None:
+    """The quick way: without the functions that did not change. None if that does not compile."""
+    upstream, final = pair.changed_parts()
+    old, new = _parsed(upstream), _parsed(final)
+    if isinstance(old, str) or isinstance(new, str) or syntax_error(final):
+        return None
+    return old, new
+
+
+def whole_trees(pair: Pair) -> Trees | str | None:
+    """A fault is given as `line N: cause`, or as None if upstream cannot be read either."""
+    old, new = _parsed(pair.upstream), _parsed(pair.final)
+    if isinstance(new, str):
+        return None if isinstance(old, str) else new
+    # Some faults only the compiler sees, such as a line above `from __future__`.
+    if (fault := syntax_error(pair.final)) and not syntax_error(pair.upstream):
+        return fault
+    return ast.Module([], []) if isinstance(old, str) else old, new

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from importlib.util import decode_source
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +12,7 @@ import msgspec
 
 from porter.checks.findings import UNDEFINED, Finding
 from porter.errors import PorterError
+from porter.rewrite.source import as_utf8
 
 _RUFF = "check --isolated --no-cache --no-respect-gitignore --ignore-noqa --exit-zero"
 _RUFF += " --select F821 --target-version py314 --output-format json ."
@@ -46,7 +47,8 @@ def _undefined(sources: Mapping[str, bytes]) -> dict[str, dict[str, int]]:
     paths = list(sources)
     with TemporaryDirectory(prefix="porter-") as folder:
         for number, path in enumerate(paths):
-            Path(folder, f"{number}.py").write_text(decode_source(sources[path]), encoding="utf-8")
+            with suppress(SyntaxError, UnicodeError):  # a hand edit may have mended upstream's file
+                Path(folder, f"{number}.py").write_bytes(as_utf8(sources[path]))
         command = [sys.executable, "-m", "ruff", *_RUFF.split()]
         done = subprocess.run(command, cwd=folder, capture_output=True)
     if done.returncode:
