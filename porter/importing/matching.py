@@ -59,6 +59,11 @@ class Text:
                     return Matches(starts, max(before, after))
         raise _mismatch(hunk)
 
+    def fits_as_numbered(self, hunk: Hunk) -> bool:
+        old = [line.text.rstrip() for line in hunk.side("-")]
+        fits = bool(old) and self.lines[hunk.start : hunk.start + len(old)] == old
+        return fits and self.may_mean(hunk, hunk.start)
+
     def has_heading(self, hunk: Hunk, start: int) -> bool:
         heading = self._before(start).heading
         return heading >= 0 and self.lines[heading].startswith(hunk.heading.encode() or b"\n")

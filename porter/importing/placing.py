@@ -24,7 +24,8 @@ def place(file: FilePatch, source: bytes) -> Placed:
     text = Text(source)
     # None: the patch does not say which version of the file it was made on.
     same_file = blob_id(source).startswith(file.blobs[0]) if file.blobs and source else None
-    matches = [text.matches(hunk) for hunk in file.hunks]
+    unmoved = same_file is not False and all(map(text.fits_as_numbered, file.hunks))
+    matches = [Matches([h.start], 0) if unmoved else text.matches(h) for h in file.hunks]
     sure = [
         (hunk, found.starts[0])
         for hunk, found in zip(file.hunks, matches, strict=True)

@@ -99,6 +99,8 @@ class FilePatch:
 
 def read(data: bytes) -> list[FilePatch]:
     """The parts of a patch, one for each file header."""
+    if b"\r" in data and b"\n" not in data:
+        raise Refused(1, "its lines end in a lone CR. Save it with LF or CRLF line ends")
     reader = _Reader(data)
     while reader.at < len(reader.lines):
         reader.step()

@@ -15,7 +15,7 @@ from porter.importing.reading import FilePatch, Refused, read
 from porter.patching import diffs
 from porter.rewrite.limits import MAX_BYTES
 from porter.workspace import files, settings
-from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
+from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace, find_root
 from porter.workspace.ledger import is_blob, kept
 
 # Only porter writes full blob ids with no mode after them; for a new file, git does too.
@@ -78,30 +78,37 @@ def collect(folder: Path, workspace: Workspace) -> tuple[dict[str, Report], list
     return reports, parts
 
 
+def settings_left_behind(folder: Path, workspace: Workspace) -> list[str]:
+    """What another workspace's settings did is in its generated diffs, which are dropped."""
+    root = folder.resolve().parent if folder.resolve().name == "patches" else folder
+    if not (root / settings.NAME).is_file():
+        return []
+    theirs, ours = Workspace(root).settings, workspace.settings
+    keys = "preamble", "move_to_npu", "rules_off", "renames"
+    return [
+        f"`{key}` in {root / settings.NAME} has entries that this workspace lacks. Copy those "
+        "that you want, then run `porter regen`."
+        for key in keys
+        if set(getattr(theirs, key)) - set(getattr(ours, key))
+    ]
+
+
 def _parts(folder: Path, report: Report, workspace: Workspace) -> list[Part]:
     name = report.name
     if not (folder / name).is_file() or (folder / name).stat().st_size > 2 * MAX_BYTES:
         raise Refused(1, f"it is not a file of at most {2 * MAX_BYTES // 2**20} MiB")
     data = (folder / name).read_bytes()
-    # The folder may be a part of a tree, such as test_upstream/test/nn.
-    steps = (*folder.resolve().parts, *name.split("/"))
-    start = next(
-        (n for n in range(len(steps) - name.count("/") - 1, -1, -1) if steps[n] == "test"), None
-    )
-    rooted = "/".join(steps[start:]) if start is not None else f"test/{name}"
     if name.endswith(MANUAL_SUFFIX):
-        return [_manual(folder / name, name, rooted.removesuffix(MANUAL_SUFFIX), workspace)]
+        return [_manual(folder / name, name, data, workspace)]
     if name.endswith(RULE_SUFFIX) and _GENERATED.match(data):
         report.results.append("dropped: a generated diff, which the rules make anew")
         return []
     parts: list[Part] = []
     for file in read(data):
-        stem = rooted.rpartition(".")[0]
-        named = [path for path in (stem, f"{stem}.py") if path in workspace.upstream_files]
-        if not file.path and not named:
+        path = file.path or _namesake(folder / name, workspace)
+        if not path:
             raise Refused(file.number, "this hunk has no file header. Put `---` and `+++` above it")
-        path = file.path or named[0]
-        if f"test/{path}" in workspace.upstream_files:
+        if not path.startswith("test/") and f"test/{path}" in workspace.upstream_files:
             path = f"test/{path}"  # it was made inside test/
         if path.startswith("test/"):
             parts.append(Plain(name, path, file, is_exported(data)))
@@ -111,15 +118,26 @@ def _parts(folder: Path, report: Report, workspace: Workspace) -> list[Part]:
     return parts
 
 
-def _manual(file: Path, name: str, path: str, workspace: Workspace) -> Manual:
+def _namesake(patch: Path, workspace: Workspace) -> str:
+    """The upstream file that a patch is named after, as in test/nn/X.py.patch or test/nn/X.diff."""
+    steps = patch.resolve().with_suffix("").parts
+    for start in range(len(steps)):
+        for suffix in "", ".py":
+            if (path := "/".join(("test", *steps[start:])) + suffix) in workspace.upstream_files:
+                return path
+    return ""
+
+
+def _manual(file: Path, name: str, data: bytes, workspace: Workspace) -> Manual:
+    path = read(data)[0].path
     try:
-        diff = diffs.parse(path, file.read_bytes())
+        diff = diffs.parse(path, data)
     except diffs.Damaged as error:
         number, cause = str(error).removeprefix("line ").split(": ", 1)
         raise Refused(int(number), f"it is damaged: {cause}. Restore it with git") from None
     rule_diff = files.read(os.fspath(file).removesuffix(MANUAL_SUFFIX) + RULE_SUFFIX)
-    other = Workspace(file.resolve().parents[path.count("/") + 1])
-    base = _base(diff, path, rule_diff, [other, workspace])
+    root = find_root(file.resolve().parent)
+    base = _base(diff, path, rule_diff, [Workspace(root), workspace] if root else [workspace])
     return Manual(name, path, diff, base, b"import npu_support" in (rule_diff or b""))
 
 

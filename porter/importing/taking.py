@@ -7,14 +7,14 @@ from porter.errors import PorterError
 from porter.importing.accounting import BOILERPLATE
 from porter.importing.planning import File, Plan, plan
 from porter.importing.reading import Misfit, Refused
-from porter.importing.sources import Part, Report, collect
+from porter.importing.sources import Part, Report, collect, settings_left_behind
 from porter.patching import diffs
 from porter.patching.edits import blob_id
 from porter.workspace.cores import on_every_core
-from porter.workspace.files import write_atomic
 from porter.workspace.layout import CONFTEST, MANUAL_SUFFIX, Workspace
 from porter.workspace.ledger import Record
 from porter.workspace.needs import with_needs
+from porter.workspace.pending import leave_pending
 from porter.workspace.ruling import Entry, Ruled, run_rules
 from porter.workspace.stored import Stale, load, shown
 from porter.workspace.updating import Outcome, Updater, updating
@@ -31,12 +31,13 @@ def take_in(workspace: Workspace, folder: Path) -> tuple[list[Report], list[Outc
         for path, ruled in run_rules(workspace, by_path).items():
             try:
                 files[path] = _file(updater, path, ruled)
-            except PorterError as error:
+            except (PorterError, OSError) as error:
                 kind = Misfit if isinstance(error, Stale) else Refused
                 for part in by_path[path]:
                     reports[part.name].refusal = kind(1, str(error).removesuffix("."))
         plans = _plan_all(files, by_path, reports)
         outcomes = _store(updater, files, plans)
+        outcomes.append(Outcome(str(folder), notes=settings_left_behind(folder, workspace)))
     for path, planned in plans.items():
         _tell(path, planned, reports)
     return list(reports.values()), outcomes
@@ -50,7 +51,8 @@ def _file(updater: Updater, path: str, ruled: Ruled | PorterError) -> File:
         raise Stale(f"porter's pytest plugin takes the place of {path}, so it is not imported.")
     for folder in workspace.upstream, workspace.patches, workspace.generated:
         target = Path(workspace.at(folder, path))
-        if target.is_dir() or any(parent.is_file() for parent in target.parents):
+        unlisted = {".git", "__pycache__"}.intersection(path.split("/"))
+        if unlisted or target.is_dir() or any(parent.is_file() for parent in target.parents):
             raise PorterError(f"{path} cannot be a file here. Mend the path in the patch.")
     workspace.at(workspace.patches, path + MANUAL_SUFFIX)
     stored = load(workspace, path)
@@ -101,12 +103,8 @@ def _store(updater: Updater, files: dict[str, File], plans: dict[str, Plan]) -> 
     needed = with_needs(workspace, plans) - workspace.generated_files
     outcomes = updater.apply(sorted(needed.union(plans)))
     for path in marked:
-        # Left as unsaved edits; the diff beside them lets `save` give each its own reason.
-        ruled_text, merged = plans[path].ruled, plans[path].merged
-        assert merged
-        pending = diffs.render(path, ruled_text, merged.final, merged.edits)
-        write_atomic(workspace.at(workspace.private, f"imported/{path}{MANUAL_SUFFIX}"), pending)
-        write_atomic(workspace.at(workspace.generated, path), merged.final)
+        if merged := plans[path].merged:
+            leave_pending(workspace, path, plans[path].ruled, merged)
     return outcomes
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from porter.errors import PorterError
 from porter.importing import boilerplate
 from porter.importing.accounting import BOILERPLATE, KEPT, Fate, Versions, account
 from porter.importing.covering import without_covered
@@ -14,7 +13,7 @@ from porter.importing.reading import Change, FilePatch, Misfit
 from porter.patching.edits import blob_id, lines_of
 from porter.patching.merge import syntax_error
 from porter.rewrite.engine import port
-from porter.rewrite.model import Options
+from porter.rewrite.model import Options, Port
 from porter.rewrite.preamble import SUPPORT
 
 _CUDA_STRING = re.compile(rb"""(?<=["'])cuda(?=[:"'])""")
@@ -47,28 +46,29 @@ def translate(
     fates = [Fate(x, BOILERPLATE, dropped[x.number]) for x in lines if x.number in dropped]
     preamble = bool(set(dropped.values()) - {boilerplate.BLANK, boilerplate.IMPORT_TORCH})
     preamble |= any(re.search(rb"(?<![a-z])npu\b", x.text) for x in lines if x.sign == "+")
-    if not kept and not exported:
+    # porter's own export holds the rules' work already, and any hand edit that undoes it.
+    verbatim = exported and file.blobs is not None and blob_id(source) == file.blobs[0]
+    if not kept and not verbatim:
         return Translation(patched, b"", b"", preamble, fates, notes)
 
     stripped = apply(source, kept)
     if (error := syntax_error(stripped)) and not syntax_error(source):
         raise Misfit(file.number, f"with it, {path} does not compile: {error}. Mend the patch")
-
-    masked = [_masked(change) for change in kept]
-    try:
-        options = replace(options, preamble=options.preamble or preamble)
-        ported = port(apply(source, masked), path, options).source.replace(_MASK, b"cuda")
-        preamble |= SUPPORT.encode() in ported
-        ruled = port(source, path, replace(options, preamble=preamble or options.preamble))
-    except PorterError as refusal:
-        raise Misfit(file.number, str(refusal).removesuffix(".")) from None
-    if exported and file.blobs and blob_id(source) == file.blobs[0]:
-        final = patched  # porter's own export holds the rules' work, and any edit that undoes it
-    else:
-        final = without_covered(source, ruled.source, ported)
+    final = patched
+    if not verbatim:
+        masked = apply(source, [_masked(change) for change in kept])
+        final = _port(masked, path, options, preamble).source.replace(_MASK, b"cuda")
+    preamble = SUPPORT.encode() in final
+    ruled = _port(source, path, options, preamble)
+    if not verbatim:
+        final = without_covered(source, ruled.source, final)
     versions = Versions(source, stripped, ruled.source, final)
     fates += account(kept, versions, ruled.references)
     return Translation(patched, ruled.source, final, preamble, fates, notes + _ported(fates, final))
+
+
+def _port(source: bytes, path: str, options: Options, preamble: bool) -> Port:
+    return port(source, path, replace(options, preamble=options.preamble or preamble))
 
 
 def _masked(change: Change) -> Change:

@@ -1,0 +1,288 @@
+"""`porter import` and `porter export`, as a maintainer with a patch tree uses them."""
+
+import difflib
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from porter.importing import boilerplate, covering
+
+UPSTREAM = """\
+import unittest
+
+import torch
+from torch.testing._internal.common_utils import run_tests, TestCase
+
+
+class TestAdd(TestCase):
+    def test_device(self):
+        x = torch.ones(2, device="cuda")
+        self.assertEqual(x.sum(), 2)
+
+    def test_close(self):
+        y = torch.rand(3)
+        self.assertEqual(y + y, 2 * y)
+
+    def test_empty(self):
+        z = torch.empty(0)
+        self.assertEqual(z.numel(), 0)
+
+
+if __name__ == "__main__":
+    run_tests()
+"""
+CPU_ONLY = UPSTREAM.replace(', device="cuda"', "")
+IMPORTS = "import torch\n", "import torch\nimport torch_npu\nimport torch_npu.testing\n"
+DEVICE = '"cuda"', '"npu"'
+TOLERANCE = "2 * y)", "2 * y, atol=1e-3, rtol=0)"
+SIZE = "torch.empty(0)", "torch.empty(0, 4)"
+
+
+def edited(text, *replacements):
+    for old, new in replacements:
+        assert text.count(old) == 1
+        text = text.replace(old, new)
+    return text
+
+
+def diff(name, old, *replacements, root="test"):
+    sides = old.splitlines(True), edited(old, *replacements).splitlines(True)
+    return "".join(difflib.unified_diff(*sides, f"a/{root}/{name}", f"b/{root}/{name}"))
+
+
+def creation(name, line):
+    return f"--- /dev/null\n+++ b/test/{name}\n@@ -0,0 +1 @@\n+{line}\n"
+
+
+def tree(project, patches, name="test_upstream"):
+    folder = project.root.parent / name
+    for path, text in patches.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(text.encode())
+    return folder
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def state(project):
+    folders = (contents(project.root / name) for name in ("patches", "generated"))
+    return *folders, (project.root / "porter.toml").read_text()
+
+
+def manual(project, name):
+    return (project.root / "patches" / "test" / f"{name}.manual.diff").read_text()
+
+
+def changed(diff_text):
+    return [line.strip() for line in re.findall(r"^\+(?!\+\+)(.*)", diff_text, re.M)]
+
+
+def test_each_patch_ends_as_boilerplate_a_rule_or_a_hand_edit(project):
+    project.upstream(
+        {"test_cpu.py": CPU_ONLY, "nn/test_rule.py": UPSTREAM, "test_hand.py": UPSTREAM}
+    )
+    folder = tree(
+        project,
+        {
+            "test/test_cpu.py.patch": diff("test_cpu.py", CPU_ONLY, IMPORTS).replace("\n", "\r\n"),
+            "test/nn/misnamed.diff": diff("nn/test_rule.py", UPSTREAM, IMPORTS, DEVICE),
+            "test/test_hand.py.patch": diff("test_hand.py", UPSTREAM, IMPORTS, DEVICE, TOLERANCE),
+            "test/test_npu.py.patch": creation("test_npu.py", "import torch_npu"),
+            "torch/x.py.patch": diff("x.py", UPSTREAM, DEVICE, root="torch"),
+            "readme.md": "- not a patch\n",
+        },
+    )
+    output = project.porter("import", folder, "--lines")
+    for line in (
+        "test/test_cpu.py.patch: only boilerplate",
+        "test/nn/misnamed.diff: covered by the rules",
+        "test/test_hand.py.patch: 1 hand edit, in patches/test/test_hand.py.manual.diff",
+        "torch/x.py.patch: not imported: torch/x.py is for torch itself",
+        "8: boilerplate (import torch_npu.testing): +import torch_npu.testing",
+        'rule (devices): +        x = torch.ones(2, device="npu")',
+        "kept: -        self.assertEqual(y + y, 2 * y)",
+        "5 patch files: 4 imported (2 with no manual diff, 2 with hand edits), 1 not imported.",
+        "3 kept, 6 on the boilerplate list, 4 covered by a rule",
+    ):
+        assert line in output
+    stored = manual(project, "test_hand.py")
+    assert "@@ TestAdd::test_close # Imported from test/test_hand.py.patch" in stored
+    assert changed(stored) == ["self.assertEqual(y + y, 2 * y, atol=1e-3, rtol=0)"]
+    assert "import npu_support" in project.generated("test_cpu.py").read_text()
+    assert "torch_npu.testing" not in project.generated("test_cpu.py").read_text()
+    assert project.generated("test_npu.py").read_text() == "import torch_npu\n"
+
+    once = state(project)
+    assert "1 hand edit, already in" in project.porter("import", folder)
+    assert state(project) == once
+    project.porter("regen", "--check")
+
+
+def test_a_refused_patch_leaves_no_trace_and_stops_no_other(project, tmp_path):
+    names = ["test_good.py", "test_cut.py", "test_first.py", "test_second.py", "test_broken.py"]
+    project.upstream(dict.fromkeys([*names, "linked/test_x.py"], UPSTREAM))
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    (project.root / "generated" / "test").mkdir(parents=True)
+    (project.root / "generated" / "test" / "linked").symlink_to(outside)
+    cut = diff("test_cut.py", UPSTREAM, IMPORTS, SIZE)
+    patches = {
+        "good.patch": diff("test_good.py", UPSTREAM, SIZE),
+        "cut.patch": cut[: cut.index("+        z")],
+        "two.patch": diff("test_first.py", UPSTREAM, IMPORTS, SIZE)
+        + diff("test_second.py", CPU_ONLY, ("ones(2)", "ones(3)")),
+        "broken.patch": diff("test_broken.py", UPSTREAM, ("empty(0)", "empty(0")),
+        "gone.patch": diff("test_gone.py", UPSTREAM, SIZE),
+        "dots.patch": creation("../../../outside/x.py", "pass"),
+        "link.patch": creation("linked/new.py", "pass"),
+        "folder.patch": creation("test_good.py/new.py", "pass"),
+    }
+    output = project.porter("import", tree(project, patches), code=2)
+    for refusal in (
+        r"cut.patch:\d+: refused: .*cut short",
+        r"two.patch:\d+: refused: this hunk does not match",
+        r"broken.patch:1: refused: .*does not compile",
+        r"gone.patch:1: refused: upstream has no test/test_gone.py",
+        r"dots.patch:2: refused: .*leaves the workspace",
+        r"link.patch:1: refused: .*through a link",
+        r"folder.patch:1: refused: .*cannot be a file",
+    ):
+        assert re.search(refusal, output), output
+    assert {name.split(".")[0] for name in state(project)[0]} == {"test/test_good"}
+    assert "test_first" not in state(project)[2]
+    assert not list(outside.iterdir())
+
+
+def test_hand_edits_and_unsaved_edits_are_never_overwritten(project):
+    names = "test_beside.py", "test_same.py", "test_unsaved.py"
+    project.upstream(dict.fromkeys(names, UPSTREAM))
+    project.porter("apply", "--all")
+    project.edit("test_beside.py", *SIZE)
+    project.edit("test_same.py", "2 * y)", "y * 2)")
+    project.porter("save", "--reason", "Mine")
+    project.edit("test_unsaved.py", *SIZE)
+    before = state(project)
+
+    folder = tree(project, {f"{name}.patch": diff(name, UPSTREAM, TOLERANCE) for name in names})
+    output = project.porter("import", folder, code=1)
+    assert "conflicts with a hand edit that is already stored" in output
+    assert "generated/test/test_unsaved.py has unsaved edits" in output
+    for old, new in zip(before[:2], state(project)[:2], strict=True):
+        assert all("beside" in name for name in new if old.get(name) != new[name])
+    assert re.findall(r"@@ (Test.*)", manual(project, "test_beside.py")) == [
+        "TestAdd::test_close # Imported from test_beside.py.patch",
+        "TestAdd::test_empty # Mine",
+    ]
+
+
+def test_a_later_patch_builds_on_an_earlier_one(project):
+    project.upstream({"test_a.py": UPSTREAM})
+    first = diff("test_a.py", UPSTREAM, IMPORTS, TOLERANCE, SIZE)
+    second = diff("test_a.py", edited(UPSTREAM, IMPORTS, TOLERANCE, SIZE), ("1e-3", "1e-2"))
+    folder = tree(project, {"1.patch": first, "2.patch": second})
+    project.porter("import", folder)
+    once = state(project)
+    assert changed(manual(project, "test_a.py")) == [
+        "self.assertEqual(y + y, 2 * y, atol=1e-2, rtol=0)",
+        "z = torch.empty(0, 4)",
+    ]
+    project.porter("import", folder)
+    assert state(project) == once
+
+
+def test_edits_carry_to_another_release_with_their_reasons(project, tmp_path):
+    project.upstream({"test_a.py": UPSTREAM, "test_b.py": UPSTREAM, "test_c.py": UPSTREAM})
+    project.porter("apply", "--all")
+    for name in "test_a.py", "test_b.py":
+        project.edit(name, *TOLERANCE)
+        project.edit(name, *SIZE)
+    project.porter("save", "--reason", "Lower precision")
+
+    other = type(project)(tmp_path / "other")
+    newer = edited(UPSTREAM, ("rand(3)", "rand(30)"), ("import unittest\n", "import os\n\n"))
+    clash = edited(UPSTREAM, ("2 * y", "y.mul(2)"))
+    other.upstream({"test_a.py": newer, "test_b.py": clash, "test_c.py": newer})
+    output = other.porter("import", project.root / "patches", code=1)
+    assert "test/test_c.py.diff: dropped: a generated diff" in output
+    assert re.findall(r"@@ (Test.*)", manual(other, "test_a.py")) == [
+        "TestAdd::test_close # Lower precision",
+        "TestAdd::test_empty # Lower precision",
+    ]
+    assert "rand(30)" in other.generated("test_a.py").read_text()
+
+    assert "test/test_b.py.manual.diff: conflict in test/test_b.py" in output
+    assert "test/test_b.py.manual.diff" not in state(other)[0]
+    marked = other.generated("test_b.py").read_text()
+    resolved = "        self.assertEqual(y + y, y.mul(2), atol=1e-3, rtol=0)\n"
+    other.generated("test_b.py").write_text(re.sub(r"(?s)<{7}.*>{7}[^\n]*\n", resolved, marked))
+    other.porter("save", "--reason", "Merged")
+    assert "TestAdd::test_empty # Lower precision\n" in manual(other, "test_b.py")
+
+    # With only patches/ to go by, the context must be exact; a damaged diff is refused.
+    bare = tmp_path / "bare"
+    shutil.copytree(project.root / "patches", bare)
+    damaged = bare / "test" / "test_b.py.manual.diff"
+    damaged.write_bytes(damaged.read_bytes()[:-40])
+    third = type(project)(tmp_path / "third")
+    third.upstream({"test_a.py": "import os\n" + UPSTREAM, "test_b.py": UPSTREAM})
+    assert "refused: it is damaged" in third.porter("import", bare, code=2)
+    assert changed(manual(third, "test_a.py")) == changed(manual(project, "test_a.py"))
+
+
+def apply_in_a_loop(project, folder):
+    """What the patches make of upstream, by an unquoted shell loop such as Ascend's."""
+    checkout = project.root.parent / "checkout"
+    shutil.rmtree(checkout, ignore_errors=True)
+    shutil.copytree(project.origin, checkout)
+    loop = 'for p in $(find "$1/test" -type f -name "*.patch" -o -name "*.diff" | sort); do '
+    loop += 'patch -p1 --no-backup-if-mismatch -f < "$p" || exit 1; done'
+    subprocess.run(["sh", "-c", loop, "-", folder], cwd=checkout, check=True)
+    return contents(checkout)
+
+
+def test_export_gives_generated_byte_for_byte(project, tmp_path):
+    project.upstream(
+        {
+            "test_a.py": UPSTREAM,
+            "nn/test café [1].py": UPSTREAM,
+            "test_crlf.py": UPSTREAM.replace("\n", "\r\n").encode(),
+            "test_open.py": b"# coding: gbk\nimport torch\nx = torch.ones(1).cuda()  # \xd6\xd0",
+            "test_cpu.py": CPU_ONLY,
+        }
+    )
+    project.porter("apply", "--all")
+    project.edit("test_a.py", '"npu"', '"cuda"')  # undoes a rule, on purpose
+    project.edit("test_cpu.py", *SIZE)
+    project.generated("test_new.py").write_text("import torch_npu\n")
+    project.generated("empty.py").touch()
+    theirs = diff("x.py", UPSTREAM, SIZE, root="torch")
+    folder = tree(project, {"torch/x.py.patch": theirs, "test/mine.patch": "hand-made"})
+    assert "porter save" in project.porter("export", folder, code=2)
+    project.porter("save", "--reason", "Needed")
+    assert "mine.patch" in project.porter("export", folder, code=2)
+    project.porter("export", folder, "--force")
+    assert [p.read_text() for p in project.root.glob(".porter/**/mine.patch")] == ["hand-made"]
+    assert (folder / "torch" / "x.py.patch").exists()
+    assert apply_in_a_loop(project, folder) == contents(project.root / "generated")
+
+    other = type(project)(tmp_path / "other")
+    other.porter("init", "--upstream", project.origin)
+    other.porter("sync")
+    other.porter("import", folder)
+    assert contents(other.root / "generated") == contents(project.root / "generated")
+
+    project.edit("test_cpu.py", *reversed(SIZE))
+    project.porter("save", "--reason", "Undone")
+    assert "removed" in project.porter("export", folder)
+    assert apply_in_a_loop(project, folder) == contents(project.root / "generated")
+    assert "another folder" in project.porter("export", "patches", code=2)
+
+
+def test_the_docs_publish_the_lists():
+    page = (Path(__file__).parents[2] / "docs" / "moving-in.md").read_text()
+    listed = re.search(r"```text\n(.*?)```", page, re.S)[1].splitlines()
+    assert listed == [*boilerplate.STATEMENTS, boilerplate.BLANK]
+    assert dict(re.findall(r"^\| `(\S+)` \| `(\S+)` \|$", page, re.M)) == covering.SPELLINGS
