@@ -21,14 +21,17 @@ KERNEL = "libporter_kernel.so"
 FRONTS = (
     "libacl_op_compiler.so",
     "libacl_tdt_channel.so",
+    "libascend_hal.so",
     "libge_runner.so",
     "libgraph.so",
     "libmsprofiler.so",
+    "libmspti.so",
 )
 COLLECTIVES = ("libhccl.so", "libhcomm.so")
-LIBRARIES = (RUNTIME, *FRONTS, *COLLECTIVES)
+OPERATORS = "libopapi.so"
+LIBRARIES = (RUNTIME, *FRONTS, *COLLECTIVES, OPERATORS)
 
-# Calls that torch_npu links, and that no header of the acl folder declares.
+# Calls that torch_npu makes, and that no header of the acl folder declares.
 _UNDECLARED = (
     "MsprofGetHashId",
     "MsprofRegisterCallback",
@@ -36,6 +39,9 @@ _UNDECLARED = (
     "MsprofReportApi",
     "MsprofReportCompactInfo",
     "MsprofSysCycleTime",
+    "msptiActivityDisable",
+    "msptiActivityFlushAll",
+    "msptiUnsubscribe",
     "rtDevBinaryRegister",
     "rtFunctionRegister",
     "rtGetC2cCtrlAddr",
@@ -128,13 +134,14 @@ def _build(home: Path) -> None:
             link(library, draft / "empty.cpp", "-L.", "-lascendcl")
         for library in COLLECTIVES:
             link(library, SOURCES / "hccl.cpp", "-L.", "-lascendcl")
+        link(OPERATORS, SOURCES / "padding.cpp", "-L.", "-lascendcl")
 
     with ThreadPoolExecutor() as pool:
         cann_built = pool.submit(build_cann)
-        # Its symbols come from libraries that are loaded before it, wherever they are installed.
         kernel = pool.submit(link, "kernel.o", "-c", SOURCES / "kernel.cpp")
         cann_built.result()
         kernel.result()
+    # No search path is stored: these are loaded before it, from wherever they are installed.
     needed = ["-lascendcl", "-lc10", "-ltorch_cpu", "-ltorch_npu"]
     link(KERNEL, "kernel.o", "-L.", f"-L{torch}/lib", f"-L{torch_npu}/lib", *needed)
     (draft / "lib/kernel.o").unlink()

@@ -8,7 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from porter.simulator.limits import NotSimulated
+
 Kernel = Callable[..., Any]
+
+_FIRST_ASCEND_DTYPE = 256  # lower numbers are torch's own
 
 # Autograd sees the ops inside these, so they need no backward kernel.
 DIFFERENTIATED_BY_PARTS = {"aten::_thnn_fused_lstm_cell", "aten::_thnn_fused_gru_cell"}
@@ -22,6 +26,8 @@ def table() -> dict[str, Kernel]:
         "npu::npu_dropout_backward": apply_mask,
         "npu::npu_transpose": npu_transpose,
         "npu::npu_transpose.out": _with_out(npu_transpose),
+        "npu::npu_dtype_cast": npu_dtype_cast,
+        "npu::npu_dtype_cast_backward": npu_dtype_cast,
         "npu::_npu_dtype_cast": npu_dtype_cast,
         "npu::_npu_dtype_cast_backward": npu_dtype_cast,
         "aten::_thnn_fused_lstm_cell": lstm_cell,
@@ -96,8 +102,10 @@ def npu_transpose(tensor: Tensor, order: Sequence[int], require_contiguous: bool
     return tensor.permute(order).clone(memory_format=torch.contiguous_format)
 
 
-def npu_dtype_cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    return tensor.new_empty(tensor.shape, dtype=dtype).copy_(tensor)
+def npu_dtype_cast(tensor: Tensor, dtype: torch.dtype | int, *others: int | None) -> Tensor:
+    if any(isinstance(each, int) and each >= _FIRST_ASCEND_DTYPE for each in (dtype, *others)):
+        raise NotSimulated("npu::npu_dtype_cast with a dtype that only Ascend has")
+    return torch.ops.aten.new_empty(tensor, tensor.shape, dtype=dtype).copy_(tensor)
 
 
 # Recurrent cells. The last result is a workspace for the fused backward kernel, which is not used.

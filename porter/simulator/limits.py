@@ -10,6 +10,10 @@ SLEEP = "work left pending by _sleep"
 _OURS = re.compile(r"Not simulated by porter: `([^`\n]+)`")
 # torch_npu's words for an operator that it calls directly, and finds no library for.
 _NO_OPERATOR = re.compile(r"\b(aclnn\w+) or aclnn\w+ not in libopapi\.so")
+# The loader's words for an optional part of CANN, which torch_npu opens when it is first needed.
+_NO_LIBRARY = re.compile(
+    r"\b(lib(?:ascend\w+|atb|dcmi|lcal|ms_tools_ext|nnopbase|shmem)\.so): cannot open shared object"
+)
 _OUT_OF_MEMORY = re.compile(
     r"OutOfMemoryError: NPU out of memory\. Tried to allocate ([\d.]+) (\w+) "
     r"\(NPU \d+; ([\d.]+ \w+) total capacity; ([\d.]+) (\w+) already allocated;([^)]*)\)"
@@ -37,7 +41,7 @@ class NotSimulated(RuntimeError):
 
 def not_simulated(text: str) -> str | None:
     """The op or call that a not-simulated error names, wherever in `text` the error stands."""
-    found = _OURS.search(text) or _NO_OPERATOR.search(text)
+    found = _OURS.search(text) or _NO_OPERATOR.search(text) or _NO_LIBRARY.search(text)
     return found[1] if found else _lack_of_memory(text)
 
 

@@ -21,33 +21,20 @@ class Machine:
 
 
 def from_environment() -> Machine:
-    return Machine(_visible(_installed_devices()), _chip(), _memory())
+    return Machine(_devices(), _chip(), _memory())
 
 
 def _setting(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def _installed_devices() -> int:
+def _devices() -> int:
     text = _setting("PORTER_SIM_DEVICES") or "2"
     if not re.fullmatch(r"[0-9]{1,2}", text) or not 1 <= int(text) <= MAX_DEVICES:
         raise PorterError(
             f"PORTER_SIM_DEVICES is {text!r}. Set it to a number from 1 to {MAX_DEVICES}."
         )
     return int(text)
-
-
-def _visible(installed: int) -> int:
-    """The list counts up to its first entry that names no new device."""
-    listed = os.environ.get("ASCEND_RT_VISIBLE_DEVICES")
-    if listed is None:
-        return installed
-    unused = {str(index) for index in range(installed)}
-    for entry in map(str.strip, listed.split(",")):
-        if entry not in unused:
-            break
-        unused.remove(entry)
-    return installed - len(unused)
 
 
 def _chip() -> str:

@@ -18,6 +18,7 @@ def start() -> None:
     # In a child process this import calls start() again, which then does the last step.
     import_module("torch")
     import_module("torch_npu")
+    _check_chip()
     _replace_kernels()
 
 
@@ -41,6 +42,16 @@ def _load_runtime() -> Path:
     # The queue's thread would run torch_npu's copies out of order with the CPU kernels.
     os.environ["TASK_QUEUE_ENABLE"] = "0"
     return home
+
+
+def _check_chip() -> None:
+    try:
+        sys.modules["torch_npu"]._C._npu_get_soc_version()
+    except RuntimeError:
+        raise PorterError(
+            f"torch_npu knows no chip called {machine.from_environment().chip!r}. "
+            "Set PORTER_SIM_CHIP to a name such as Ascend910B1 or Ascend910_9391."
+        ) from None
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Runs the cases in on_device/ in one process, since the simulator takes over the one it starts in."""
+"""Runs the cases of on_device/ in a process of their own, which the simulator takes over."""
 
 import os
 import re

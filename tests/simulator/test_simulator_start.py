@@ -47,6 +47,25 @@ def test_a_chosen_machine_reaches_a_child_process():
     assert output == "3\n1 Ascend910_9391 100 3145728.0\n", errors
 
 
+@pytest.mark.parametrize(
+    ("visible", "count"),
+    [("1", 1), ("0,2", 2), ("0,5,1", 1), ("1,0", 0), ("0, 1", 1), ("-1", 0), ("", 0)],
+)
+def test_visible_devices(visible, count):
+    runtime = build.ensure_built() / "lib" / build.RUNTIME
+    code = (
+        f"from ctypes import *; runtime = CDLL({str(runtime)!r}); count = c_int(-1);"
+        "runtime.porter_configure(3, b'chip', c_size_t(1));"
+        "runtime.aclrtGetDeviceCount(byref(count)); print(count.value)"
+    )
+    assert python(code, ASCEND_RT_VISIBLE_DEVICES=visible).communicate() == (f"{count}\n", "")
+
+
+def test_a_chip_that_torch_npu_does_not_know():
+    _, errors = python(START, PORTER_SIM_CHIP="Ascend9").communicate()
+    assert "PorterError: torch_npu knows no chip called 'Ascend9'" in errors
+
+
 def test_processes_that_start_together_build_once(tmp_path):
     # What is tested is the cache, so the compiler only has to leave its output behind.
     quick = compiler(
@@ -90,11 +109,6 @@ def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
     [
         ("PORTER_SIM_DEVICES", " 4 ", "devices", 4),
         ("PORTER_SIM_DEVICES", "", "devices", 2),
-        ("ASCEND_RT_VISIBLE_DEVICES", "1", "devices", 1),
-        ("ASCEND_RT_VISIBLE_DEVICES", "0, 1", "devices", 2),
-        ("ASCEND_RT_VISIBLE_DEVICES", "0,5,1", "devices", 1),
-        ("ASCEND_RT_VISIBLE_DEVICES", "-1", "devices", 0),
-        ("ASCEND_RT_VISIBLE_DEVICES", "", "devices", 0),
         ("PORTER_SIM_MEMORY", "1.5g", "memory", 3 << 29),
         ("PORTER_SIM_MEMORY", "512 MiB", "memory", 512 << 20),
         ("PORTER_SIM_MEMORY", "67108864", "memory", 64 << 20),
@@ -142,6 +156,6 @@ def test_memory_that_a_card_would_have_had(monkeypatch, wanted, fraction, settin
     monkeypatch.setenv("PORTER_SIM_MEMORY", setting)
     text = (
         f"torch.OutOfMemoryError: NPU out of memory. Tried to allocate {wanted} (NPU 0; 4.00 GiB "
-        f"total capacity; 900.00 MiB already allocated; 3.00 GiB free;{fraction} 1.00 GiB reserved)."
+        f"total capacity; 900.00 MiB already allocated; 3.00 GiB free;{fraction} 1 GiB reserved)."
     )
     assert not_simulated(text) == expected

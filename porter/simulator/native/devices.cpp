@@ -1,11 +1,12 @@
 // Devices, contexts, versions, settings and errors.
+#include <acl/acl_op_compiler.h>
+#include <acl/acl_prof.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <utility>
-
-#include <acl/acl_op_compiler.h>
 
 #include "state.h"
 
@@ -21,12 +22,33 @@ thread_local std::string recent_error;
 int default_device = -1;
 
 std::mutex limits_mutex;
-std::set<std::string>& limits = *new std::set<std::string>;
+auto& limits = *new std::vector<std::string>;
 
 auto& compile_options = *new std::map<aclCompileOpt, std::string>{{ACL_OP_JIT_COMPILE, "disable"}};
 auto& system_options = *new std::map<aclSysParamOpt, int64_t>;
 
+// The list ends at the first entry that is no card's number, and has to ascend.
+int count_visible(const char* list) {
+  if (!list) return state().cards;
+  int count = 0;
+  for (long last = -1; std::isdigit(*list); ++count) {
+    char* end;
+    const long card = std::strtol(list, &end, 10);
+    if (card <= last) return 0;
+    if (card >= state().cards) break;
+    last = card;
+    list = end + (*end == ',');
+  }
+  return count;
+}
+
 }  // namespace
+
+std::vector<Device>& devices() {
+  static auto& visible =
+      *new std::vector<Device>(count_visible(getenv("ASCEND_RT_VISIBLE_DEVICES")));
+  return visible;
+}
 
 State& state() {
   // Never destroyed: torch_npu's own static destructors still call in.
@@ -36,7 +58,7 @@ State& state() {
 
 std::string not_simulated(const std::string& what) {
   std::lock_guard lock(limits_mutex);
-  limits.insert(what);
+  if (std::find(limits.begin(), limits.end(), what) == limits.end()) limits.push_back(what);
   return "Not simulated by porter: `" + what + "`. It needs a real NPU.";
 }
 
@@ -46,17 +68,17 @@ aclError fail(aclError code, const std::string& message) {
 }
 
 aclError check_device(int device) {
-  if (device >= 0 && size_t(device) < state().devices.size()) return ACL_SUCCESS;
-  return fail(ACL_ERROR_RT_INVALID_DEVICEID,
-              "Invalid device id " + std::to_string(device) + ", the valid range is [0, " +
-                  std::to_string(state().devices.size()) + ").");
+  if (device >= 0 && size_t(device) < devices().size()) return ACL_SUCCESS;
+  return fail(ACL_ERROR_RT_INVALID_DEVICEID, "Invalid device id " + std::to_string(device) +
+                                                 ", the valid range is [0, " +
+                                                 std::to_string(devices().size()) + ").");
 }
 
 aclError current_device(int* device) {
   if (thread_device < 0) thread_device = default_device;
   if (thread_device < 0) return fail(ACL_ERROR_RT_CONTEXT_NULL, "No device is set.");
   PORTER_TRY(check_device(thread_device));
-  state().devices[thread_device].active = true;
+  devices()[thread_device].active = true;
   *device = thread_device;
   return ACL_SUCCESS;
 }
@@ -65,8 +87,8 @@ aclError current_device(int* device) {
 
 using namespace porter;
 
-void porter_configure(int devices, const char* chip, size_t memory) {
-  state().devices.resize(devices);
+void porter_configure(int cards, const char* chip, size_t memory) {
+  state().cards = cards;
   state().chip = chip;
   state().capacity = memory;
   // A forked data loader asks whether memory is pinned, whatever other threads were doing.
@@ -100,6 +122,9 @@ aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
 aclError aclrtGetLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
 void aclAppLog(aclLogLevel, const char*, const char*, uint32_t, const char*, ...) {}
 
+// A mark is kept only while CANN's profiler runs, and starting that is refused.
+aclError aclprofMarkEx(const char*, size_t, aclrtStream) { return ACL_SUCCESS; }
+
 aclError aclInit(const char* config_path) {
   std::string config;
   std::getline(std::ifstream(config_path ? config_path : ""), config, '\0');
@@ -123,8 +148,13 @@ aclError aclsysGetVersionStr(char* package, char* version) {
 
 const char* aclrtGetSocName() { return state().chip.c_str(); }
 
+int drvGetDevNum(uint32_t* count) {
+  *count = state().cards;
+  return 0;
+}
+
 aclError aclrtGetDeviceCount(uint32_t* count) {
-  *count = state().devices.size();
+  *count = devices().size();
   return ACL_SUCCESS;
 }
 
@@ -132,7 +162,7 @@ aclError aclrtSetDevice(int32_t device) {
   Lock lock;
   PORTER_TRY(check_device(device));
   thread_device = device;
-  state().devices[device].active = true;
+  devices()[device].active = true;
   return ACL_SUCCESS;
 }
 
@@ -146,7 +176,7 @@ aclError aclrtGetDevice(int32_t* device) {
 aclError aclrtResetDevice(int32_t device) {
   Lock lock;
   PORTER_TRY(check_device(device));
-  state().devices[device].active = false;
+  devices()[device].active = false;
   if (thread_device == device) thread_device = -1;
   return ACL_SUCCESS;
 }
@@ -156,19 +186,19 @@ aclError aclrtGetCurrentContext(aclrtContext* context) {
   Lock lock;
   int device;
   PORTER_TRY(current_device(&device));
-  *context = &state().devices[device];
+  *context = &devices()[device];
   return ACL_SUCCESS;
 }
 
 aclError aclrtSetCurrentContext(aclrtContext context) {
   if (!context) return fail(ACL_ERROR_RT_CONTEXT_NULL, "The context is null.");
-  return aclrtSetDevice(static_cast<Device*>(context) - state().devices.data());
+  return aclrtSetDevice(static_cast<Device*>(context) - devices().data());
 }
 
 aclError aclrtGetPrimaryCtxState(int32_t device, uint32_t*, int32_t* active) {
   Lock lock;
   PORTER_TRY(check_device(device));
-  *active = state().devices[device].active;
+  *active = devices()[device].active;
   return ACL_SUCCESS;
 }
 

@@ -112,14 +112,16 @@ aclError aclmdlRICaptureBegin(aclrtStream handle, aclmdlRICaptureMode mode) {
   static uint32_t count = 0;
   Stream* stream;
   PORTER_TRY(find_stream(handle, &stream));
-  if (stream->capture) return fail(ACL_ERROR_RT_STREAM_CAPTURED, "The stream is already capturing.");
+  if (stream->capture)
+    return fail(ACL_ERROR_RT_STREAM_CAPTURED, "The stream is already capturing.");
   stream->capture = std::make_shared<Graph>(Graph{++count, stream, mode, pthread_self()});
   state().graphs[stream->capture.get()] = stream->capture;
   ++captures;
   return ACL_SUCCESS;
 }
 
-aclError aclmdlRICaptureGetInfo(aclrtStream handle, aclmdlRICaptureStatus* status, aclmdlRI* graph) {
+aclError aclmdlRICaptureGetInfo(aclrtStream handle, aclmdlRICaptureStatus* status,
+                                aclmdlRI* graph) {
   Lock lock;
   Stream* stream;
   PORTER_TRY(find_stream(handle, &stream));
@@ -167,7 +169,8 @@ aclError aclmdlRIExecuteAsync(aclmdlRI graph_handle, aclrtStream stream_handle) 
   PORTER_TRY(find_graph(graph_handle, &graph));
   PORTER_TRY(find_stream(stream_handle, &stream));
   if (graph->origin) return fail(ACL_ERROR_RT_MODEL_CAPTURED, "The graph is still being captured.");
-  if (stream->capture) return fail(ACL_ERROR_RT_STREAM_CAPTURED, "A capture cannot replay a graph.");
+  if (stream->capture)
+    return fail(ACL_ERROR_RT_STREAM_CAPTURED, "A capture cannot replay a graph.");
   lock.unlock();
   try {
     // The order of capture is one of the orders that the streams' events allow.

@@ -53,8 +53,9 @@ void call_cpu(const OperatorHandle& op, Stack& stack, const std::optional<Draw>&
     // Accelerators have half-precision kernels that the CPU lacks. Other dtypes are the op's rule.
     for (const std::string dtype : {"Half", "BFloat16", "ComplexHalf"}) {
       if (error.msg().find("not implemented for '" + dtype + "'") != std::string::npos) {
-        TORCH_CHECK_NOT_IMPLEMENTED(false, error.msg(), ". ",
-                                    not_simulated(c10::toString(op.operator_name()) + " on " + dtype));
+        TORCH_CHECK_NOT_IMPLEMENTED(
+            false, error.msg(), ". ",
+            not_simulated(c10::toString(op.operator_name()) + " on " + dtype));
       }
     }
     throw;
@@ -86,7 +87,8 @@ Stack execute(const OperatorHandle& op, c10::ArrayRef<IValue> arguments,
   for (size_t index = 0; index < arguments.size(); ++index) {
     if (!is_written(op.schema().arguments()[index])) continue;
     // Asking to write gives a lazily cloned tensor its own memory.
-    visit_tensors(arguments[index], [](const at::Tensor& tensor) { tensor.storage().mutable_data(); });
+    visit_tensors(arguments[index],
+                  [](const at::Tensor& tensor) { tensor.storage().mutable_data(); });
   }
   Aliases aliases;
   Stack stack = to_host(arguments, aliases);
@@ -106,7 +108,8 @@ Stack execute(const OperatorHandle& op, c10::ArrayRef<IValue> arguments,
   return stack;
 }
 
-// Like a real graph, the task keeps addresses and not tensors, so that pools matter as they do there.
+// Like a real graph, the task keeps addresses and not tensors, so that pools matter as they do
+// there.
 Task replay_of(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, const Stack& results,
                const std::optional<Draw>& draw) {
   Aliases aliases;
@@ -127,14 +130,16 @@ Task replay_of(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, const 
   return [=](aclrtStream) {
     BareDispatch bare;
     for (const at::Tensor& tensor : used) {
-      TORCH_CHECK(is_allocated(start(tensor), span(tensor)), "The graph uses memory that has been freed.");
+      TORCH_CHECK(is_allocated(start(tensor), span(tensor)),
+                  "The graph uses memory that has been freed.");
     }
     Stack stack = frozen;
     call_cpu(op, stack, draw);
     const std::vector<at::Tensor> computed = tensors_in(stack);
     for (size_t index = 0; index < outputs.size(); ++index) {
       const at::Tensor& result = computed.at(index);
-      if (result.sizes() != outputs[index].sizes() || result.strides() != outputs[index].strides()) {
+      if (result.sizes() != outputs[index].sizes() ||
+          result.strides() != outputs[index].strides()) {
         refuse(op, " with a result whose shape changes between replays");
       }
       copy_span(outputs[index], result);
@@ -147,11 +152,13 @@ Stack capture(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, aclrtSt
   // Every tensor is watched, since a schema may hide a write, as batch norm's does.
   std::vector<std::pair<char*, std::string>> before;
   for (const at::Tensor& tensor : tensors_in(arguments)) {
-    if (span(tensor) > 0) before.emplace_back(start(tensor), std::string(start(tensor), span(tensor)));
+    if (span(tensor) > 0)
+      before.emplace_back(start(tensor), std::string(start(tensor), span(tensor)));
   }
   Stack results = execute(op, arguments, destination, draw);
   for (auto& [address, bytes] : before) {
-    if (is_allocated(address, bytes.size()) && std::memcmp(address, bytes.data(), bytes.size()) != 0) {
+    if (is_allocated(address, bytes.size()) &&
+        std::memcmp(address, bytes.data(), bytes.size()) != 0) {
       restore_after_capture(stream, address, std::move(bytes));
     }
   }
@@ -175,7 +182,8 @@ void order_with_host(const OperatorHandle& op, c10::ArrayRef<IValue> arguments) 
   const c10_npu::NPUStream stream = c10_npu::getCurrentNPUStream();
   if (host && arguments[2].toBool() && is_allocated(start(*host), span(*host))) {
     const c10::DataPtr& block = host->storage().data_ptr();
-    at::getHostAllocator(c10::kPrivateUse1)->record_event(block.get(), block.get_context(), stream.unwrap());
+    at::getHostAllocator(c10::kPrivateUse1)
+        ->record_event(block.get(), block.get_context(), stream.unwrap());
   } else if (host) {
     check(aclrtSynchronizeStream(stream.stream(false)));
   } else {
@@ -217,8 +225,7 @@ void run_as(const OperatorHandle& op, Stack* stack) {
 torch::CppFunction kernel_for(DispatchKey key) {
   using torch::CppFunction;
   switch (key) {
-    case DispatchKey::CPU:
-      return CppFunction::makeFromBoxedFunction<run_on_cpu>();
+    case DispatchKey::CPU: return CppFunction::makeFromBoxedFunction<run_on_cpu>();
     case DispatchKey::Autograd:
       return CppFunction::makeFromBoxedFunction<run_as<DispatchKey::Autograd>>();
     case DispatchKey::CompositeImplicitAutograd:
@@ -239,8 +246,10 @@ extern "C" void porter_limit_kernel_memory() { porter::BudgetedAllocator::instal
 
 // Replaces the aten op's kernel for the dispatch key `from` by the one that it has for `to`.
 extern "C" void porter_route(const char* op, const char* from, const char* to) {
-  static auto& library = *new torch::Library(torch::Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__);
+  static auto& library =
+      *new torch::Library(torch::Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__);
   porter::Silence silence;  // torch warns that a kernel is being overridden
   c10::WarningUtils::WarningHandlerGuard guard(&silence);
-  library.impl(op, torch::dispatch(c10::parseDispatchKey(from), porter::kernel_for(c10::parseDispatchKey(to))));
+  library.impl(op, torch::dispatch(c10::parseDispatchKey(from),
+                                   porter::kernel_for(c10::parseDispatchKey(to))));
 }

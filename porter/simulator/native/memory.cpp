@@ -25,21 +25,22 @@ void* map_pages(void* at, size_t size, int protection) {
 }
 
 aclError out_of_memory(size_t size) {
-  return fail(ACL_ERROR_RT_MEMORY_ALLOCATION, "Cannot allocate " + std::to_string(size) + " bytes.");
+  return fail(ACL_ERROR_RT_MEMORY_ALLOCATION,
+              "Cannot allocate " + std::to_string(size) + " bytes.");
 }
 
 aclError invalid(const std::string& message) { return fail(ACL_ERROR_RT_PARAM_INVALID, message); }
 
 aclError charge(int device, size_t size) {
   if (device < 0) return ACL_SUCCESS;
-  size_t& used = state().devices[device].used;
+  size_t& used = devices()[device].used;
   if (size > state().capacity - used) return out_of_memory(size);
   used += size;
   return ACL_SUCCESS;
 }
 
 void refund(int device, size_t size) {
-  if (device >= 0) state().devices[device].used -= size;
+  if (device >= 0) devices()[device].used -= size;
 }
 
 void remember(void* address, size_t size, int device) {
@@ -155,7 +156,7 @@ aclError aclrtGetMemInfo(aclrtMemAttr, size_t* free, size_t* total) {
   int device;
   PORTER_TRY(current_device(&device));
   *total = state().capacity;
-  *free = state().capacity - state().devices[device].used;
+  *free = state().capacity - devices()[device].used;
   return ACL_SUCCESS;
 }
 

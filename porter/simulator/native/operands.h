@@ -55,8 +55,9 @@ inline c10::Device common_device(const c10::OperatorHandle& op, c10::ArrayRef<c1
       if (tensor.device() == *device) return;
       if (tensor.is_cpu() && may_be_on_host(argument, values[index], tensor)) return;
       if (argument.name() == "self" && tensor.is_cpu() && values.size() > 1 && values[1].isList()) {
-        TORCH_CHECK(op.schema().arguments()[1].name() != "indices",
-                    "indices should be either on cpu or on the same device as the indexed tensor (cpu)");
+        TORCH_CHECK(
+            op.schema().arguments()[1].name() != "indices",
+            "indices should be either on cpu or on the same device as the indexed tensor (cpu)");
       }
       c10::impl::common_device_check_failure(*device, tensor, op.schema().name().c_str(),
                                              argument.name().c_str());
@@ -65,7 +66,8 @@ inline c10::Device common_device(const c10::OperatorHandle& op, c10::ArrayRef<c1
   return *device;
 }
 
-inline bool is_set(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> values, const char* name) {
+inline bool is_set(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> values,
+                   const char* name) {
   const auto index = op.schema().argumentIndexWithName(name);
   return index && !values[*index].isNone();
 }

@@ -27,7 +27,8 @@ class Draw {
   }
 
   uint64_t cpu_seed() const {
-    return graph_seed_ ? mix(mix(*graph_seed_) + *graph_offset_ + offset_) : mix(mix(seed_) + offset_);
+    return graph_seed_ ? mix(mix(*graph_seed_) + *graph_offset_ + offset_)
+                       : mix(mix(seed_) + offset_);
   }
 
  private:

@@ -26,11 +26,13 @@ bool is_allocated(const void* address, size_t size);
 }  // namespace porter
 
 extern "C" {
-void porter_configure(int devices, const char* chip, size_t memory);
+void porter_configure(int cards, const char* chip, size_t memory);
 // The limits met since the last call, one to a line.
 const char* porter_drain_limits();
 // Sets what aclGetRecentErrMsg returns next.
 void porter_set_error(const char* message);
 aclError porter_refuse(const char* what);
 aclError porter_sleep(aclrtStream stream, int64_t cycles);
+// The driver's count of cards, visible or not. torch_npu asks it before the runtime has started.
+int drvGetDevNum(uint32_t* count);
 }

@@ -53,13 +53,15 @@ struct State {
   std::mutex mutex;
   std::string chip;
   size_t capacity = 0;
-  std::vector<Device> devices;
+  int cards = 0;
   std::map<const char*, Allocation> allocations;
   std::set<Stream*> streams;
   std::map<Graph*, std::shared_ptr<Graph>> graphs;
 };
 
 State& state();
+// The cards that ASCEND_RT_VISIBLE_DEVICES names when this is first called.
+std::vector<Device>& devices();
 
 // Each exported call takes the lock. Everything declared below expects it to be held.
 struct Lock : std::unique_lock<std::mutex> {

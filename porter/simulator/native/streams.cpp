@@ -75,7 +75,7 @@ aclError find_stream(aclrtStream handle, Stream** stream) {
   if (handle) return fail(ACL_ERROR_RT_STREAM_CONTEXT, "No such stream.");
   int device;
   PORTER_TRY(current_device(&device));
-  Stream*& default_stream = state().devices[device].default_stream;
+  Stream*& default_stream = devices()[device].default_stream;
   if (!default_stream) default_stream = new_stream(device);
   *stream = default_stream;
   return ACL_SUCCESS;

@@ -161,6 +161,13 @@ def test_npu_transpose():
     assert result.is_contiguous() and result.equal(values.permute(2, 0, 1))
 
 
+def test_npu_dtype_cast():
+    values = torch.tensor([0.5, 3.0], device="npu", requires_grad=True)
+    result = torch_npu.npu_dtype_cast(values, torch.float16)
+    result.sum().backward()
+    assert (result.dtype, result.tolist(), values.grad.tolist()) == (torch.half, [0.5, 3], [1, 1])
+
+
 def test_the_generator_is_torch_npus():
     host_state = torch.get_rng_state()
     torch.npu.manual_seed(7)
