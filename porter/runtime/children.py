@@ -2,9 +2,12 @@
 
 import os
 import sys
+from collections.abc import Mapping
+from functools import cache, wraps
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from porter.runtime.imports import Execute, around_import
 
@@ -14,9 +17,32 @@ STARTUP = str(Path(__file__).with_name("startup"))
 def pass_on(device: str) -> None:
     """In the parent. Python runs the `sitecustomize` that it finds first on PYTHONPATH."""
     os.environ["PORTER_DEVICE"] = device
-    if not is_child():
-        folders = filter(None, [STARTUP, os.environ.get("PYTHONPATH")])
-        os.environ["PYTHONPATH"] = os.pathsep.join(folders)
+    os.environ.update(_additions(os.environ))
+    _cover_own_environments()
+
+
+def _additions(environment: Mapping[str, str]) -> dict[str, str]:
+    settings = {name: value for name, value in os.environ.items() if name.startswith("PORTER_")}
+    missing = {name: value for name, value in settings.items() if name not in environment}
+    folders = str(environment.get("PYTHONPATH", "")).split(os.pathsep)
+    others = [folder for folder in folders if folder and folder != STARTUP]
+    return {**missing, "PYTHONPATH": os.pathsep.join([STARTUP, *others])}
+
+
+@cache
+def _cover_own_environments() -> None:
+    """Tests, and inductor's workers, also start children with a PYTHONPATH of their own or none."""
+    import subprocess
+
+    start = subprocess.Popen.__init__
+
+    @wraps(start)
+    def start_with_layer(*args: Any, **options: Any) -> None:
+        if (environment := options.get("env")) is not None:
+            options["env"] = {**environment, **_additions(environment)}
+        start(*args, **options)
+
+    subprocess.Popen.__init__ = start_with_layer  # type: ignore[method-assign]
 
 
 def is_child() -> bool:

@@ -7,6 +7,7 @@ from enum import Enum
 from functools import partial
 from importlib import import_module
 from types import ModuleType, TracebackType
+from typing import Any
 
 from porter import __version__
 from porter.errors import PorterError
@@ -129,7 +130,8 @@ def _bring_up(chosen: str, off: set[str]) -> None:
         else:
             after_import(module, partial(apply, name))
     # The compile caches on disk do not see what a patch changes.
-    import_module("torch.compiler.config").cache_key_tag += f"porter{__version__}-{sorted(off)}"
+    config: Any = import_module("torch.compiler.config")
+    config.cache_key_tag += f"porter{__version__}-{sorted(off)}"
     # It announces changes that the patches undo, and makes every warning show only once.
     with warnings.catch_warnings(record=True) as caught:
         import_module(patches.TRANSFER)
@@ -169,11 +171,10 @@ def _give_up(name: str, error: Exception) -> None:
 
 
 def _report_briefly(
-    usual: object, kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    usual: Any, kind: type[BaseException], error: BaseException, trace: TracebackType | None
 ) -> None:
     """A ported file that runs as a script has no command line around it to catch the error."""
     if not isinstance(error, PorterError):
-        assert callable(usual)
         usual(kind, error, trace)
         return
     print(f"porter: {error}", file=sys.stderr)

@@ -79,6 +79,11 @@ def mended_streams_of_a_device_not_yet_used():
     assert torch.npu.current_device() == 0
 
 
+def kept_stream_of_a_missing_device_raises():
+    with pytest.raises(RuntimeError, match="out of index range"):
+        torch.accelerator.current_stream(torch.npu.device_count())
+
+
 def bare_graphsafe_without_dynamo():
     x = torch.empty(4, device=NPU)
     generator = torch.npu.default_generators[0].clone_state()

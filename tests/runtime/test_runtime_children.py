@@ -22,11 +22,13 @@ def test_children_behave_like_their_parent(project):
     parent = f"""
 from porter.runtime import layer
 layer.activate()
-import subprocess, sys
+import os, subprocess, sys
 exec({REPORT!r})
 sys.stdout.flush()
-for first in ("import torch", "import torch_npu"):
-    subprocess.run([sys.executable, "-c", first + {REPORT!r}], check=True)
+subprocess.run([sys.executable, "-c", {REPORT!r}], check=True)
+own = dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path))
+del own["PORTER_PATCHES_OFF"]
+subprocess.run([sys.executable, "-c", "import torch_npu" + {REPORT!r}], env=own, check=True)
 """
     environment = {**os.environ, "PORTER_PATCHES_OFF": "opinfo"}
     lines = project.run(sys.executable, "-c", parent, env=environment).splitlines()

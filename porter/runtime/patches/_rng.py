@@ -32,3 +32,9 @@ def route(op: Any, key: Any, leading: int, kernel: Kernel) -> None:
 
     table[key] = choose
     op._dispatch_cache.clear()
+
+
+def verdict(op: Any, seen: list[str]) -> str | None:
+    """A probe's answer: what it saw, and whether torch_npu would patch the op a second time."""
+    unmarked = [] if getattr(op, "_npu_patched", False) else ["_npu_patched is not set"]
+    return "; ".join(seen + unmarked) or None

@@ -1,5 +1,6 @@
 """torch_npu makes the default stream of the current device only, so current_stream(1) and
 default_stream(1) raise "Uninitialized default NPU stream" until something has run on npu:1.
+torch.accelerator.current_stream() of a device that does not exist aborts the process.
 """
 
 import inspect
@@ -24,7 +25,11 @@ def mend() -> None:
 
     @cache
     def visit(index: int) -> None:
-        if 0 <= index < torch.npu.device_count():
+        if index >= torch.npu.device_count():
+            raise RuntimeError(
+                f"Device index value {index} is out of index range [0, {torch.npu.device_count()})"
+            )
+        if index >= 0:
             with torch.npu.device(index):
                 make_default_stream(index)
 

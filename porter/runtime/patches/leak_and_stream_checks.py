@@ -16,7 +16,7 @@ def probe() -> str | None:
     stream_wrapper = sys.modules[AFTER].CudaNonDefaultStream()
     try:
         with (
-            mock.patch.object(torch, "cuda", **{"device_count.return_value": 0}),
+            mock.patch.object(torch, "cuda", mock.Mock(device_count=lambda: 0)),
             mock.patch.object(torch_npu._C, "_npu_setDevice"),
             stream_wrapper,
         ):

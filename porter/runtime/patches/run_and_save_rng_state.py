@@ -12,7 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental import proxy_tensor
 from torch.utils._pytree import tree_map
 
-from porter.runtime.patches._rng import route
+from porter.runtime.patches._rng import route, verdict
 
 AFTER = "torch_npu"
 
@@ -26,9 +26,7 @@ def probe() -> str | None:
             return f"it raises: {error}"
     if get_state.call_args == mock.call():
         seen.append("for an op on npu:1 it calls torch.npu.get_rng_state() with no device")
-    if not getattr(run_and_save_rng_state, "_npu_patched", False):
-        seen.append("_npu_patched is not set")
-    return "; ".join(seen) or None
+    return verdict(run_and_save_rng_state, seen)
 
 
 def mend() -> None:

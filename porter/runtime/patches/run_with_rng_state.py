@@ -9,7 +9,7 @@ import torch
 from torch._C import DispatchKey
 from torch._prims.rng_prims import run_with_rng_state
 
-from porter.runtime.patches._rng import route
+from porter.runtime.patches._rng import route, verdict
 
 AFTER = "torch_npu"
 
@@ -27,9 +27,7 @@ def probe() -> str | None:
         seen.append("for an op on npu:1 it calls torch.npu.set_rng_state(state) with no device")
     if any(call.args[:1] == (state,) for call in calls):
         seen.append("it does not move the state to the CPU")
-    if not getattr(run_with_rng_state, "_npu_patched", False):
-        seen.append("_npu_patched is not set")
-    return "; ".join(seen) or None
+    return verdict(run_with_rng_state, seen)
 
 
 def mend() -> None:
