@@ -8,13 +8,17 @@ from typing import Any
 
 from porter.rewrite.model import Effect
 from porter.rewrite.roles import SKIP_IF
-from porter.rewrite.scopes import Scopes, dotted
+from porter.rewrite.scopes import Scopes, called, dotted
 from porter.rewrite.source import Source
 from porter.rewrite.tables import guards
+from porter.rewrite.words import respell
 
 _SKIPS = re.compile(rb"skipTest\(|SkipTest\b|pytest\.skip\(|TEST_SKIPS")
 _DROPS = re.compile(rb"\bNoTest\b|\bexit\(")
 _DEFINES = re.compile(rb"\bdef test|\bclass \w*Test|\b(?:run|copy|instantiate_\w+)_tests\(")
+# Before porting and after.
+_HOLDING = {*guards.TWINS, *guards.TWINS.values(), *guards.ACCELERATOR_CALLS}
+_HOLDING |= set(map(respell, guards.ACCELERATOR_CALLS))
 _CONDITIONS = (ast.BoolOp, ast.UnaryOp, ast.Call, ast.Compare, ast.Attribute, ast.Name)
 
 
@@ -43,9 +47,7 @@ class Conditions:
         name, last = ".".join(parts), parts[-1]
         if last in guards.FEATURES or last in guards.ELSEWHERE or name in guards.FEATURES:
             return False
-        if last in guards.TWINS or name in guards.ACCELERATOR_CALLS:
-            return True
-        if last in guards.TWINS.values() or name.replace("npu", "cuda") in guards.ACCELERATOR_CALLS:
+        if last in _HOLDING or name in _HOLDING:
             return True
         return self._flag(name, depth) if isinstance(node, ast.Name) else None
 
@@ -71,15 +73,11 @@ class Conditions:
 
     def skips(self, decorator: ast.AST) -> bool:
         """Whether a decorator is sure to skip."""
-        call = decorator if isinstance(decorator, ast.Call) else None
-        name = dotted(call.func if call else decorator)[-1]
-        if name in ("skip", "skip_npu") or (
-            name.startswith("requires_") and name in guards.FEATURES
-        ):
-            return True
-        if call and call.args and (name == "skipUnless" or SKIP_IF.match(name)):
-            return self.truth(call.args[0]) is (name != "skipUnless")
-        return False
+        name, arguments = called(decorator), getattr(decorator, "args", ())
+        if arguments and (name == "skipUnless" or SKIP_IF.match(name)):
+            return self.truth(arguments[0]) is (name != "skipUnless")
+        requires_cuda = name.startswith("requires_") and name in guards.FEATURES
+        return requires_cuda or name in ("skip", "skip_npu")
 
     def effect(self, path: Sequence[Any]) -> Effect:
         """What the CUDA-only guard at the end of the path does to the tests around it."""
@@ -98,9 +96,7 @@ class Conditions:
         function = path[depth - 2]
         in_test = getattr(function, "name", "").startswith("test")
         returns = any(isinstance(each, ast.Return) and not each.value for each in taken)
-        whole_test = (
-            in_test and not taken and function.body[-1] is statement and len(function.body) == 1
-        )
+        whole_test = in_test and not taken and function.body == [statement]
         if _DROPS.search(self._code(taken)) or (in_test and returns) or whole_test:
             return "hides"
         return "hides" if _DEFINES.search(self._code(left)) and not taken else ""

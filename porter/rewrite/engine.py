@@ -1,19 +1,15 @@
 """Ports one file: bytes in, bytes and references out."""
 
-import ast
 import gc
-import json
 from collections.abc import Iterator
-from typing import Any
 
 from porter.errors import PorterError
-from porter.rewrite import limits, preamble, selection, skips
+from porter.rewrite import decorators, limits, preamble, selection, skips
 from porter.rewrite.conditions import Conditions
 from porter.rewrite.findings import Finding, find, words_of_interest
-from porter.rewrite.model import Effect, Options, Port, Reference, Skip
-from porter.rewrite.outline import Outline, Unit
-from porter.rewrite.scopes import dotted
-from porter.rewrite.source import Edit, Source, as_utf8, encoded_like
+from porter.rewrite.model import Effect, Options, Port, Reference
+from porter.rewrite.outline import Outline
+from porter.rewrite.source import Source, as_utf8, encoded_like
 
 
 def port(source: bytes, path: str, options: Options) -> Port:
@@ -23,7 +19,7 @@ def port(source: bytes, path: str, options: Options) -> Port:
     gc.disable()  # a tree has no cycles, and the collector would walk it again and again
     try:
         if len(source) > limits.MAX_BYTES:
-            raise limits.PastLimit(f"is larger than {limits.MAX_BYTES // 2**20} MiB")
+            raise limits.PastLimit(limits.TOO_LARGE)
         return _port(source, path, options)
     except limits.PastLimit as error:
         raise PorterError(f"{path} {error}. Split it up, {mend}") from None
@@ -55,6 +51,7 @@ def _port(original: bytes, path: str, options: Options) -> Port:
     wanted = wanted or preamble.may_be_generic(source.code)
     if not (findings or wanted):
         return Port(original)
+
     outline, conditions = Outline(source), Conditions(source)
     if options.only:
         chosen = outline.tests(options.only, path)
@@ -66,53 +63,22 @@ def _port(original: bytes, path: str, options: Options) -> Port:
     if options.only:
         causes = {unit: why for unit, why in causes.items() if unit in chosen or not unit.is_test}
 
-    edits = [*_skip_decorators(causes, source)]
-    for test in outline.tests(options.move_to_npu, path) if options.move_to_npu else ():
-        is_generic = any(each.arg in ("device", "devices") for each in test.node.args.args)
-        if not is_generic and not any(
-            dotted(each)[-1] == "on_npu" for each in test.node.decorator_list
-        ):
-            at = source.line_starts[test.node.lineno - 1] + test.node.col_offset
-            edits.append(_decorator(source, at, "npu_support.on_npu"))
+    edits = [*decorators.skipping(causes, source)]
+    if options.move_to_npu:
+        edits += decorators.moving(outline.tests(options.move_to_npu, path), source)
     edits += [edit for finding in findings for edit in finding.edits(source)]
     if edits or wanted or any(map(_needs_transfer, findings)):
         edits[:0] = preamble.edits(source, edits)
     return Port(
         encoded_like(original, source.spliced(edits)) if edits else original,
         tuple(_references(findings, outline, conditions)),
-        tuple(_skipped(causes, outline, conditions)),
+        tuple(skips.skipped(causes, outline, conditions)),
     )
 
 
 def _needs_transfer(finding: Finding) -> bool:
     """A `.cuda()` that was kept works through transfer_to_npu."""
     return finding.outcome.rule == "methods" and finding.located.site.use == "called"
-
-
-def _decorator(source: Source, at: int, code: str) -> Edit:
-    return Edit(at, at, f"@{code}{source.newline}{source.indent(at)}")
-
-
-def _skip_decorators(causes: dict[Unit, str], source: Source) -> Iterator[Edit]:
-    # A fixture runs before any decorator of a test, so there the class is skipped.
-    targets: dict[Any, str] = {}
-    for unit, cause in causes.items():
-        targets.setdefault(unit.node if unit.is_test else unit.owner, cause)
-    for node, cause in targets.items():
-        reason = json.dumps(f"torch_npu lacks {cause}")
-        yield _decorator(source, source.start(node), f"npu_support.skip_npu({reason})")
-
-
-def _skipped(causes: dict[Unit, str], outline: Outline, conditions: Conditions) -> Iterator[Skip]:
-    by_class: dict[ast.ClassDef | None, str] = {}
-    for unit, cause in causes.items():
-        if not unit.is_test:
-            by_class.setdefault(unit.owner, cause)
-    for unit in outline.units if causes else ():
-        inherited = (by_class[owner] for owner in outline.lineage(unit.owner) if owner in by_class)
-        cause = causes.get(unit) or next(inherited, "")
-        if cause and unit.is_test and not skips.is_skipped(unit, conditions):
-            yield Skip(unit.node.lineno, unit.id, cause)
 
 
 def _references(

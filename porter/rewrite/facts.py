@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from porter.rewrite import roles, tokens
 from porter.rewrite.locate import Mention
-from porter.rewrite.scopes import Function, Scopes, dotted, enclosing
+from porter.rewrite.scopes import Function, Scopes, called, dotted, enclosing
 from porter.rewrite.site import FIELD, Site
 from porter.rewrite.source import Source
 from porter.rewrite.tables.guards import ACCELERATOR_CALLS, GUARDS, HARNESS
@@ -137,10 +137,7 @@ class Facts:
         if source.data[start] == ord("#"):
             code = source.text(start, end).rstrip("\r")
             return Located(Site("comment", code), [(start, start + len(code.encode()))], path)
-        bounds = [start, end]
-        if tokens.is_formatted(source.data, start):
-            fields = tokens.formatted(source.data, start)[1]
-            bounds[1:1] = [offset for field in fields for offset in field[:2]]
+        bounds = [start, *(offset for field in source.fields(start) for offset in field[:2]), end]
         pieces = list(zip(bounds[::2], bounds[1::2], strict=True))
         code = FIELD.join(source.text(*piece) for piece in pieces)
         site = Site("string", code, prefix=tokens.prefix(source.data, start).decode())
@@ -178,11 +175,11 @@ def _members_defined(mention: Mention) -> Iterator[str]:
         if node.attr in _OWNABLE and isinstance(node.ctx, ast.Store):
             yield node.attr
     elif isinstance(node, ast.keyword):
-        if node.arg in _OWNABLE and dotted(getattr(path[-2], "func", node))[-1] in _RECORDS:
+        if node.arg in _OWNABLE and called(path[-2]) in _RECORDS:
             yield node.arg
     elif isinstance(node, ast.Constant):
         calls = (each for each in path[-3:-1] if isinstance(each, ast.Call))
-        if any(dotted(call.func)[-1] == "namedtuple" for call in calls):
+        if any(called(call) == "namedtuple" for call in calls):
             yield from str(node.value).replace(",", " ").split()
     elif isinstance(node, Function) or isinstance(getattr(node, "ctx", None), ast.Store):
         name = node.name if isinstance(node, Function) else getattr(node, "id", "")

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import takewhile
@@ -18,6 +19,7 @@ from porter.rewrite.source import Edit, Source
 from porter.rewrite.tables import guards
 
 _FAMILY = [stem.encode() for stem in (*words.STEMS, "_host_emptycache")]
+_WORD = re.compile(rb"[\w\x80-\xff]+")
 _GUARD_STEMS = [stem.encode() for stem in guards.STEMS]
 _GUARDS = {name.encode() for name in guards.GUARDS}
 
@@ -72,6 +74,8 @@ def _shared(one: str, other: str) -> int:
 
 def whole_words(names: set[str], data: bytes) -> set[tokens.Span]:
     wanted = {name.encode() for name in names}
+    if len(wanted) > 50:  # one slow pass, instead of a quick one for each
+        return {word.span() for word in _WORD.finditer(data) if word[0] in wanted}
     return {span for span in words_with(wanted, data) if data[slice(*span)] in wanted}
 
 

@@ -3,6 +3,7 @@
 import re
 
 MAX_BYTES = 16 * 2**20
+TOO_LARGE = f"is larger than {MAX_BYTES // 2**20} MiB"
 MAX_BRACKETS = 100
 MAX_CHAIN = 500
 

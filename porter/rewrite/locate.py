@@ -45,12 +45,6 @@ def mentions(source: Source, spans: Iterable[tokens.Span]) -> Iterator[Mention]:
         yield _within(source, path[:], source.texts, start, end)
 
 
-def path_to(source: Source, offset: int) -> list[Any]:
-    path: list[Any] = [source.tree]
-    _descend(source, path, offset)
-    return path
-
-
 def _within(
     source: Source, path: list[Any], spans: list[tokens.Span], start: int, end: int
 ) -> Mention:
@@ -58,13 +52,13 @@ def _within(
     if index < 0 or spans[index][1] <= start:
         return Mention(start, end, path, None)
     token = spans[index]
-    if tokens.is_formatted(source.data, token[0]):
-        for field in tokens.formatted(source.data, token[0])[1]:
-            if field.start < start < field.code_end:
-                path.append(source.expression(field.start + 1, field.code_end))
-                _descend(source, path, start)
-                inner = tokens.scan(source.data, field.start + 1, field.code_end)
-                return _within(source, path, inner, start, end)
+    fields = source.fields(token[0])
+    index = bisect_right(fields, (start,)) - 1
+    if index >= 0 and start < (field := fields[index]).code_end:
+        path.append(source.expression(field.start + 1, field.code_end))
+        _descend(source, path, start)
+        inner = tokens.scan(source.data, field.start + 1, field.code_end)
+        return _within(source, path, inner, start, end)
     return Mention(start, end, path, token)
 
 

@@ -4,7 +4,7 @@ import ast
 import re
 from typing import Any
 
-from porter.rewrite.scopes import Function, dotted
+from porter.rewrite.scopes import Function, called, dotted
 from porter.rewrite.site import Site
 from porter.rewrite.source import Source
 from porter.rewrite.tables.names import BY_NAME
@@ -24,7 +24,7 @@ def is_lookup(node: Any) -> bool:
     """`getattr(owner, "member")` and the like."""
     return (
         isinstance(node, ast.Call)
-        and dotted(node.func)[-1] in BY_NAME
+        and called(node) in BY_NAME
         and len(node.args) > 1
         and isinstance(node.args[1], ast.Constant)
     )
@@ -37,9 +37,11 @@ def use_of_name(path: list[Any]) -> str:
     if isinstance(parent, ast.Call):
         if parent.func is node:
             return "called"
-        function = dotted(parent.func)[-1]
+        function = called(parent)
         if function == "hasattr" or (function == "getattr" and len(parent.args) == 3):
             return "probed"
+        if function.startswith("assert"):
+            return "asserted"
         return "parsed" if re.search(r"(?i)^(?:int|float|parse)$|version$", function) else ""
     if isinstance(parent, ast.Compare):
         by_identity = isinstance(parent.ops[0], ast.Is | ast.IsNot | ast.Eq | ast.NotEq)
@@ -55,13 +57,13 @@ def of_guard(site: Site, path: list[Any], source: Source) -> Site:
         site = site._replace(argument=source.text(*source.span(whole.args[0])))
     if isinstance(parent, ast.Call) and parent.args[:1] == [whole]:
         reasons = [*parent.args[1:], *(keyword.value for keyword in parent.keywords)]
-        if reasons and SKIP_IF.match(dotted(parent.func)[-1]):
+        if reasons and SKIP_IF.match(called(parent)):
             return site._replace(guards="against", argument=source.text(*source.span(reasons[0])))
     while isinstance(path[depth - 1], _CONDITIONS):
         depth -= 1
     owner = path[depth - 1]
     if isinstance(owner, Function) and path[depth] in owner.decorator_list:
-        names = [dotted(getattr(each, "func", each))[-1] for each in owner.decorator_list]
+        names = map(called, owner.decorator_list)
         if "dtypesIfPRIVATEUSE1" in names and site.name.endswith(".dtypesIfCUDA"):
             return site._replace(guards="twice")
         guarded = owner.body
@@ -87,7 +89,7 @@ def of_string(site: Site, path: list[Any]) -> Site:
         return site._replace(use="annotation")
     if isinstance(parent, ast.Compare):
         other = parent.left if node is not parent.left else parent.comparators[0]
-        return site._replace(use="compared", argument=dotted(getattr(other, "func", other))[-1])
+        return site._replace(use="compared", argument=called(other))
     if isinstance(parent, ast.Assign | ast.AnnAssign | ast.For):
         target = parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
         return site._replace(use="assigned", argument=dotted(target)[-1])
@@ -101,10 +103,10 @@ def of_string(site: Site, path: list[Any]) -> Site:
     if isinstance(parent, ast.keyword) and isinstance(call := path[depth - 2], ast.Call):
         argument = parent.arg or ""
     elif isinstance(parent, ast.Call) and node is not parent.func:
-        argument, call = str(parent.args.index(node)), parent
+        argument, call = str(parent.args.index(node)) if node in parent.args[:9] else "", parent
     else:
         return site
-    function = dotted(call.func)[-1]
+    function = called(call)
     if is_lookup(call) and call.args[1] is path[-1]:
         site = site._replace(use="member")
     elif _SKIPPING.search(function) and _SENTENCE.search(site.code):
@@ -116,7 +118,7 @@ def _carries(parent: ast.AST, node: ast.AST) -> bool:
     if isinstance(parent, ast.Attribute):
         return parent.attr in _STRING_METHODS
     if isinstance(parent, ast.Call):
-        name = dotted(parent.func)[-1]
+        name = called(parent)
         return name in _STRING_METHODS and (parent.func is node or name in ("dedent", "escape"))
     if isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Div):
         return False

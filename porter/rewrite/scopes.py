@@ -1,6 +1,7 @@
 """What a name stands for at a place in a file: an import, or something of the file's own."""
 
 import ast
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -111,6 +112,7 @@ class Scopes:
 
     def __init__(self) -> None:
         self._tables: dict[ast.AST, dict[str, list[Binding]]] = {}
+        self._meanings: dict[tuple[ast.AST, str], tuple[str, float]] = {}
 
     def table(self, scope: ast.AST) -> dict[str, list[Binding]]:
         if scope not in self._tables:
@@ -123,18 +125,26 @@ class Scopes:
         for nth, scope in enumerate(enclosing(path)):
             if nth and isinstance(scope, ast.ClassDef):
                 continue
-            bindings = self.table(scope).get(name)
-            if not bindings:
+            if name not in self.table(scope):
                 continue
-            imports = [binding.imported for binding in bindings if binding.imported]
-            own = [binding.statement for binding in bindings if not binding.imported]
+            origin, rebound_at = self._meaning(scope, name)
             # In `X = X and y` at the top of a module or class, the right side is still the old X.
-            runs_first = not nth and all(use.lineno <= rebound.end_lineno for rebound in own)
-            if imports and (runs_first or all(map(_is_placeholder, own))):
-                return imports[-1]
+            runs_first = not nth and use.lineno <= rebound_at
+            if origin and (runs_first or rebound_at == math.inf):
+                return origin
             if not (runs_first and isinstance(scope, ast.ClassDef)):
                 return ""
         return None
+
+    def _meaning(self, scope: ast.AST, name: str) -> tuple[str, float]:
+        """What a scope imports a name as, and the line where it first binds it otherwise."""
+        if (scope, name) not in self._meanings:
+            bindings = self.table(scope)[name]
+            origin = next((each.imported for each in reversed(bindings) if each.imported), "")
+            own = (each.statement for each in bindings if not each.imported)
+            lines = (node.end_lineno for node in own if not (origin and _is_placeholder(node)))
+            self._meanings[scope, name] = origin, min(lines, default=math.inf)
+        return self._meanings[scope, name]
 
     def is_local(self, name: str, path: Sequence[Any]) -> bool:
         return any(name in self.table(scope) for scope in enclosing(path) if scope is not path[0])

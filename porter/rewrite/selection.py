@@ -9,7 +9,7 @@ from functools import cache
 from porter.rewrite.facts import Located
 from porter.rewrite.findings import Finding
 from porter.rewrite.outline import FIXTURES, Outline, Unit
-from porter.rewrite.scopes import Function, dotted
+from porter.rewrite.scopes import Function, called
 from porter.rewrite.tokens import Span
 
 _DEVICE = re.compile(rb"device|npu")
@@ -93,7 +93,7 @@ def _described(located: Located, outline: Outline) -> Span:
     source = outline.source
     for node in reversed(located.path) if located.site.kind == "string" else ():
         if isinstance(node, ast.Call) and len(node.args) + len(node.keywords) > 1:
-            name = dotted(node.func)[-1]
+            name = called(node)
             if "CUDA" in name:
                 return 0, 0
             if located.site.use == "reason":

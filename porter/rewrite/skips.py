@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +10,7 @@ from porter.rewrite.conditions import Conditions
 from porter.rewrite.facts import at_import
 from porter.rewrite.findings import Finding, judge, whole_words
 from porter.rewrite.locate import mentions
-from porter.rewrite.model import Options
+from porter.rewrite.model import Options, Skip
 from porter.rewrite.outline import FIXTURES, Outline, Unit
 from porter.rewrite.scopes import Function, called, dotted
 
@@ -98,3 +98,16 @@ class Needs:
 def is_skipped(unit: Unit, conditions: Conditions) -> bool:
     decorators = [*unit.node.decorator_list, *(unit.owner.decorator_list if unit.owner else ())]
     return any(map(conditions.skips, decorators))
+
+
+def skipped(causes: dict[Unit, str], outline: Outline, conditions: Conditions) -> Iterator[Skip]:
+    """The tests that the skips reach: their own, or their class's."""
+    by_class: dict[ast.ClassDef | None, str] = {}
+    for unit, cause in causes.items():
+        if not unit.is_test:
+            by_class.setdefault(unit.owner, cause)
+    for unit in outline.units if causes else ():
+        inherited = (by_class[owner] for owner in outline.lineage(unit.owner) if owner in by_class)
+        cause = causes.get(unit) or next(inherited, "")
+        if cause and unit.is_test and not is_skipped(unit, conditions):
+            yield Skip(unit.node.lineno, unit.id, cause)

@@ -27,6 +27,8 @@ class Source:
 
     def __init__(self, utf8: bytes) -> None:
         self.utf8 = utf8
+        self._fields: dict[int, list[tokens.Field]] = {}
+        self._expressions: dict[int, ast.AST] = {}
         self.data = _LONE_CR.sub(b"\n", utf8) if b"\r" in utf8 else utf8
 
     @cached_property
@@ -62,6 +64,13 @@ class Source:
         found = re.search(rb"\r\n|\r|\n", self.utf8)
         return found[0].decode() if found else "\n"
 
+    def fields(self, start: int) -> list[tokens.Field]:
+        """The fields of the string whose quote is at `start`."""
+        if start not in self._fields:
+            is_formatted = tokens.is_formatted(self.data, start)
+            self._fields[start] = tokens.formatted(self.data, start)[1] if is_formatted else []
+        return self._fields[start]
+
     def line(self, offset: int) -> int:
         return bisect_right(self.line_starts, offset)
 
@@ -87,6 +96,8 @@ class Source:
 
     def expression(self, start: int, end: int) -> ast.AST:
         """The tree of an f-string's field, placed where it lies in the file."""
+        if start in self._expressions:
+            return self._expressions[start]
         field = Source(b"(" + self.data[start:end].rstrip().removesuffix(b"=") + b"\n,)")
         try:
             statement: Any = field.tree.body[0]
@@ -94,7 +105,7 @@ class Source:
             error.lineno = self.line(start)
             raise
         self._adopt(statement, field, start - 1)
-        return statement.value
+        return self._expressions.setdefault(start, statement.value)
 
     def _adopt(self, tree: ast.AST, read: "Source", offset: int) -> None:
         """Give the nodes of a tree that was read from other text their places in this one."""
@@ -114,10 +125,9 @@ class Source:
     def _check_limits(self) -> None:
         limits.check_shape(self.code)
         for start, end in self.texts:
-            if end - start > limits.MAX_BRACKETS and tokens.is_formatted(self.data, start):
-                for field in tokens.formatted(self.data, start)[1]:
-                    if field.end - field.start > limits.MAX_BRACKETS:
-                        Source(b"(%s)" % self.data[field.start + 1 : field.end - 1])._check_limits()
+            for field in self.fields(start) if end - start > limits.MAX_BRACKETS else ():
+                if field.end - field.start > limits.MAX_BRACKETS:
+                    Source(b"(%s)" % self.data[field.start + 1 : field.end - 1])._check_limits()
 
     def spliced(self, edits: Iterable[Edit]) -> bytes:
         pieces: list[bytes] = []

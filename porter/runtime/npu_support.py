@@ -163,7 +163,7 @@ def with_hccl_blocking_wait(test: Any) -> Any:
 def _is_off_npu(case: object, arguments: dict[str, Any]) -> bool:
     """Whether this is the variant of a device-generic test that runs on another device."""
     device = arguments.get("device") or getattr(case, "device_type", None)
-    device = device or getattr(type(case), "device", None)
+    device = device or inspect.getattr_static(case, "device", None)
     return isinstance(device, str) and device.partition(":")[0] in ("cpu", "meta")
 
 
@@ -171,8 +171,11 @@ def skip_npu(reason: str) -> Decorator:
     """Skip a test or a class. The CPU variant of a device-generic test still runs."""
 
     def decorate(test: Any) -> Any:
-        if isinstance(test, type):
+        if inspect.isclass(test) and not hasattr(test, "setUpClass"):  # a mixin or a template
             return unittest.skip(reason)(test)
+        if inspect.isclass(test):
+            test.setUpClass = classmethod(decorate(test.setUpClass.__func__))
+            return test
 
         @functools.wraps(test)
         def wrapper(*args: Any, **kwargs: Any) -> Any:

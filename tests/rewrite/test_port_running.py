@@ -75,9 +75,18 @@ SUITE = """
                 torch.cuda.gds.GdsFile()
             self.assertEqual(device, "cpu")
 
+    class TestFixture(TestCase):
+        def setUp(self):
+            if self.device_type == "cuda":
+                torch.cuda.gds.GdsFile()
+
+        def test_fixture(self, device):
+            self.assertEqual(device, "cpu")
+
     from torch.testing._internal.common_device_type import PrivateUse1TestBase
     PrivateUse1TestBase.setUpClass()
     instantiate_device_type_tests(TestGeneric, globals(), only_for=("cpu", "cuda"))
+    instantiate_device_type_tests(TestFixture, globals(), only_for=("cpu", "cuda"))
     unittest.main(verbosity=2)
 """
 
@@ -97,7 +106,7 @@ def test_a_ported_suite(tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    outcomes = dict(re.findall(r"^(test_\w+) \(.*?(ok|skipped '.*?')$", done.stderr, re.M | re.S))
+    outcomes = dict(re.findall(r"^(\w+) \(.*?(ok|skipped '.*?')$", done.stderr, re.M | re.S))
     assert outcomes == {
         "test_names": "ok",
         "test_two_devices": "ok",
@@ -107,6 +116,8 @@ def test_a_ported_suite(tmp_path):
         "test_not_moved": "ok",
         "test_only_cpu_int8": "skipped 'Only runs on npu'",
         "test_only_npu_int16": "ok",
+        "test_fixture_cpu": "ok",
+        "setUpClass": "skipped 'torch_npu lacks torch.cuda.gds'",
         "test_lacking_cpu": "ok",
         "test_lacking_npu": "skipped 'torch_npu lacks torch.cuda.gds'",
     }

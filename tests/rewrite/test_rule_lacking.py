@@ -53,6 +53,12 @@ FILE = """
         def test_setting(self):
             torch.backends.cuda.preferred_blas_library("cublaslt")
 
+        def test_value(self):
+            self.assertTrue(torch.backends.cudnn.allow_tf32)
+
+        def test_option(self):
+            configure("pinned_use_cuda_host_register:True")
+
         def test_harmless(self):
             other.prepare()
             with torch.backends.cudnn.flags(enabled=False):
@@ -74,9 +80,11 @@ def test_only_the_tests_that_need_the_thing_are_skipped():
         "TestOne::test_through_a_global": "torch.cuda.jiterator",
         "TestOne::test_keyword": "torch.cuda.Event(external=)",
         "TestOne::test_setting": "torch.backends.cuda.preferred_blas_library",
+        "TestOne::test_value": "torch.backends.cudnn.allow_tf32",
+        "TestOne::test_option": "the allocator option pinned_use_cuda_host_register",
         "TestTwo::test_fixture": "torch.cuda.gds",
     }
-    assert text.count("skip_npu") == 5
+    assert text.count("skip_npu") == 7
     assert SKIP.format("torch.cuda.gds") + "\nclass TestTwo" in text
 
 
@@ -86,4 +94,4 @@ def test_a_helper_that_runs_at_import_does_not_take_the_file_down():
 
 
 def test_with_the_rule_off_nothing_is_skipped():
-    assert run(FILE, rules_off=("lacking", "keywords"))[2] == ()
+    assert run(FILE, rules_off=("lacking", "messages"))[2] == ()

@@ -6,6 +6,7 @@ test_changes = changes(
     ('f"torch.cuda.{kind}Tensor"', 'f"torch.npu.{kind}Tensor"'),
     ('patch("torch.cuda.is_available")', 'patch("torch.npu.is_available")'),
     ('patch.object(torch.cuda, "CUDAGraph")', 'patch.object(torch.npu, "NPUGraph")'),
+    ('"torch.cuda.Event" in repr(e)', '"torch_npu.npu.Event" in repr(e)'),
     ('getattr(torch, "cuda")', 'getattr(torch, "npu")'),
     ('getattr(x, "is_cuda", False)', 'getattr(x, "is_npu", False)'),
     ('hasattr(torch._C, "_cuda_getDevice")', 'hasattr(torch_npu._C, "_npu_getDevice")'),

@@ -16,7 +16,8 @@ class Lacking(NameRule):
         site, release = self.site, self.options.torch_npu
         name = f"{site.name}.{site.member}" if site.member else site.name
         found = twin(name, release)
-        if setting := under(name, names.SETTINGS):
+        settings = names.SETTINGS | names.NEAREST if site.use == "asserted" else names.SETTINGS
+        if setting := under(name, settings):
             self.notes.append(lacking(site.code, setting, optional=True))
         elif found and not found.new and site.use == "probed":
             self.keep(f"asks whether there is {found.old}")

@@ -41,6 +41,8 @@ class Messages(TextRule):
             return text
         if site.use == "annotation":
             return self.settle(text, Note("kept", "", "an annotation"))
+        if option := next((each for each in messages.OPTIONS if each in text), None):
+            return self.settle(text, lacking("", f"the allocator option {option}"))
         text = self.substitute(_NAME, self._twin, text)
         text = self.substitute(_VARIABLE, ENVIRONMENT.__getitem__, text)
         text = self.substitute(_RESPELLED, messages.TWINS.__getitem__, text)

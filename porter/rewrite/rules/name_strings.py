@@ -27,6 +27,8 @@ class NameStrings(TextRule):
         found = twin(text, self.options.torch_npu)
         if found and found.new:
             new = found.new.replace("npu_support.", "porter.runtime.npu_support.")
+            if site.use == "compared" and "repr" in site.argument:  # a class prints its real home
+                new = new.replace("torch.npu.", "torch_npu.npu.")
             return self.substitute(_WHOLE, lambda _: new + text[len(found.old) :], text)
         if found and self.function == "patch":
             self.notes.append(lacking(text, found.old))

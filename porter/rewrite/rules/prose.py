@@ -8,14 +8,14 @@ from porter.rewrite.twins import twin
 from porter.rewrite.words import respell
 
 _PROSE = re.compile(
-    r"""\w+://\S+
+    r"""\b[a-z]+://\S+
     |(?<![\w/.:-])torch\.cuda\b(?:\.\w+)*
     |(?:\b[aA]\ )?(?<![\w/.:<{-])(?:CUDA|Cuda|cuda)(?:Graph)?
      (?![\w/]|\.\w|::|-\d|[\s(]*(?:[<>=]|v?\d)|\ (?i:version|toolkit|driver|runtime))""",
     re.VERBOSE,
 )
 _VERSIONED_GRAPHS = re.compile(r"(?i)^cuda\W*[\d.]+.* required for graphs$")
-_URL = re.compile(r"\w+://\S+")
+_URL = re.compile(r"\b[a-z]+://\S+")
 # Said of an NPU, a remark like this would be false.
 _ABOUT_CUDA = re.compile(
     r"(?i)\b(?:rocm|hip|nvidia|magma|jiterator|todo|fixme|bugs?|issues?|flaky|broken|unsupported)\b"

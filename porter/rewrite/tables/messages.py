@@ -6,6 +6,7 @@ TWINS = {
     "re-initialize CUDA": "re-initialize NPU",
     "CUDAGeneratorImpl::": "NPUGeneratorImpl::",
     "during CUDA graph capture": "during NPU graph capture",
+    "CUDA graphs must be captured": "NPU graphs must be captured",
     "fast path of CUDAGraphs": "fast path of NPUGraphs",
     "available for CUDA storage": "available for NPU storage",
 }
@@ -28,3 +29,6 @@ ANYWHERE = (
     r"\b\w*CUDA: .*\[",
     r"'\w+':",
 )
+
+# Options of CUDA's allocator that torch_npu's rejects.
+OPTIONS = ("pinned_use_cuda_host_register", "release_lock_on_cudamalloc", "backend:cudaMallocAsync")

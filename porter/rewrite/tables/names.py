@@ -56,7 +56,8 @@ INDIRECT = {
         f"cuda{call}": f"npu{call}"
         for call in ("HostRegister", "HostUnregister", "StreamCreate", "StreamDestroy")
     },
-    **dict.fromkeys(["raw_cuda_graph", "raw_cuda_graph_exec", "__cuda_array_interface__"]),
+    **dict.fromkeys(["raw_cuda_graph", "raw_cuda_graph_exec"]),
+    **dict.fromkeys(["__cuda_array_interface__", "__cuda_stream__"]),
 }
 
 KEYWORDS = {
@@ -90,14 +91,22 @@ HARMLESS = {
 
 # The same, but a test that names one is there to test it.
 SETTINGS = {
-    f"torch.backends.cuda.{name}"
-    for name in (
-        "preferred_blas_library", "preferred_linalg_library", "preferred_rocm_fa_library",
-        "cufft_plan_cache", "matmul.allow_fp16_accumulation",
-        "matmul.allow_fp16_reduced_precision_reduction",
-        "matmul.allow_bf16_reduced_precision_reduction",
-    )
+    *(
+        f"torch.backends.cuda.{name}"
+        for name in (
+            "preferred_blas_library", "preferred_linalg_library", "preferred_rocm_fa_library",
+            "cufft_plan_cache", "matmul.allow_fp16_accumulation", "matmul.fp32_precision",
+            "matmul.allow_fp16_reduced_precision_reduction",
+            "matmul.allow_bf16_reduced_precision_reduction",
+        )
+    ),
+    "torch.backends.cudnn.conv.fp32_precision",
+    "torch.backends.cudnn.rnn.fp32_precision",
+    "torch._C._get_cublas_allow_tf32",
 }  # fmt: skip
+
+# Their twins are only the nearest switch, so a test that checks their value is about CUDA's.
+NEAREST = {"torch.backends.cuda.matmul.allow_tf32", "torch.backends.cudnn.allow_tf32"}
 
 # Outside torch.cuda, what needs a CUDA build of torch or NVIDIA's libraries.
 LACKING = {
