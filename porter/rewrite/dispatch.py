@@ -52,7 +52,7 @@ _EMPTY = cst.Module([])
 
 
 def _module(site: Site) -> cst.Module:
-    return cst.parse_module(site.code) if site.kind in ("import", "setting") else _EMPTY
+    return cst.parse_module(site.code) if site.kind in ("import", "setting", "move") else _EMPTY
 
 
 def _leaf(site: Site) -> cst.CSTNode:

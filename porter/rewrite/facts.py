@@ -35,6 +35,7 @@ class Facts:
         self.source = source
         self.scopes = Scopes()
         self.embedded = embedded  # code in a string, which runs later
+        self._scripted = roles.scripted_by_name(source)
         self.own_members = {name for mention in mentions for name in _members_defined(mention)}
 
     def locate(self, mention: Mention) -> Located:
@@ -63,7 +64,7 @@ class Facts:
             if chain and (name := self._imported(chain)):
                 return Located(self._name(name, chain), self._links(chain[-1]), chain)
             if isinstance(node, ast.Attribute):
-                site = Site("member", word, self._owner(node.value, word), roles.use_of_name(path))
+                return self._member(node, span, path)
         return Located(site, [span], path)
 
     def keywords(self, located: Located) -> Iterator[Located]:
@@ -76,9 +77,23 @@ class Facts:
                 span = start, start + len(keyword.arg.encode())
                 yield Located(site, [span], [*located.path[:-1], keyword])
 
+    def _member(self, node: ast.Attribute, span: tokens.Span, path: list[Any]) -> Located:
+        word, scripted = self.source.text(*span), self._is_scripted(path)
+        site = Site("member", word, self._owner(node.value, word), roles.use_of_name(path))
+        call = span[0], self.source.end(path[-2]) if site.use == "called" else span[1]
+        if scripted and not site.name and self.source.text(*call) == "cuda()":
+            return Located(Site("move", "cuda()"), [call], path)
+        return Located(site._replace(scripted=scripted), [span], path)
+
+    def _is_scripted(self, path: list[Any]) -> bool:
+        return not self._in_string(path) and roles.is_scripted(path, self._scripted)
+
+    def _in_string(self, path: list[Any]) -> bool:
+        """Where an edit may add no quotes."""
+        return self.embedded or ast.JoinedStr in map(type, path)
+
     def _at_import(self, path: list[Any]) -> bool:
-        in_string = self.embedded or any(type(node) is ast.JoinedStr for node in path)
-        return not in_string and at_import(path)
+        return not self._in_string(path) and at_import(path)
 
     def _imported(self, path: list[Any]) -> str:
         """The dotted name of the chain that ends the path, if it starts with an import."""
@@ -103,6 +118,7 @@ class Facts:
             name,
             use,
             member=str(parent.args[1].value) if is_owner else "",
+            scripted=self._is_scripted(path),
             at_import=importing,
             has_torch=written[0] == "torch" or self.scopes.origin("torch", path) == "torch",
         )

@@ -1,10 +1,13 @@
 """What the code around a string or a name says that it is for."""
 
 import ast
+import math
 import re
+from bisect import bisect_right
+from collections import defaultdict
 from typing import Any
 
-from porter.rewrite.scopes import Function, called, dotted
+from porter.rewrite.scopes import Function, called, dotted, enclosing
 from porter.rewrite.site import Site
 from porter.rewrite.source import Source
 from porter.rewrite.tables.names import BY_NAME
@@ -17,6 +20,7 @@ _STRING_METHODS = {"format", "strip", "lstrip", "join", "replace", "dedent", "es
 _SKIPPING = re.compile(r"(?i)skip|^xfail|^requires?_")
 _SENTENCE = re.compile(r"\w\W* \W*\w")
 _TRITON = re.compile(rb"\b(?:import|from) triton\b|@triton\.")
+_SCRIPTING = re.compile(rb"cript\(\s*(\w+)\s*[,)]")  # jit.script and checkScript
 _CONDITIONS = (ast.BoolOp, ast.UnaryOp, ast.Call)
 
 
@@ -28,6 +32,29 @@ def is_lookup(node: Any) -> bool:
         and len(node.args) > 1
         and isinstance(node.args[1], ast.Constant)
     )
+
+
+def scripted_by_name(source: Source) -> dict[str, list[int]]:
+    """Where each name is handed to TorchScript's compiler."""
+    places = defaultdict(list)
+    for found in _SCRIPTING.finditer(source.code):
+        places[found[1].decode()].append(source.line(found.start()))
+    return places
+
+
+def is_scripted(path: list[Any], by_name: dict[str, list[int]]) -> bool:
+    """Whether the end of the path is in a function that is compiled where it is defined."""
+    scopes = enclosing(path)
+    function = next(scopes)
+    if not isinstance(function, Function):
+        return False
+    if any(called(each) in ("script", "script_method") for each in function.decorator_list):
+        return True
+    lines = by_name.get(function.name)
+    if not lines:
+        return False
+    last = getattr(next(scopes), "end_lineno", math.inf)
+    return bisect_right(lines, function.lineno) < bisect_right(lines, last)
 
 
 def use_of_name(path: list[Any]) -> str:

@@ -6,7 +6,7 @@ from porter.rewrite.model import State
 
 FIELD = "\0"  # stands for each `{...}` of an f-string
 
-Kind = Literal["name", "member", "keyword", "own", "import", "setting", "string", "comment"]
+Kind = Literal["name", "member", "move", "keyword", "own", "import", "setting", "string", "comment"]
 
 
 class Site(NamedTuple):
@@ -23,6 +23,7 @@ class Site(NamedTuple):
     keywords: tuple[str, ...] = ()  # of the call to it
     positionals: int = 0
     prefix: str = ""  # of a string
+    scripted: bool = False  # in a function that TorchScript compiles
     at_import: bool = False
     has_torch: bool = True  # whether `torch` is bound here
 
