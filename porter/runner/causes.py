@@ -23,7 +23,7 @@ _CATEGORIES = [
         ("dtype", rf"(implemented|support(ed)?) (for|on|with) ('\w+'|.{{0,30}}{_DTYPE})"),
         ("dtype", rf"(unsupported|not support|expected|invalid).{{0,40}}{_DTYPE}"),
         ("dtype", rf"{_DTYPE}.{{0,60}}(not (be )?support|not match|mismatch)"),
-        ("dtype", r"torch\.(b?float|u?int|complex)\d+ (!=|is not) "),
+        ("dtype", r"torch\.(b?float|u?int|complex)\d+ (!=|is not) |(Double|Float|Half) did not"),
         ("hccl", r"hccl|Dist(Backend|Network|Store)Error|\bEI\d{4}\b"),
         ("missing-op", r"could not run '|not (currently |yet )?(implemented|supported)"),
         ("missing-op", r"NotImplementedError|not in libopapi|_OpNamespace|\bEZ300[23]\b"),
@@ -97,7 +97,7 @@ def explain(result: Result) -> tuple[str, str]:
         if message.startswith(words):
             return category, _steady(first_line.partition(". ")[0])
     error = _innermost(message, result.detail)
-    headline, _, rest = error.partition("\n")
+    headline, _, rest = error.partition("\nTo execute this test")[0].partition("\n")
     headline = headline[:1000]
     if headline.rstrip().endswith(":") or re.search("NPU function error|Inner error", headline):
         # CANN's own words come a few lines down.
@@ -110,8 +110,8 @@ def explain(result: Result) -> tuple[str, str]:
 
 
 def _innermost(message: str, traceback: str) -> str:
-    """The error itself, out of what OpInfo tests, child processes and dynamo wrap around it."""
-    if message.startswith("Exception") and "Caused by " in message:
+    """The error itself, out of what the harness, a child process or dynamo wraps around it."""
+    if "Caused by " in message or "resulted in the unexpected exception above" in message:
         cause = traceback[:20_000].partition("The above exception was the direct cause")
         if cause[1]:
             return outcomes.last_error(cause[0])

@@ -36,6 +36,7 @@ class Pool:
         if len(visible) < 2:
             _Pass(self, jobs, [None] * workers).run()
             return
+        self.progress.say(f"{workers} workers, each on one of cards {', '.join(visible)}:")
         for job in jobs:
             job.needs_all_cards = job.path.startswith("test/distributed/")
         single = [job for job in jobs if not job.needs_all_cards]

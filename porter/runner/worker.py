@@ -36,6 +36,8 @@ class Worker:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
         # These are the pool's business.
         vars(config.option).update(xmlpath=None, maxfail=0, numprocesses=0, dist="no", verbose=-2)
+        if config.option.tbstyle in ("no", "line"):
+            config.option.tbstyle = "auto"  # not shown, but still kept for triage
         config.args = [str(self.file)]
         return (yield)
 
