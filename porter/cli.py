@@ -42,7 +42,7 @@ class Verbs(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on this one
-        except (PorterError, OSError) as error:
+        except (PorterError, OSError, UnicodeError) as error:
             click.echo(f"porter: {error}", err=True)
             ctx.exit(2)
 

@@ -75,6 +75,6 @@ def _side(updater: Updater, ruled: Ruled, stage: int) -> Merged | None:
     if shown.returncode:
         return None
     diff = diffs.parse(ruled.path, shown.stdout)
-    base = ruled.source if blob_id(ruled.source) == diff.old_id else kept(workspace, diff.old_id)
+    base = kept(workspace, diff.old_id)
     final, edits = diffs.apply(diff, base) if blob_id(base) == diff.old_id else (None, [])
     return rebuild(Stored(ruled.upstream, base, final, edits, manual=diff), ruled.source)

@@ -96,16 +96,12 @@ class Workspace:
     @cached_property
     def twins(self) -> dict[str, str]:
         """The `.expect` files that a port adds for its NPU classes, each with its original."""
-        from porter.rewrite.expect import port_expect
+        from porter.rewrite.expect import twin_path
 
-        found = {}
-        for path in self.upstream_files:
-            if path.endswith(".expect") and "cuda" in path.lower():
-                source = self.read(self.upstream, path) or b""
-                ported = port_expect(source, path, self.settings.options(path))
-                if ported and ported[0] not in self.upstream_files:
-                    found[ported[0]] = path
-        return found
+        pairs = (
+            (twin_path(path), path) for path in self.upstream_files if path.endswith(".expect")
+        )
+        return {twin: path for twin, path in pairs if twin not in self.upstream_files}
 
     @cached_property
     def portable_files(self) -> set[str]:

@@ -1,7 +1,7 @@
 """Putting a file's stored hand edits on top of what the rules give now."""
 
 from porter.patching.context import place
-from porter.patching.diffs import NO_FILE
+from porter.patching.diffs import NO_FILE, apply
 from porter.patching.edits import blob_id, lines_of
 from porter.patching.merge import Layout, Merged, carry
 from porter.patching.outline import outline
@@ -13,8 +13,8 @@ def rebuild(stored: Stored, ruled: bytes | None) -> Merged | None:
     manual = stored.manual
     if manual is None:
         return None if ruled is None else Merged(ruled, ())
-    if stored.final is not None and manual.old_id == blob_id(ruled):
-        return Merged(stored.final, stored.edits)
+    if manual.old_id == blob_id(ruled):
+        return Merged(*apply(manual, ruled))
     layout = Layout(outline(ruled or b""))
     everything = slice(0, len(layout.new.lines))
     if manual.old_id == NO_FILE:

@@ -83,10 +83,10 @@ def _port(path: str, origin: str, source: bytes, options: Options, key: bytes) -
 
             result = port(source, path, options)
         else:
-            from porter.rewrite.expect import port_expect
+            from porter.rewrite.expect import port_expect, twin_path
 
-            twin = port_expect(source, origin, options)
-            result = twin[1] if twin and twin[0] == path else Port(source)
+            ported = port_expect(source, origin, options) if twin_path(origin) == path else None
+            result = ported[1] if ported else Port(source)
     except PorterError as error:
         return Entry(key, refusal=str(error))
     diff = diffs.diff(path, source if origin == path else None, result.source)

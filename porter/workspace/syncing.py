@@ -99,11 +99,22 @@ def sync(workspace: Workspace, source: str | None, ref: str | None) -> Summary:
     pinned_ref, _, commit = old.pin.rpartition("@")
     name = ref or "HEAD"
     wanted = name if repin or pinned_ref != name else commit
+    if not repin and wanted == commit and _is_intact(workspace):
+        return Summary(old, len(Synced.load(workspace).files))
     url = new_source if fetching.is_url(new_source) else folder.resolve().as_uri()
     with fetching.checkout(url, wanted) as (checked_out, commit):
         if not (checked_out / "test").is_dir():
             raise PorterError(f"{new_source} has no test/ folder at {name}. Give another --ref.")
         return _mirror(workspace, checked_out, Upstream(new_source, ref, f"{name}@{commit}"))
+
+
+def _is_intact(workspace: Workspace) -> bool:
+    """Whether upstream_tests/ is at the pin already, so that there is nothing to fetch."""
+    synced = Synced.load(workspace)
+    return synced.pin == workspace.settings.upstream.pin and all(
+        blob_id(workspace.read(workspace.upstream, path)) in ids
+        for path, ids in synced.files.items()
+    )
 
 
 def _mirror(workspace: Workspace, folder: Path, upstream: Upstream) -> Summary:
