@@ -32,6 +32,10 @@ INDIRECT = {
         for name in ("_share_npu_", "_new_shared_npu", "_release_ipc_counter_npu")
     ],
     "register_backend(": ["distributed.Backend.HCCL", "distributed.distributed_c10d.Backend.HCCL"],
+    "NPU_TENSORPIPE": [
+        f"distributed.rpc.{owner}.NPU_TENSORPIPE"
+        for owner in ("BackendType", "backend_registry.BackendType")
+    ],
     "_rename_profiler_activity": ["profiler.ProfilerActivity.NPU"],
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from porter.checks.findings import GUARD, Finding
+from porter.checks.findings import GUARD, MISSING_API, Finding
 from porter.checks.pair import Pair
 from porter.rewrite.engine import port
 from porter.rewrite.model import Options, Reference
@@ -21,10 +21,15 @@ def left_by_rules(pair: Pair, guards: Iterable[Reference]) -> Iterator[Finding]:
 
 
 def left_in_edited(pair: Pair, options: Options) -> Iterator[Finding]:
-    """Runs the rules on the final file: a guard that they would still rewrite was put back."""
-    for each in port(pair.final, pair.path, replace(options, move_to_npu=())).references:
+    """Runs the rules on the final file: what they would still do, a hand edit has undone."""
+    again = port(pair.final, pair.path, replace(options, move_to_npu=()))
+    for each in again.references:
         if each.effect == "hides" and each.state != "kept":
             yield _finding(pair.path, each)
+    for skip in again.skips:
+        cause = f"torch_npu {options.torch_npu} lacks `{skip.cause}`, which {skip.test} needs"
+        mend = "Do without it, or skip the test with `npu_support.skip_npu`."
+        yield Finding(pair.path, skip.line, MISSING_API, cause, mend)
 
 
 def _finding(path: str, guard: Reference) -> Finding:

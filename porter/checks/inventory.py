@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from porter.checks.pair import dotted
@@ -20,6 +20,7 @@ class Inventory:
     def __init__(self, module: ast.Module) -> None:
         # By `Class::test`, each definition that is still in force at the end of the file.
         self.tests: dict[str, list[Function]] = defaultdict(list)
+        self.discarded: Counter[str] = Counter()  # how many of its definitions were thrown away
         self.classes: dict[str, ast.ClassDef] = {}
         self.registrations: dict[str, list[ast.Call]] = defaultdict(list)
         # By the outermost function that holds them.
@@ -48,9 +49,7 @@ class Inventory:
 
     def _statement(self, node: ast.AST, scope: str, owner: str | None, can_fail: bool) -> None:
         found = self.assertions[owner or scope] if can_fail else []
-        if isinstance(node, ast.Assert) and not _is_constant(node.test, True):
-            found.append(node)
-        elif isinstance(node, ast.Raise) and dotted(_callee(node.exc)) == "AssertionError":
+        if (isinstance(node, ast.Assert) and not _is_constant(node.test, True)) or (isinstance(node, ast.Raise) and dotted(_callee(node.exc)) == "AssertionError"):
             found.append(node)
         for field, value in ast.iter_fields(node):
             children = value if isinstance(value, list) else [value]
@@ -80,6 +79,7 @@ class Inventory:
         span = range(definition.lineno, (definition.end_lineno or 0) + 1)
         for test, nodes in self.tests.items():
             if f"{test}::".startswith(f"{name}::"):
+                self.discarded[test] += sum(node.lineno in span for node in nodes)
                 nodes[:] = [node for node in nodes if node.lineno not in span]
 
 

@@ -11,6 +11,7 @@ from porter.checks.findings import LOST_ASSERTION, LOST_TEST, Finding
 from porter.checks.inventory import Inventory
 from porter.checks.pair import Pair, dotted
 
+_CONTAINERS = (ast.Tuple, ast.List, ast.Set, ast.Load)
 _KEEP_TEST = "Put it back. If it cannot pass, skip it with a reason or record a known failure."
 _KEEP_ASSERTION = "Put it back, or replace it with one that holds on the NPU."
 
@@ -39,6 +40,12 @@ def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[F
             yield replace(finding, mend="Keep upstream's name: lists of disabled tests go by it.")
         else:
             yield lost_test(node, f"{name} is in upstream, but the port does not define it")
+    for name in (new.discarded - old.discarded).keys() - gone.keys():
+        for node in new.tests[name][-1:]:
+            cause = f"{name} is defined twice, and this one replaces the other"
+            yield Finding(
+                pair.path, node.lineno, LOST_TEST, cause, "Give the new one its own name."
+            )
     for name, before in old.classes.items():
         after = new.classes.get(name)
         # A class with no test of its own runs those that it inherits.
@@ -52,6 +59,8 @@ def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[F
     for name, calls in old.registrations.items():
         if len(calls) > len(new.registrations[name]):
             yield lost_test(calls[-1], f"upstream calls {name}, which the port never does")
+        elif any(map(_for_device, calls)) and not any(map(_for_device, new.registrations[name])):
+            yield lost_test(calls[-1], f"{name} made tests for CUDA, and makes none for the NPU")
     for name, assertions in old.assertions.items():
         now = gone.get(name, name)
         missing = [] if now is None else _missing(assertions, new.assertions[now])
@@ -67,6 +76,19 @@ def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[F
 
 def _has_base(node: ast.ClassDef) -> bool:
     return any(dotted(base) not in ("object", "NoTest") for base in node.bases)
+
+
+def _for_device(call: ast.Call) -> bool:
+    """False where a literal `only_for` or `except_for` leaves the accelerator out."""
+    for keyword in call.keywords:
+        leaves = [node for node in ast.walk(keyword.value) if not isinstance(node, _CONTAINERS)]
+        texts = [node.value for node in leaves if isinstance(node, ast.Constant)]
+        named = bool({"cuda", "npu", "privateuse1"}.intersection(texts))
+        if keyword.arg == "except_for" and named:
+            return False
+        if keyword.arg == "only_for" and len(texts) == len(leaves) and texts != [None]:
+            return named
+    return True
 
 
 def _missing(

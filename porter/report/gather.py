@@ -58,7 +58,9 @@ def _file(path: str, verdict: Verdict) -> File:
     if isinstance(ruled, Ruled):
         file.generated = list(hunks.by_rule(ruled))
         file.references = Counter(reference.state for reference in ruled.references)
-        file.skips = _grouped(("", skip.cause, skip.test) for skip in ruled.skips)
+        lifted = tuple(f"{hunk.test}::" for hunk in file.hand_edits if hunks.lifts_a_skip(hunk))
+        skips = (skip for skip in ruled.skips if not f"{skip.test}::".startswith(lifted))
+        file.skips = _grouped(("", skip.cause, skip.test) for skip in skips)
         file.reported = _grouped(
             (each.text, each.why, f"line {each.line}{each.test and ', '}{each.test}")
             for each in ruled.references

@@ -10,9 +10,10 @@ from porter.patching.outline import enclosing
 from porter.report.model import Hunk, Row
 from porter.workspace.ruling import Ruled
 
+_SKIP = "npu_support.skip_npu("
 # The lines that the rewriter adds where no reference stood, by what gives each away.
 _ADDITIONS = {
-    b"npu_support.skip_npu(": "skips",
+    _SKIP.encode(): "skips",
     b"npu_support.on_npu": "move-to-npu",
     b"import npu_support": "preamble",
     b"import torch_npu": "preamble",
@@ -39,6 +40,11 @@ def with_context(hunks: Sequence[diffs.Hunk]) -> Iterator[Hunk]:
         rows += _rows(" ", done + growth, hunk.before[done - hunk.start :])
         test = enclosing(edit.test for edit in hunk.edits)
         yield Hunk(rows, test, join_reasons(edit.reason for edit in hunk.edits))
+
+
+def lifts_a_skip(hunk: Hunk) -> bool:
+    """Whether a hand edit takes away a skip that the rules added."""
+    return {sign for sign, _, text in hunk.rows if _SKIP in text} - {" "} == {"-"}
 
 
 def by_rule(ruled: Ruled) -> Iterator[Hunk]:

@@ -1,7 +1,7 @@
 """The report as a pull request summary."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from html import escape
 
 from porter.checks.formats import one_line
@@ -45,8 +45,7 @@ def _blocks(report: Report) -> Iterator[str]:
     accepted = f", {len(findings) - len(failing):,} accepted" * (failing != findings)
     yield f"### {counted(len(failing), 'finding') if failing else 'No findings'}{accepted}"
     if failing:
-        rows = ([each.place, each.finding, f"{each.cause}. {each.mend}"] for each in failing)
-        yield _table(["Where", "Finding", "Cause and way out"], rows)
+        yield _listed([[each.place, each.finding, each.cause] for each in failing])
     failures = [
         [f"{file.path}::{test}", group.cause.partition("\n")[0]]
         for file in report.files
@@ -56,7 +55,7 @@ def _blocks(report: Report) -> Iterator[str]:
     ]
     if failures:
         yield f"### {counted(len(failures), 'failed test')}"
-        yield _table(["Test", "Message"], failures)
+        yield _listed(failures)
     yield from _changes(report) if report.base else _hand_edits(report)
 
 
@@ -103,15 +102,14 @@ def _fenced(hunks: list[Hunk]) -> str:
         if len(hunk.rows) > HUNK_ROWS:
             lines.append(f"@@ and {counted(len(hunk.rows) - HUNK_ROWS, 'more line')} @@")
     body = "\n".join(map(one_line, lines))
-    fence = "`" * (1 + max(map(len, re.findall("`+", body + " ``"))))
+    fence = _fence(body + " ``")
     return f"{fence}diff\n{body}\n{fence}"
 
 
-def _table(heads: list[str], rows: Iterable[list[str]]) -> str:
-    cells = [[_text(cell) for cell in row] for row in rows]
-    lines = [f"| {' | '.join(row)} |" for row in [heads, ["---"] * len(heads), *cells[:SHOWN]]]
-    more = f"\n\nAnd {len(cells) - SHOWN:,} more, on the HTML page." * (len(cells) > SHOWN)
-    return "\n".join(lines) + more
+def _listed(rows: list[list[str]]) -> str:
+    lines = [f"- {' '.join(map(_text, filter(None, row)))}" for row in rows[:SHOWN]]
+    more = [f"- and {len(rows) - SHOWN:,} more, on the HTML page"] * (len(rows) > SHOWN)
+    return "\n".join(lines + more)
 
 
 def _tally(counts: dict[str, int], labels: dict[str, str]) -> str:
@@ -120,6 +118,12 @@ def _tally(counts: dict[str, int], labels: dict[str, str]) -> str:
 
 
 def _text(text: str) -> str:
-    """In <code>, GitHub makes no link, mention or emoji; as entities, no sign is markup."""
-    plain = re.sub(r"[^\w ,.'/=-]|_", lambda sign: f"&#{ord(sign[0])};", one_line(text))
-    return f"<code>{plain}</code>"
+    """As a code span, in which GitHub makes no markup, link, mention or emoji."""
+    line = one_line(text)
+    fence, space = _fence(line), " " * ("`" in line)
+    return f"{fence}{space}{line}{space}{fence}"
+
+
+def _fence(text: str) -> str:
+    """More backticks than `text` has in a row."""
+    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

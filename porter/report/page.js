@@ -41,7 +41,7 @@ function bar(counts, names) {
 
 // Diffs
 
-const words = (text) => text.match(/\w+|\s+|./gsu) ?? [];
+const words = (text) => text.match(/\w+|./gsu) ?? [];
 
 /** The line, with the words marked that are not in its longest common run with the other. */
 function marked(text, other) {
@@ -87,9 +87,10 @@ function diff(hunks) {
   ]));
 }
 
-function handEdit(hunk) {
-  const heading = h("p.heading", h("b", hunk.reason), h("code.soft", hunk.test ?? "outside any test"));
-  return h("div.box.edited", heading, h("div.diff", diffRows(hunk.rows)));
+/** One box for each reason. */
+function handEdits(hunks) {
+  return [...Map.groupBy(hunks, (hunk) => hunk.reason ?? "No reason was given")].map(([reason, own]) =>
+    h("div.box.edited", h("p.heading", h("b", reason), h("span.soft", counted(own.length, "edit"))), diff(own)));
 }
 
 // One file
@@ -99,7 +100,7 @@ const section = (title, parts) => parts.length > 0 && [h("h3", title), parts];
 function changeParts({ hunks, note }) {
   if (note) return [h("p.soft", `It cannot be compared: ${note}`)];
   const rest = hunks.filter((hunk) => !hunk.reason);
-  const parts = hunks.filter((hunk) => hunk.reason).map(handEdit);
+  const parts = handEdits(hunks.filter((hunk) => hunk.reason));
   if (rest.length) {
     const title = h("span.cause", "By the rules, by upstream, or by a hand edit taken out");
     parts.push(fold("details.box", [title, h("span.soft", counted(rest.length, "change"))], () => diff(rest)));
@@ -119,11 +120,13 @@ function ruleParts(hunks) {
   });
 }
 
+const coded = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+
 function findingPart({ finding, line, diff, diff_line, cause, mend, accepted }) {
   const place = line ? `line ${line}` : `${diff}:${diff_line}`;
   return h(`div.box.finding${accepted ? "" : ".bad"}`,
     h("p.heading", h("b", finding), h("code.soft", place)),
-    h("p", `${cause}. `, h("span.soft", accepted ? `Accepted: ${accepted}` : mend)));
+    h("p", coded(`${cause}. `), h("span.soft", accepted ? `Accepted: ${accepted}` : coded(mend))));
 }
 
 function groupPart(lead, { cause, members }, noun) {
@@ -146,7 +149,7 @@ function resultParts({ outcomes, results }) {
 function fileBody(file) {
   return h("div.body",
     section(`Changed since ${report.base}`, file.change ? changeParts(file.change) : []),
-    section("Hand edits", file.hand_edits.map(handEdit)),
+    section("Hand edits", handEdits(file.hand_edits)),
     section("Generated diff, by rule", ruleParts(file.generated)),
     section("Findings", file.findings.map(findingPart)),
     section("Skipped for what torch_npu lacks", file.skips.map((group) => groupPart(null, group, "test"))),
