@@ -162,6 +162,8 @@ class Facts:
             owner = path[-2].args[0]
             name = self._imported([*path[:-1], owner]) or self._owner(owner, code.strip("\"'"))
             site = site._replace(name=name)
+        elif site.use == "key" and (bindings := self.scopes.table(path[0]).get(site.argument)):
+            site = site._replace(name=called(getattr(bindings[0].statement, "value", path[0])))
         return Located(site, pieces, path)
 
 

@@ -21,6 +21,8 @@ _SKIPPING = re.compile(r"(?i)skip|^xfail|^requires?_")
 _SENTENCE = re.compile(r"\w\W* \W*\w")
 _TRITON = re.compile(rb"\b(?:import|from) triton\b|@triton\.")
 _SCRIPTING = re.compile(rb"cript\(\s*(\w+)\s*[,)]")  # jit.script and checkScript
+_NAME = re.compile(r"[\w.]+")
+_CATALOGUE = 20
 _CONDITIONS = (ast.BoolOp, ast.UnaryOp, ast.Call)
 
 
@@ -104,6 +106,8 @@ def of_guard(site: Site, path: list[Any], source: Source) -> Site:
 
 
 def of_string(site: Site, path: list[Any]) -> Site:
+    if _is_catalogue(path[-2]):
+        return site._replace(use="catalogue")
     depth = len(path) - 1
     while _carries(path[depth - 1], path[depth]):
         depth -= 1
@@ -139,6 +143,14 @@ def of_string(site: Site, path: list[Any]) -> Site:
     elif _SKIPPING.search(function) and _SENTENCE.search(site.code):
         site = site._replace(use="reason")
     return site._replace(callee=".".join(dotted(call.func)), argument=argument)
+
+
+def _is_catalogue(node: ast.AST) -> bool:
+    """A long list of names, or one of every backend's dispatch keys, that takes stock of torch."""
+    elements = getattr(node, "elts", ())
+    values = [getattr(each, "value", None) for each in elements[:_CATALOGUE]]
+    names = {value for value in values if isinstance(value, str) and _NAME.fullmatch(value)}
+    return len(names) == _CATALOGUE or "XLA" in names
 
 
 def _carries(parent: ast.AST, node: ast.AST) -> bool:

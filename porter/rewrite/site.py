@@ -14,7 +14,7 @@ class Site(NamedTuple):
 
     kind: Kind
     code: str
-    name: str = ""  # what a name resolves to; for a string or a member, what it is a member of
+    name: str = ""  # what a name resolves to; what a member is of, or a key is into
     use: str = ""  # see roles.py: called, stored, parsed, member, docstring, reason, ...
     callee: str = ""  # the call that it is an argument of
     argument: str = ""  # by keyword or position; else the name that it is assigned or compared to

@@ -28,6 +28,7 @@ test_keeps = leaves(
     'x = name + "_cuda"',
     'x = "{cuda}".format(cuda=1)',
     'parametrize("cuda", [True, False])',
+    'run_tests(needs="cuda")',
     'torch.compile(f, backend="cudagraphs")',
     'x: "f32[1]cuda:0" = y',
 )
@@ -35,5 +36,6 @@ test_keeps = leaves(
 test_reports_lists_of_faults = leaves(
     "reported",
     'xfail("ge", device_type="cuda")',
+    'skips = defaultdict(set)\nskips["cuda"] = {"ge"}',
     'DecorateInfo(unittest.expectedFailure, device_type="cuda")',
 )

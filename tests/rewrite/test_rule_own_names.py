@@ -10,4 +10,6 @@ test_keeps = leaves(
     "try: pass\nexcept E as cuda_error: pass",
     "match x:\n    case A(is_cuda=cuda_flag): pass",
     "event.self_cuda_time_total",
+    'keys = ("CPU", "AutogradCUDA", "XLA")',
+    f"known = {['torch.cuda.init', *map('torch.f{}'.format, range(20))]}",
 )

@@ -12,7 +12,8 @@ _DEVICES = re.compile(rf"\s?(?:(?:{_DEVICE}|(?:cpu|xpu|meta|mps)(?::\w+)?)(?:, ?
 _CUDA = re.compile(r"\bcuda\b")
 # Calls whose strings are parts of a path, or the names of parameters and options.
 _NAMING = {"Path", "open", "add_argument", "import_module", "find_spec", "importorskip"}
-_FAULT_LISTS = {"DecorateInfo", "TestFailure", "xfail", "skip", "decorate", "expectedFailure"}
+_FAULT_ENTRY = re.compile(r"DecorateInfo|decorate|skip|x?fail(?:_\w+)?|\w*Failure")
+_FAULT_TABLE = re.compile(r"(?i)skip|fail")
 
 
 class Devices(TextRule):
@@ -27,7 +28,11 @@ class Devices(TextRule):
         is_path = site.use == "path" or site.callee.endswith("path.join")
         if is_parameter or is_path or (self.function in _NAMING and site.argument == "0"):
             return self.settle(text, Note("kept", "", "names a file, a module or a parameter"))
-        if self.function in _FAULT_LISTS:
+        if self.function == "run_tests":  # it takes any other word for a module, and runs nothing
+            return self.settle(text, Note("kept", "", "transfer_to_npu answers it for the NPU"))
+        # Only a table with a default can do without an entry for the NPU.
+        in_table = site.name == "defaultdict" and _FAULT_TABLE.search(site.argument)
+        if in_table or _FAULT_ENTRY.fullmatch(self.function):
             return self.settle(text, Note("reported", "", "records a fault of CUDA's"))
         text = self.substitute(_CUDA, respell, text)
         if site.argument == "only_for" or self.function == "onlyOn":

@@ -1,6 +1,6 @@
 """Any other name belongs to the test or to torch, and renaming it could only break something."""
 
-from porter.rewrite.rule import Rule
+from porter.rewrite.rule import Rule, TextRule
 from porter.rewrite.site import Note
 from porter.rewrite.tables.names import HARMLESS
 from porter.rewrite.twins import under
@@ -20,3 +20,13 @@ class OwnNames(Rule):
                 Note("kept", site.code, "a name that belongs to torch or to the test")
             )
         return False
+
+
+class Catalogues(TextRule):
+    kinds = ("string",)
+    order = 15
+
+    def reword(self, text: str) -> str:
+        if self.site.use == "catalogue":
+            return self.settle(text, Note("kept", "", "in a list of torch's own names"))
+        return text
