@@ -22,8 +22,9 @@ def pass_on(device: str) -> None:
 
 
 def _additions(environment: Mapping[str, str]) -> dict[str, str]:
-    settings = {name: value for name, value in os.environ.items() if name.startswith("PORTER_")}
-    missing = {name: value for name, value in settings.items() if name not in environment}
+    from_scratch = "PORTER_DEVICE" not in environment
+    settings = [name for name in os.environ if from_scratch and name.startswith("PORTER_")]
+    missing = {name: os.environ[name] for name in settings if name not in environment}
     folders = str(environment.get("PYTHONPATH", "")).split(os.pathsep)
     others = [folder for folder in folders if folder and folder != STARTUP]
     return {**missing, "PYTHONPATH": os.pathsep.join([STARTUP, *others])}

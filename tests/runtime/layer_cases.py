@@ -5,9 +5,7 @@ A `mended_` case must fail without the patches. A `kept_` case holds with them.
 """
 
 import json
-import os
 import sys
-import tempfile
 import traceback
 import unittest
 from pathlib import Path
@@ -290,15 +288,10 @@ def mended_torchscript_compiles():
 
 
 def mended_file_names_are_left_alone():
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        try:
-            for name in ("my_cuda.pt", "cuda"):
-                torch.save(torch.ones(2), name)
-                assert torch.load(name, "cuda:0").device == NPU
-                assert torch.from_file(name, size=2, dtype=torch.uint8).tolist() == list(b"PK")
-        finally:
-            os.chdir(Path(__file__).parent)
+    for name in ("my_cuda.pt", "cuda"):
+        torch.save(torch.ones(2), name)
+        assert torch.load(name, "cuda:0").device == NPU
+        assert torch.from_file(name, size=2, dtype=torch.uint8).tolist() == list(b"PK")
 
 
 def kept_device_strings_are_still_transferred():

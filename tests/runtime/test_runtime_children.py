@@ -26,8 +26,8 @@ import os, subprocess, sys
 exec({REPORT!r})
 sys.stdout.flush()
 subprocess.run([sys.executable, "-c", {REPORT!r}], check=True)
-own = dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path))
-del own["PORTER_PATCHES_OFF"]
+own = {{name: value for name, value in os.environ.items() if "PORTER" not in name}}
+own["PYTHONPATH"] = os.pathsep.join(sys.path)
 subprocess.run([sys.executable, "-c", "import torch_npu" + {REPORT!r}], env=own, check=True)
 """
     environment = {**os.environ, "PORTER_PATCHES_OFF": "opinfo"}

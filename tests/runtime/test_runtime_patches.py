@@ -19,7 +19,9 @@ def cases(*kinds):
 def run_cases(tmp_path_factory, mode, off=""):
     report = tmp_path_factory.mktemp("layer") / "report.json"
     environment = {**os.environ, "PORTER_PATCHES_OFF": off}
-    subprocess.run([sys.executable, CASES, mode, report], env=environment, check=True)
+    subprocess.run(
+        [sys.executable, CASES, mode, report], cwd=report.parent, env=environment, check=True
+    )
     return json.loads(report.read_text())
 
 
