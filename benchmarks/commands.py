@@ -175,7 +175,8 @@ class Benchmark:
         return patches
 
     def scaling(self) -> None:
-        tests = max((self.tree / "test" / CUDA).read_text().count("def test"), 1)
+        # Large enough that starting a process does not hide how the work grows.
+        tests = 5 * max((self.tree / "test" / CUDA).read_bytes().count(b"def test"), 1)
         cpu = {}
         for times in 1, 10:
             file = self.made_up_tree(1, tests * times)

@@ -108,11 +108,11 @@ def strip(source: bytes, changes: list[Change]) -> tuple[list[Change], dict[int,
 
 
 def _rows(changes: list[Change]) -> Iterator[tuple[int, int]]:
-    """For each line of the patch, its line in the patched file; if removed, the one above it."""
+    """For each line of the patch, its line in the patched file; if removed, its change's last."""
     shift = 0
     for change in changes:
         for line in change.removed:
-            yield line.number, change.at + shift
+            yield line.number, change.at + shift + len(change.added)
         for n, line in enumerate(change.added, 1):
             yield line.number, change.at + shift + n
         shift += len(change.added) - len(change.removed)

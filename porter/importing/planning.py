@@ -174,9 +174,18 @@ class _Planner:
             raise Misfit(
                 1, f"its stored hand edits are stale. Run `porter regen {shown(self.path)}`"
             )
-        if self.incoming:
+        if self.incoming and plan.current and plan.ruled is None:
+            if self.incoming.final != plan.current.final:
+                raise Misfit(
+                    1,
+                    f"it creates {self.path}, which is stored with other content. Merge them",
+                )
+        elif self.incoming:
             rival = "a hand edit that is already stored"
             plan.merged = self._merge(
                 plan.current, plan.ruled or b"", self.incoming.edits, 1, rival
             )
+        if plan.merged and plan.merged.final == plan.ruled:  # the edits cancelled out
+            for effect in plan.effects:
+                effect.edits = 0
         return plan

@@ -162,12 +162,15 @@ def test_hand_edits_and_unsaved_edits_are_never_overwritten(project):
     project.porter("apply", "--all")
     project.edit("test_beside.py", *SIZE)
     project.edit("test_same.py", "2 * y)", "y * 2)")
+    project.generated("test_new.py").write_text("import os\n")
     project.porter("save", "--reason", "Mine")
     project.edit("test_unsaved.py", *SIZE)
     before = state(project)
 
     folder = tree(project, {f"{name}.patch": diff(name, UPSTREAM, TOLERANCE) for name in names})
+    (folder / "new.patch").write_text(creation("test_new.py", "import sys"))
     output = project.porter("import", folder, code=1)
+    assert "test/test_new.py, which is stored with other content" in output
     assert "conflicts with a hand edit that is already stored" in output
     assert "generated/test/test_unsaved.py has unsaved edits" in output
     for old, new in zip(before[:2], state(project)[:2], strict=True):

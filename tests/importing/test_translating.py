@@ -165,6 +165,13 @@ def test_an_override_of_the_files_own_flag_stays():
     assert imported("run(", "HAS_GPU = True\nrun(", source=source)[0] == ["+HAS_GPU = True"]
 
 
+def test_import_torch_stays_moved_where_an_edit_above_its_old_place_uses_it():
+    source = "import os\nimport re\nimport sys\nimport torch\n"
+    moves = "import torch\n", "aten = torch.ops.aten\n", "import os", "import torch\nimport os"
+    final = imported(*moves, source=source)[1].final
+    assert final.index(b"import torch\n") < final.index(b"aten =")
+
+
 def test_import_torch_stays_where_the_file_has_none():
     edits, _ = imported("x = 1\n", "import torch\nx = torch.ones(1)\n", source="x = 1\n")
     assert "+import torch" in edits
