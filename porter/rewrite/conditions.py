@@ -26,9 +26,12 @@ class Conditions:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.scopes = Scopes()
+        self._given: dict[ast.AST, bool] = {}
 
     def truth(self, node: ast.AST, depth: int = 0) -> bool | None:
         """None if it depends on more than the device."""
+        if node in self._given:
+            return self._given[node]
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             value = self.truth(node.operand, depth)
             return None if value is None else not value
@@ -100,6 +103,14 @@ class Conditions:
         if _DROPS.search(self._code(taken)) or (in_test and returns) or whole_test:
             return "hides"
         return "hides" if _DEFINES.search(self._code(left)) and not taken else ""
+
+    def disables_unported(self, path: Sequence[Any]) -> bool:
+        """Whether the comparison with "cuda" that ends the path would keep a test from an NPU."""
+        depth = max(depth for depth, node in enumerate(path) if isinstance(node, ast.Compare))
+        self._given = {path[depth]: isinstance(path[depth].ops[0], ast.NotEq | ast.NotIn)}
+        effect = self.effect(path[: depth + 1])
+        self._given = {}
+        return bool(effect)
 
     def _code(self, block: list[ast.stmt]) -> bytes:
         source = self.source

@@ -9,6 +9,7 @@ from porter.rewrite.conditions import Conditions
 from porter.rewrite.findings import Finding, find, words_of_interest
 from porter.rewrite.model import Effect, Options, Port, Reference
 from porter.rewrite.outline import Outline
+from porter.rewrite.site import Note
 from porter.rewrite.source import Source, as_utf8, encoded_like
 
 
@@ -58,6 +59,7 @@ def _port(original: bytes, path: str, options: Options) -> Port:
         findings = selection.only(chosen, findings, outline)
     findings = selection.prose_beside_code(findings, outline)
     findings = selection.expected_of_device(findings, outline)
+    findings = selection.reachable(findings, conditions)
     needs = skips.Needs(findings, outline, conditions)
     findings, causes = needs.defused(findings, shared), needs.to_skip()
     if options.only:
@@ -84,13 +86,22 @@ def _needs_transfer(finding: Finding) -> bool:
 def _references(
     findings: list[Finding], outline: Outline, conditions: Conditions
 ) -> Iterator[Reference]:
-    for located, outcome in findings:
-        unit = outline.at(located.start)
+    for finding in findings:
+        located, outcome = finding
+        unit, line = outline.at(located.start), outline.source.line(located.start)
         test = unit.id if unit and unit.is_test else ""
         for note in outcome.notes:
-            effect: Effect = ""
-            if note.guard:
-                for_accelerator = note.state == "rewritten" or note.why.endswith(" is off")
-                effect = "hides" if for_accelerator else conditions.effect(located.path)
-            line = outline.source.line(located.start) + note.line
-            yield Reference(line, note.state, outcome.rule, note.text, note.why, test, effect)
+            effect = _effect(finding, note, conditions) if note.state != "kept" else ""
+            yield Reference(
+                line + note.line, note.state, outcome.rule, note.text, note.why, test, effect
+            )
+
+
+def _effect(finding: Finding, note: Note, conditions: Conditions) -> Effect:
+    site, _, path = finding.located
+    if note.guard == "accelerator":
+        return "hides"
+    if note.guard == "cuda":
+        return conditions.effect(path)
+    is_comparison = finding.outcome.rule == "devices" and site.use == "compared"
+    return "hides" if is_comparison and conditions.disables_unported(path) else ""

@@ -42,7 +42,7 @@ class Finding(NamedTuple):
 
     def left_alone(self, why: str) -> "Finding":
         located, outcome = self
-        kept = (n._replace(state="kept", why=why, lacks="", guard=False) for n in outcome.notes)
+        kept = (n._replace(state="kept", why=why, lacks="", guard="") for n in outcome.notes)
         return Finding(located, outcome._replace(code=located.site.code, notes=tuple(kept)))
 
     @property

@@ -44,7 +44,7 @@ class NameRule(Rule):
     leave_Attribute = leave_Name
 
     def rewrite(self, new: str, *, guard: bool = False) -> str:
-        self.notes.append(Note("rewritten", self.site.code, guard=guard))
+        self.notes.append(Note("rewritten", self.site.code, guard="accelerator" if guard else ""))
         return new
 
     def keep(self, why: str) -> str:
@@ -52,7 +52,7 @@ class NameRule(Rule):
         return self.site.code
 
     def report(self, why: str, *, guard: bool = False) -> str:
-        self.notes.append(Note("reported", self.site.code, why, guard=guard))
+        self.notes.append(Note("reported", self.site.code, why, guard="cuda" if guard else ""))
         return self.site.code
 
     def spelled(self, old: str, new: str) -> str:

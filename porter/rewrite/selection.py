@@ -1,4 +1,4 @@
-"""Which findings are acted on: those of the chosen tests, and prose only beside ported code."""
+"""Which findings stand, once the rest of the file is taken into account."""
 
 import ast
 import re
@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cache
 
+from porter.rewrite.conditions import Conditions
 from porter.rewrite.facts import Located
 from porter.rewrite.findings import Finding
 from porter.rewrite.outline import FIXTURES, Outline, Unit
@@ -82,6 +83,19 @@ def expected_of_device(findings: list[Finding], outline: Outline) -> list[Findin
         else finding
         for finding in findings
     ]
+
+
+def reachable(findings: list[Finding], conditions: Conditions) -> list[Finding]:
+    """Do not report what lies in a branch that an NPU does not take. Guards are always reported."""
+
+    def is_moot(finding: Finding) -> bool:
+        notes = finding.outcome.notes
+        is_reported = all(note.state == "reported" and not note.guard for note in notes)
+        is_unchanged = finding.outcome.code == finding.located.site.code
+        return is_reported and is_unchanged and conditions.is_dead(finding.located.path)
+
+    why = "in a branch that an NPU does not take"
+    return [finding.left_alone(why) if is_moot(finding) else finding for finding in findings]
 
 
 def _any_in(offsets: list[int], span: Span) -> bool:

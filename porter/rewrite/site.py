@@ -37,7 +37,7 @@ class Note(NamedTuple):
     line: int = 0  # counted from the fragment's first
     lacks: str = ""  # what a test that gets here cannot work without
     optional: bool = False  # a setting that has no effect: only a test that names it is about it
-    guard: bool = False
+    guard: Literal["", "accelerator", "cuda"] = ""  # what it asks for, if it is one
     expected: bool = False  # text that matters only in a test that uses the device
     prose: bool = False  # reworded only along with the code that it describes
 

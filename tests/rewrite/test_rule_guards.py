@@ -89,6 +89,9 @@ test_reports = leaves(
         (under("unittest.skipIf(SM90OrLater, 'no')"), ""),
         (under("unittest.skipIf(TEST_WITH_ROCM and not TEST_CUDNN, 'no')"), ""),
         ("def test_it():\n    check()\n    if TEST_CUDNN:\n        more()", ""),
+        ("def test_it(d):\n    if d.type != 'cuda':\n        return\n    check()", "hides"),
+        (under("unittest.skipUnless(d in ('cuda', 'xpu'), 'no')"), "hides"),
+        ("def test_it(d):\n    if d == 'cuda':\n        return\n    check()", ""),
         ("x = GPU_TYPE", ""),
     ],
 )

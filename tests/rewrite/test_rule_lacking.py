@@ -16,9 +16,14 @@ test_changes = changes(
     ),
 )
 
+test_keeps_what_an_npu_does_not_reach = leaves(
+    "kept",
+    "def test_it():\n    if TEST_WITH_ROCM:\n        torch.cuda.tunable.enable()",
+    "def test_it():\n    x = 1 if not IS_WINDOWS else torch.cuda.tunable.enable()",
+)
+
 test_reports_without_a_skip = leaves(
     "reported",
-    "def test_it():\n    if TEST_WITH_ROCM:\n        torch.cuda.tunable.enable()",
     "def test_it():\n    TEST_CUDNN and torch.cudnn_convolution(x)",
     "def test_it():\n    try: torch.cuda.tunable.enable()\n    except Exception: pass",
     "def test_it():\n    if hasattr(torch.cuda, 'gds'): torch.cuda.gds.GdsFile()",

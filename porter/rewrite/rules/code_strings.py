@@ -41,7 +41,7 @@ class CodeStrings(TextRule):
         for finding in findings:
             line = written.line(finding.located.start) - 1 - head.count("\n")
             self.notes += [
-                note._replace(line=line + note.line, guard=False, prose=False)
+                note._replace(line=line + note.line, guard="", prose=False)
                 for note in finding.outcome.notes
             ]
         return written.spliced(edits + _imports(source, edits)).decode()[len(head) :]

@@ -36,5 +36,5 @@ class Devices(TextRule):
             return self.settle(text, Note("reported", "", "records a fault of CUDA's"))
         text = self.substitute(_CUDA, respell, text)
         if site.argument == "only_for" or self.function == "onlyOn":
-            self.notes = [note._replace(guard=True) for note in self.notes]
+            self.notes = [note._replace(guard="accelerator") for note in self.notes]
         return text

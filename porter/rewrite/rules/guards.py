@@ -10,7 +10,7 @@ _FAULT = re.compile(
     r"(?i)not working|n.?t (?:currently )?(?:work|support|implement)|fail|bug|flak|broken|crash"
     r"|hang|issue|segfault|wrong|accura"
 )
-_NAMES = re.compile(r"(?:\w+\.)*(\w+)")
+_NAMES = re.compile(r"\b(?:\w+\.)*([^\W\d]\w*)")
 _NO_FAULT = "records a fault of CUDA's, which says nothing about an NPU"
 
 
@@ -56,6 +56,6 @@ class Guards(NameRule):
         own = names - guards.ELSEWHERE
         if own and own <= guards.TWINS.keys() and condition.startswith("not "):
             return self.rewrite("npu_support.skipNPUIf")
-        if names and own <= {"has_triton"}:
-            return self.keep("about another platform, and never fires on an NPU")
+        if names and own <= {"has_triton", "_get_torch_cuda_version"}:
+            return self.keep("about CUDA's version or another platform, and never fires on an NPU")
         return self.report(_NO_FAULT)

@@ -7,6 +7,8 @@ TWINS = {
     "CUDAGeneratorImpl::": "NPUGeneratorImpl::",
     "during CUDA graph capture": "during NPU graph capture",
     "CUDA graphs must be captured": "NPU graphs must be captured",
+    "deserialize object on CUDA": "deserialize object on NPU",
+    "deserialize object on a CUDA": "deserialize object on a NPU",
     "fast path of CUDAGraphs": "fast path of NPUGraphs",
     "available for CUDA storage": "available for NPU storage",
 }
@@ -26,6 +28,7 @@ ONLY_CUDA = (
 ANYWHERE = (
     r"(?i:cudagraph)\w*",
     r"\btest_\w+",
+    r"only support CPU, CUDA|not compiled with CUDA|requires CUDA support|CUDA\.used",
     r"\b\w*CUDA: .*\[",
     r"'\w+':",
 )
