@@ -1,6 +1,7 @@
 """Spells newer syntax the old way, at the same offsets, so that any `ast` can read it."""
 
 import re
+from collections.abc import Iterator
 
 from porter.rewrite import tokens
 
@@ -10,9 +11,9 @@ _TYPE_PARAMETERS = re.compile(rb"(?:\b(?:def|class)|^[ \t]*type)[ \t]+[\w\x80-\x
 _RESPELLED = (
     (re.compile(rb"^[ \t]*type([ \t]+)[\w\x80-\xff]+[ \t]*[=\[]", re.M), b"_"),
     (re.compile(rb"\bexcept[ \t]*(\*)"), b" "),
-    (re.compile(rb"[\w)\]]\[(?:[^][()]{0,200},)?\s*(\*)"), b" "),
     (re.compile(rb"\*\w+[ \t]*:[ \t]*(\*)"), b" "),
 )  # fmt: skip
+_BRACKET_OR_STAR = re.compile(rb"[][(){}]|(?<=[\[,])\s*\*(?![*,])")
 _BARE_EXCEPTIONS = re.compile(rb"^[ \t]*except\b[ \t\w.,*]+:", re.M)
 
 
@@ -34,6 +35,19 @@ def lowered(data: bytes, spans: list[tokens.Span]) -> bytes:
     for pattern, filler in _RESPELLED:
         for found in pattern.finditer(code):
             out[found.start(1) : found.end(1)] = filler * len(found[1])
+    for star in _stars_in_square_brackets(code):
+        out[star] = ord(" ")
     for found in _BARE_EXCEPTIONS.finditer(code):
         out[found.start() : found.end()] = out[found.start() : found.end()].replace(b",", b"|")
     return bytes(out)
+
+
+def _stars_in_square_brackets(code: bytes) -> Iterator[int]:
+    opened = [b""]
+    for found in _BRACKET_OR_STAR.finditer(code):
+        if found[0] in b"([{":
+            opened.append(found[0])
+        elif found[0] in b")]}":
+            del opened[max(len(opened) - 1, 1) :]
+        elif opened[-1] == b"[":
+            yield found.end() - 1

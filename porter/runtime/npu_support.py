@@ -171,11 +171,11 @@ def skip_npu(reason: str) -> Decorator:
     """Skip a test or a class. The CPU variant of a device-generic test still runs."""
 
     def decorate(test: Any) -> Any:
-        if inspect.isclass(test) and not hasattr(test, "setUpClass"):  # a mixin or a template
-            return unittest.skip(reason)(test)
-        if inspect.isclass(test):
+        if hasattr(test, "setUpClass"):
             test.setUpClass = classmethod(decorate(test.setUpClass.__func__))
             return test
+        if isinstance(test, type):  # a mixin or a template
+            return unittest.skip(reason)(test)
 
         @functools.wraps(test)
         def wrapper(*args: Any, **kwargs: Any) -> Any:

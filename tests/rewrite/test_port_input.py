@@ -72,7 +72,7 @@ def test_a_sign_with_two_codes_keeps_the_one_that_it_had():
         "try: pass\nexcept* KeyError: x.cuda()",
         "try: pass\nexcept KeyError, OSError: x.cuda()",
         "a[*b, x.cuda()]",
-        "a[f(1), *b]",
+        "a[f(1), *b, *c, lambda d, *, e: 1]",
         'f"{d["cuda"]} {x.to(f"cuda:{i}")}"',
         'f"{\n    x.cuda()  # a " in a comment\n}"',
         'f"{"\\n".join(x.cuda())}"',
