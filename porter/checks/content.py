@@ -1,6 +1,7 @@
 """All that can be wrong inside one ported file, but for undefined names."""
 
 import gc
+import sys
 from collections.abc import Iterator, Sequence
 
 from porter.checks import guards, syntax
@@ -12,6 +13,9 @@ from porter.errors import PorterError
 from porter.patching.conflicts import marker_lines
 from porter.rewrite import api
 from porter.rewrite.model import Options, Reference
+
+# Enough to walk the longest chain of operators, or of `elif`, that the rules take.
+_FRAMES = 8000
 
 
 def examine(
@@ -39,13 +43,21 @@ def examine(
             cause = f"the file does not compile: {said}"
             mend = "Mend it in generated/ and run `porter save`."
             return [Finding(path, int(line), SYNTAX, cause, mend)], False
-        found = [
-            *find_lost(pair, *trees),
-            *find_missing(path, *trees, api.table(options.torch_npu)),
-        ]
-        return [*found, *_guards(pair, options, left)], True
+        return [*_compared(pair, trees, options), *_guards(pair, options, left)], True
     finally:
         gc.enable()
+
+
+def _compared(pair: Pair, trees: syntax.Trees, options: Options) -> list[Finding]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _FRAMES))
+    try:
+        table = api.table(options.torch_npu)
+        return [*find_lost(pair, *trees), *find_missing(pair.path, *trees, table)]
+    except RecursionError:
+        return [Finding(pair.path, 1, REFUSED, "it nests too deeply to be checked", "Split it up.")]
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def _guards(pair: Pair, options: Options, left: Sequence[Reference] | None) -> Iterator[Finding]:

@@ -67,8 +67,7 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
             readable[job[0]] = job[1:3]
     found += find_undefined(readable)
 
-    ordered = [placed(workspace, finding) for finding in sorted(set(found))]
-    marked, idle = accept.accept(ordered, settings.accept)
+    marked, idle = accept.accept(list(placed(workspace, found)), settings.accept)
     notes = [
         f"{NAME}: [[accept]] of {entry.finding} in {entry.file} matches no finding. Remove it."
         for entry in idle

@@ -49,7 +49,7 @@ class Inventory:
 
     def _statement(self, node: ast.AST, scope: str, owner: str | None, can_fail: bool) -> None:
         found = self.assertions[owner or scope] if can_fail else []
-        if (isinstance(node, ast.Assert) and not _is_constant(node.test, True)) or (isinstance(node, ast.Raise) and dotted(_callee(node.exc)) == "AssertionError"):
+        if isinstance(node, ast.stmt) and _asserts(node):
             found.append(node)
         for field, value in ast.iter_fields(node):
             children = value if isinstance(value, list) else [value]
@@ -114,6 +114,12 @@ def _rebound(node: ast.stmt) -> Iterable[str]:
     if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant):
         return map(dotted, node.targets)
     return ()
+
+
+def _asserts(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Raise):
+        return dotted(_callee(node.exc)) == "AssertionError"
+    return isinstance(node, ast.Assert) and not _is_constant(node.test, True)
 
 
 def _callee(node: ast.expr | None) -> ast.AST:

@@ -5,8 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from porter.checks.findings import LOST_ASSERTION, LOST_TEST, Finding
 from porter.checks.inventory import Inventory
 from porter.checks.pair import Pair, dotted
@@ -18,49 +16,23 @@ _KEEP_ASSERTION = "Put it back, or replace it with one that holds on the NPU."
 
 def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[Finding]:
     old, new = Inventory(upstream), Inventory(final)
-
-    def lost_test(node: ast.stmt | ast.expr, cause: str) -> Finding:
-        return Finding(pair.path, pair.final_line(node.lineno), LOST_TEST, cause, _KEEP_TEST)
-
-    added = {
-        nodes[0].lineno: name
-        for name, nodes in new.tests.items()
-        if nodes and name not in old.tests
-    }
-    # Each test that is gone, with the name that it has now if it was only renamed.
-    gone = {
-        name: added.get(pair.final_line(nodes[-1].lineno))
-        for name, nodes in old.tests.items()
-        if len(nodes) > len(new.tests[name])
-    }
+    gone = _gone(pair, old, new)
     for name, renamed in gone.items():
-        node = old.tests[name][-1]
+        cause, mend = f"{name} is in upstream, but the port does not define it", _KEEP_TEST
         if renamed:
-            finding = lost_test(node, f"{name} is renamed to {renamed}")
-            yield replace(finding, mend="Keep upstream's name: lists of disabled tests go by it.")
-        else:
-            yield lost_test(node, f"{name} is in upstream, but the port does not define it")
+            cause = f"{name} is renamed to {renamed}"
+            mend = "Keep upstream's name: lists of disabled tests go by it."
+        yield Finding(
+            pair.path, pair.final_line(old.tests[name][-1].lineno), LOST_TEST, cause, mend
+        )
     for name in (new.discarded - old.discarded).keys() - gone.keys():
-        for node in new.tests[name][-1:]:
+        for test in new.tests[name][-1:]:
             cause = f"{name} is defined twice, and this one replaces the other"
             yield Finding(
-                pair.path, node.lineno, LOST_TEST, cause, "Give the new one its own name."
+                pair.path, test.lineno, LOST_TEST, cause, "Give the new one its own name."
             )
-    for name, before in old.classes.items():
-        after = new.classes.get(name)
-        # A class with no test of its own runs those that it inherits.
-        holds_tests = any(test.startswith(f"{name}::") for test in old.tests)
-        if not _has_base(before) or not (holds_tests or "Test" in before.name):
-            continue
-        if after is None and not holds_tests:
-            yield lost_test(before, f"the class {name} is in upstream, but gone from the port")
-        elif after is not None and not _has_base(after):
-            yield lost_test(before, f"{name} has lost its base class, so its tests are not found")
-    for name, calls in old.registrations.items():
-        if len(calls) > len(new.registrations[name]):
-            yield lost_test(calls[-1], f"upstream calls {name}, which the port never does")
-        elif any(map(_for_device, calls)) and not any(map(_for_device, new.registrations[name])):
-            yield lost_test(calls[-1], f"{name} made tests for CUDA, and makes none for the NPU")
+    for line, cause in _never_collected(old, new):
+        yield Finding(pair.path, pair.final_line(line), LOST_TEST, cause, _KEEP_TEST)
     for name, assertions in old.assertions.items():
         now = gone.get(name, name)
         missing = [] if now is None else _missing(assertions, new.assertions[now])
@@ -72,6 +44,35 @@ def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[F
             cause = f"{name or 'the module'} no longer asserts `{text}`"
             line = pair.final_line(node.lineno)
             yield Finding(pair.path, line, LOST_ASSERTION, cause, _KEEP_ASSERTION)
+
+
+def _gone(pair: Pair, old: Inventory, new: Inventory) -> dict[str, str | None]:
+    """Each test that is gone, with the name that it has now if it was only renamed."""
+    added = {node.lineno: name for name in new.tests.keys() - old.tests for node in new.tests[name]}
+    return {
+        name: added.get(pair.final_line(nodes[-1].lineno))
+        for name, nodes in old.tests.items()
+        if len(nodes) > len(new.tests[name])
+    }
+
+
+def _never_collected(old: Inventory, new: Inventory) -> Iterator[tuple[int, str]]:
+    """Tests that are still written down and that no runner would find, by upstream's line."""
+    with_tests = {test.rpartition("::")[0] for test in old.tests}
+    for name, before in old.classes.items():
+        after = new.classes.get(name)
+        # A class with no test of its own runs those that it inherits.
+        if not _has_base(before) or not (name in with_tests or "Test" in before.name):
+            continue
+        if after is None and name not in with_tests:
+            yield before.lineno, f"the class {name} is in upstream, but gone from the port"
+        elif after is not None and not _has_base(after):
+            yield before.lineno, f"{name} has lost its base class, so its tests are not found"
+    for name, calls in old.registrations.items():
+        if len(calls) > len(new.registrations[name]):
+            yield calls[-1].lineno, f"upstream calls {name}, which the port never does"
+        elif any(map(_for_device, calls)) and not any(map(_for_device, new.registrations[name])):
+            yield calls[-1].lineno, f"{name} made tests for CUDA, and makes none for the NPU"
 
 
 def _has_base(node: ast.ClassDef) -> bool:
@@ -105,7 +106,7 @@ def _missing(
             left[words] -= 1
         else:
             unmatched.append((node, words))
-    changed = list(+left)
+    changed = list(+left)[:100]  # enough to choose by, and it keeps the work linear
 
     def likeness(words: frozenset[str]) -> float:
         return max((len(words & other) / len(words | other) for other in changed), default=0)

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import click
 
+from porter.commands.output import counted
+
 _OUTPUT = click.Path(dir_okay=False, allow_dash=True)
 
 
@@ -23,7 +25,7 @@ def command(
 
     With neither --html nor --markdown, both are written, to .porter/report.html and report.md.
     """
-    from porter.report.gather import gather
+    from porter.report.gather import diffs_newer_than, gather
     from porter.report.markdown import as_markdown
     from porter.report.page import as_html
     from porter.runner.outcomes import Run, distinct
@@ -41,6 +43,11 @@ def command(
     with workspace.lock(shared=True):
         require_synced(workspace)
         report = gather(workspace, run, base)
+        if runs and not results and (newer := diffs_newer_than(workspace, last)):
+            stale = (
+                f"{counted(newer, 'diff')} changed after these results. Run `porter test` again."
+            )
+            report.notes.append(stale)
     if html is None and markdown is None:
         html, markdown = (workspace.at(workspace.private, f"report.{x}") for x in ("html", "md"))
     for target, render in (html, as_html), (markdown, as_markdown):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 from porter import __version__
 from porter.checks.gate import Verdict, check
@@ -48,6 +49,13 @@ def gather(workspace: Workspace, run: Run, base_ref: str | None) -> Report:
         total=total,
         folders=folders,
         files=[file for path, file in sorted(files.items()) if _has_news(file)],
+    )
+
+
+def diffs_newer_than(workspace: Workspace, results: Path) -> int:
+    written = results.stat().st_mtime
+    return sum(
+        (workspace.patches / name).lstat().st_mtime > written for name in workspace.diff_files
     )
 
 

@@ -1,4 +1,4 @@
-"""Stored diffs as rows to show: hand edits with their context, generated changes with their rules."""
+"""Diffs as rows to show: hand edits with their context, generated changes with their rules."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -119,6 +119,7 @@ def added(code):
         ("globals())", "globals(), only_for=['cpu'])", "lost-test", "none for the NPU"),
         ("globals())", "globals(), except_for='npu')", "lost-test", "none for the NPU"),
         ("globals())", "globals(), only_for='cuda')", "leftover-guard", "`cuda`"),
+        (*added("if lane.device.type != 'cuda': return"), "leftover-guard", "test_close"),
         (*added("if not TEST_CUDA: return"), "leftover-guard", "TestLanes::test_close"),
         (*added("torch.cuda.tunable.enable()"), "missing-api", "which TestLanes::test_close needs"),
         ("    run_tests()", "    pass", "lost-test", "run_tests()"),
@@ -232,6 +233,14 @@ def test_however_the_file_is_written(saved):
         "lost-assertion",
         "undefined-name",
     ]
+
+
+def test_long_chains_below_the_limit_are_checked():
+    branches = "".join(f"    elif x == {n}: pass\n" for n in range(600))
+    assertion = "    assert " + " + ".join(["x"] * 450) + "\n"
+    upstream = f"def test_it(x):\n    if x: pass\n{branches}{assertion}"
+    [finding] = findings(upstream.replace(assertion, "").encode(), upstream.encode())
+    assert finding.finding == "lost-assertion"
 
 
 def test_reading_only_the_changed_functions_misses_nothing():

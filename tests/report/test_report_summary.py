@@ -1,5 +1,6 @@
 """The Markdown summary, and what it says a branch has changed."""
 
+import os
 import shutil
 
 from markdown_it import MarkdownIt
@@ -91,6 +92,18 @@ def test_results_of_shards_are_merged_and_a_bad_file_is_named(project):
     assert "1 passed" in said and "`test/test_a.py::TestA::test_two` `Off by one`" in said
     (project.root / "two.xml").write_text("<testsuite>\n<oops")
     assert "two.xml:2" in summary(project, "--results", "two.xml", code=2)
+
+
+def test_results_from_before_an_edit_are_called_old(project):
+    project.upstream({"test_a.py": SOURCE})
+    project.porter("apply", "--all")
+    results = project.root / ".porter" / "results.xml"
+    results.write_text(
+        '<testsuite><testcase classname="test.test_a" name="test_open"/></testsuite>'
+    )
+    assert "changed after these results" not in summary(project)
+    os.utime(results, (0, 0))
+    assert "1 diff changed after these results" in summary(project)
 
 
 def test_users_text_stays_text():
