@@ -85,15 +85,25 @@ def test_each_worker_has_a_card_and_multi_device_tests_have_all(project):
         def teardown_function():
             helper.used = True
         """
+    shared = """
+        import os, time, pytest
+
+        @pytest.mark.parametrize("n", range(4))
+        def test_waits_for_a_second_worker(n):
+            os.makedirs(f"workers/{os.getpid()}", exist_ok=True)
+            while len(os.listdir("workers")) < 2:
+                time.sleep(0.05)
+        """
+    generate(project, {"test_e.py": shared})
     files = {f"test_{name}.py": one.format(name) + "#" * 1000 for name in "ab"}
     helper = "import os\nTWO = ',' in os.environ['ASCEND_RT_VISIBLE_DEVICES']"
     generate(project, {**files, "test_c.py": several, "test_d.py": guarded, "helper.py": helper})
     env = {**os.environ, cards.VISIBLE: "2,3", "PORTER_SIM_DEVICES": "4"}
-    project.porter("test", *SIM, "-n", 2, code=1, env=env)
+    project.porter("test", *SIM, "-n", 2, "--timeout", 60, code=1, env=env)
     assert sorted((project.root / "cards").read_text()) == ["2", "3"]
     found = outcomes(project)
     assert found.pop("test_fatal") == "failed"
-    assert list(found.values()) == ["passed-off-device"] * 6
+    assert list(found.values()) == ["passed-off-device"] * 10
 
 
 def test_which_tests_speak_of_several_cards():
@@ -171,6 +181,12 @@ VERDICTS = """
         def test_child_touches(self):
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 pool.apply(exec, ["import torch; torch.ones(1, device='npu')"])
+
+    def test_poison():
+        torch.hazard = torch.library.Library("aten", "IMPL")
+        torch.hazard.impl("sum", lambda x, **_: x.new_zeros(()), "AutogradPrivateUse1")
+
+    def test_never_reached(): pass
     """
 
 
@@ -207,10 +223,12 @@ def test_plain_pytest_tells_every_outcome_apart(project):
         },
         "failed": {
             "test_fails",
+            "test_poison",
             "test_subtest_fails",
             *(f"test/test_{name}.py" for name in ("empty", "exits", "skips")),
         },
     }
+    assert "test_poison poisoned the device" in output
     header, _, closing = output.partition("= porter =")
     facts = results.read_run(project.root / "r.xml").facts
     assert "7 beyond the simulator" in closing and "7 not simulated" in closing
