@@ -55,6 +55,7 @@ class Text:
             kept = old[before : len(old) - after]
             if kept and (any(kept) or kept == old):
                 starts = [at - before for at in self._find(kept)]
+                starts = [at for at in starts if self._is_near_its_tests(old, at)]
                 if starts := [at for at in starts if self.may_mean(hunk, at)]:
                     return Matches(starts, max(before, after))
         raise _mismatch(hunk)
@@ -71,6 +72,14 @@ class Text:
     def test_at(self, hunk: Hunk, start: int) -> str:
         owners = outline(self._source).owners
         return owners[min(max(hunk.changes(start)[0].at, 0), len(owners) - 1)]
+
+    def _is_near_its_tests(self, old: list[bytes], start: int) -> bool:
+        """A test that the context names may be off by a few lines, but not somewhere else."""
+        return all(
+            any(abs(row - start - n) <= FUZZ for row in self._where[line])
+            for n, line in enumerate(old)
+            if line.lstrip().startswith(b"def test") and line in self._where
+        )
 
     def _before(self, index: int) -> _Above:
         return self._above[min(max(index, 0), len(self.lines))]

@@ -3,7 +3,6 @@
 `patch` takes the nearest match. Tests repeat each other, so the nearest can be another test.
 """
 
-import math
 from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from typing import NamedTuple
@@ -29,12 +28,12 @@ def place(file: FilePatch, source: bytes) -> Placed:
     sure = [
         (hunk, found.starts[0])
         for hunk, found in zip(file.hunks, matches, strict=True)
-        if len(found.starts) == 1 and hunk.side("-")
+        if len(found.starts) == 1 and not found.fuzz and hunk.side("-")
     ]
     sure.sort(key=lambda pair: pair[0].start)
     starts = [
-        _choose(hunk, found.starts, in_order, sure, same_file, text)
-        for hunk, found, in_order in zip(file.hunks, matches, _in_order(matches), strict=True)
+        _choose(hunk, found.starts, sure, same_file, text)
+        for hunk, found in zip(file.hunks, matches, strict=True)
     ]
 
     changes = sorted(
@@ -76,27 +75,10 @@ def apply(source: bytes, changes: list[Change]) -> bytes:
     return b"".join([*ended, *new[-1:]])
 
 
-def _in_order(matches: list[Matches]) -> list[list[int]]:
-    """Of each hunk's matches, those that leave room for the hunks before it and after it."""
-    possible = [found.starts for found in matches]
-    for direction in (1, -1):
-        limit = -math.inf
-        for n in range(len(possible))[::direction]:
-            if len(matches[n].starts) > 1:
-                possible[n] = [start for start in possible[n] if direction * start > limit]
-            limit = min((direction * start for start in possible[n]), default=limit)
-    return possible
-
-
 def _choose(
-    hunk: Hunk,
-    starts: list[int],
-    in_order: list[int],
-    sure: list[tuple[Hunk, int]],
-    same_file: bool | None,
-    text: Text,
+    hunk: Hunk, starts: list[int], sure: list[tuple[Hunk, int]], same_file: bool | None, text: Text
 ) -> int:
-    """Pick among a hunk's matches, by the nearest hunks that fit in one place only."""
+    """Pick among a hunk's matches. `sure` are the hunks that fit in one place only, in order."""
     if not hunk.side("-") and same_file is False:
         raise Misfit(hunk.number, f"this hunk has no context, and upstream has changed. {REDO}")
     if same_file and hunk.start in starts:
@@ -104,18 +86,13 @@ def _choose(
 
     low = bisect_left(sure, hunk.start, key=lambda pair: pair[0].start)
     high = bisect_right(sure, hunk.start, key=lambda pair: pair[0].start)
-    above, below = sure[max(low - 1, 0) : low], sure[high : high + 1]
-    offsets = [start - other.start for other, start in above + below]
-    expected = {hunk.start + offset for offset in offsets or [0]}
+    around = sure[max(low - 1, 0) : low] + sure[high : high + 1]
+    expected = {hunk.start + start - other.start for other, start in around} or {hunk.start}
     if len(starts) > 1:
-        # Line numbers decide only where the hunks on both sides moved alike, or nothing moved.
-        steady = len(offsets) == 2 or (same_file is None and not any(offsets))
-        if steady and len(expected) == 1 and expected <= set(starts):
-            return expected.pop()
-        tests = {text.test_at(other, start) for other, start in above + below}
-        beside = [at for at in in_order if at in expected and text.test_at(hunk, at) in tests]
-        headed = [at for at in in_order if text.has_heading(hunk, at)]
-        likely = beside or headed or in_order
+        # Tests are added and reordered, so line numbers count only from a hunk in the same test.
+        tests = {text.test_at(other, start) for other, start in around}
+        beside = [at for at in starts if at in expected and text.test_at(hunk, at) in tests]
+        likely = beside or [at for at in starts if text.has_heading(hunk, at)]
         if len(likely) != 1:
             lines = ", ".join(str(start + 1) for start in starts[:5])
             raise Misfit(hunk.number, f"this hunk fits in several places (lines {lines}). {REDO}")
@@ -128,7 +105,8 @@ def _choose(
 def _refuse_if_lookalike(hunk: Hunk, start: int, expected: set[int], text: Text) -> None:
     """The only match may be a twin, if the test that was meant has changed a little."""
     old = [line.text.rstrip() for line in hunk.side("-")]
-    if any(DEFINITION.match(line) for line in old):
+    there = text.lines[max(start, 0) : start + len(old)]
+    if any(DEFINITION.match(line) and line in there for line in old):
         return
     telling = [line for line in old if line]
     found = text.test_at(hunk, start)

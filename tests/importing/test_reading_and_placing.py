@@ -2,7 +2,9 @@
 
 import random
 import subprocess
+from contextlib import suppress
 
+import pygit2
 import pytest
 
 from porter.importing.placing import apply, place
@@ -179,6 +181,31 @@ def test_fuzz_never_ignores_the_name_of_the_test(tmp_path):
     patch = git_diff(tmp_path, old, old.replace("c = 3", "c = 33"))
     with pytest.raises(Refused, match="does not match"):
         patched(patch, twins("other"))
+
+
+def test_among_lookalikes_an_edit_lands_in_its_own_test_or_is_refused():
+    chance = random.Random(7)
+
+    def text(bodies):
+        tests = (f"    def test_{n}(self):\n{''.join(body)}\n" for n, body in enumerate(bodies))
+        return "class TestA:\n" + "".join(tests)
+
+    def with_line(bodies, test, line):
+        bodies = [list(body) for body in bodies]
+        bodies[test][chance.randrange(len(bodies[test]))] = f"        {line}\n"
+        return bodies
+
+    landed = 0
+    for _ in range(400):
+        shapes = [[f"        v = {chance.randrange(30)}\n" for _ in range(n)] for n in (4, 7, 11)]
+        old, meant = chance.choices(shapes, k=5), chance.randrange(5)
+        sides = text(old).encode(), text(with_line(old, meant, "edited()")).encode()
+        patch = pygit2.Patch.create_from(*sides, "test/t.py", "test/t.py").text
+        with suppress(Refused):
+            result = patched(patch, text(with_line(old, chance.randrange(5), "changed()")))
+            assert result.partition("edited()")[0].count("def test_") == meant + 1, patch
+            landed += 1
+    assert landed > 150
 
 
 def test_whatever_git_writes_gives_the_file_it_was_made_from(tmp_path):
