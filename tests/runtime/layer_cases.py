@@ -352,6 +352,20 @@ def mended_class_names_and_dtypes():
         assert hasattr(classes["TestXNPU"], "test_a_npu_float16")
 
 
+def mended_only_for_and_except_for():
+    from torch.testing._internal.common_device_type import get_desired_device_type_test_bases
+
+    for options, expected in [
+        ({"only_for": "npu"}, ["npu"]),
+        ({"only_for": ["npu:0"]}, ["npu"]),
+        ({"only_for": ("cpu", "privateuse1")}, ["cpu", "npu"]),
+        ({"except_for": "npu"}, ["cpu"]),
+        ({"only_for": "cuda"}, []),
+    ]:
+        bases = get_desired_device_type_test_bases(**options)
+        assert [base.device_type for base in bases] == expected
+
+
 def mended_all_device_types():
     from torch.testing._internal.common_device_type import get_all_device_types
 

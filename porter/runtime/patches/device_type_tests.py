@@ -29,3 +29,18 @@ def mend() -> None:
     npu.no_magma = npu.no_cudnn = True
     npu.cudnn_version = None
     npu.has_cudnn = harness.CUDATestBase.has_cudnn
+    harness.filter_desired_device_types = _filter
+
+
+def _filter(bases: Any, except_for: Any = None, only_for: Any = None) -> list[Any]:
+    """torch's own generates nothing for "npu:0", nor, in some releases, for "npu"."""
+    excluded, wanted = _kinds(except_for), _kinds(only_for)
+    if both := excluded & wanted:
+        raise AssertionError(f"device ({both}) appeared in both except_for and only_for")
+    kept = (base for base in bases if base.device_type not in excluded)
+    return [base for base in kept if not wanted or base.device_type in wanted]
+
+
+def _kinds(devices: Any) -> set[str]:
+    names = devices.replace(",", " ").split() if isinstance(devices, str) else devices or ()
+    return {name.partition(":")[0].replace("privateuse1", "npu") for name in names}

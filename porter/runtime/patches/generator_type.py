@@ -17,11 +17,16 @@ def probe() -> str | None:
 
 
 def mend() -> None:
-    proxy = torch.Generator
-    create = proxy.__new__
+    real, transferring = torch._C.Generator, torch.Generator
 
-    def new(cls: Any, device: Any = "cpu") -> Any:
-        generator = create(cls, device)  # this turns "cuda" into "npu"
-        return torch._C.Generator(generator.device) if cls is proxy else generator
+    class Meta(type(transferring)):  # type: ignore[misc]
+        def __instancecheck__(cls, instance: Any) -> bool:
+            return type.__instancecheck__(real if cls is Generator else cls, instance)
 
-    proxy.__new__ = new
+    class Generator(transferring, metaclass=Meta):  # type: ignore[misc, valid-type]
+        def __new__(cls, device: Any = "cpu") -> Any:
+            generator = super().__new__(cls, device)  # this turns "cuda" into "npu"
+            return real(generator.device) if cls is Generator else generator
+
+    Generator.__module__, Generator.__qualname__ = "torch", "Generator"
+    torch.Generator = Generator
