@@ -41,6 +41,10 @@ class Conditions:
             return decisive if decisive in values else None if None in values else not decisive
         if isinstance(node, ast.Compare) and len(node.ops) == 1:
             other, operator = node.comparators[0], node.ops[0]
+            version = guards.VERSIONS.get(".".join(dotted(getattr(node.left, "func", node))))
+            if version and isinstance(operator, ast.GtE) and isinstance(other, ast.Tuple):
+                floor = tuple(getattr(each, "value", None) for each in other.elts)
+                return version >= floor if {*map(type, floor)} == {int} else None
             if self.truth(node.left, depth) is not False or not isinstance(other, ast.Constant):
                 return None
             if other.value is None:

@@ -13,7 +13,7 @@ from porter.rewrite.facts import Facts, Located
 from porter.rewrite.locate import Mention, mentions, words_with
 from porter.rewrite.model import Options
 from porter.rewrite.roles import is_lookup
-from porter.rewrite.scopes import called, dotted, imported
+from porter.rewrite.scopes import called, dotted, imported, module_alias
 from porter.rewrite.site import FIELD, Outcome, Site
 from porter.rewrite.source import Edit, Source
 from porter.rewrite.tables import guards
@@ -123,7 +123,8 @@ def _dispatcher() -> Callable[[Site, Options], Outcome | None]:
 
 def _aliases(found: list[Mention]) -> Iterator[str]:
     """Names that say nothing of CUDA, but were imported from it."""
-    nodes = {node for mention in found for node in mention.path[-2:]}
+    nodes = {node for mention in found for node in mention.path[-4:]}
+    yield from (node.targets[0].id for node in nodes if module_alias(node))
     for statement in (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)):
         for name, origin in imported(statement):
             is_guard = origin.rpartition(".")[2] in guards.GUARDS

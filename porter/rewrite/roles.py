@@ -75,6 +75,8 @@ def use_of_name(path: list[Any]) -> str:
     if isinstance(parent, ast.Compare):
         by_identity = isinstance(parent.ops[0], ast.Is | ast.IsNot | ast.Eq | ast.NotEq)
         return "" if by_identity else "parsed"
+    if len(getattr(parent, "elts", ())) > 1:
+        return "listed"
     return "parsed" if isinstance(parent, ast.Subscript) else ""
 
 

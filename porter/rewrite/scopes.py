@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from porter.rewrite.tables.names import MODULES
+
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SCOPES = {ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda}
@@ -75,6 +77,14 @@ def imported(statement: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]
             yield root, root
 
 
+def module_alias(statement: ast.AST) -> str:
+    """The module, for a statement like `cuda = torch.cuda`, which is an import in all but form."""
+    if type(statement) is not ast.Assign or type(statement.value) is not ast.Attribute:
+        return ""
+    name = ".".join(dotted(statement.value))
+    return name if name in MODULES and [*map(type, statement.targets)] == [ast.Name] else ""
+
+
 def _bindings(scope: Any) -> dict[str, list[Binding]]:
     table = defaultdict(list)
     if isinstance(scope, _COMPREHENSIONS):
@@ -86,6 +96,7 @@ def _bindings(scope: Any) -> dict[str, list[Binding]]:
         for argument in filter(None, [*named, arguments.vararg, arguments.kwarg]):
             table[argument.arg].append(Binding(argument))
     outer = []
+    fallbacks: set[ast.stmt] = set()
     for statement in () if isinstance(scope, ast.Lambda) else statements(scope.body):
         kind = type(statement)
         if kind in _SIMPLE:
@@ -93,6 +104,10 @@ def _bindings(scope: Any) -> dict[str, list[Binding]]:
         if kind is ast.Import or kind is ast.ImportFrom:
             for name, origin in imported(statement):
                 table[name].append(Binding(statement, origin))
+        elif origin := module_alias(statement):
+            table[statement.targets[0].id].append(Binding(statement, origin))
+        elif kind is ast.Try:
+            fallbacks.update(each for handler in statement.handlers for each in handler.body)
         elif kind in _SCOPES:
             table[statement.name].append(Binding(statement))
         elif kind is ast.Global or kind is ast.Nonlocal:
@@ -101,7 +116,9 @@ def _bindings(scope: Any) -> dict[str, list[Binding]]:
             targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
             for target in [*targets, *(i.optional_vars for i in getattr(statement, "items", ()))]:
                 for name in assigned(target):
-                    table[name].append(Binding(statement))
+                    # What stands in for an import that failed is still that import.
+                    if not (statement in fallbacks and name in table and table[name][-1].imported):
+                        table[name].append(Binding(statement))
     for name in outer if not isinstance(scope, ast.Module) else ():
         table.pop(name, None)
     return table
@@ -156,7 +173,7 @@ class Scopes:
 
 
 def _is_placeholder(statement: ast.AST) -> bool:
-    """`name = None`, which stands in for an import that failed."""
+    """`name = None`, where the import is conditional."""
     value = getattr(statement, "value", None)
     return isinstance(value, ast.Constant) and value.value is None
 

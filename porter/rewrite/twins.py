@@ -75,4 +75,4 @@ def keyword_twin(callee: str, keyword: str, release: str) -> str:
     if parameters is not None and keyword in parameters:
         return keyword
     is_open = parameters is None or any(name.startswith("**") for name in parameters)
-    return names.KEYWORDS.get((found.new, keyword), keyword if is_open else "")
+    return names.KEYWORDS.get((found.new.rpartition(".")[2], keyword), keyword if is_open else "")

@@ -33,6 +33,7 @@ __all__ = [
     "TEST_NPU_FUSED_ATTENTION",
     "TEST_NPU_GRAPH",
     "at_least_x_npu",
+    "baseline_nccl_version",
     "baseline_version",
     "clear_blas_workspaces",
     "dtypesIfNPU",
@@ -76,6 +77,11 @@ def baseline_version() -> tuple[int, ...]:
     return tuple(map(int, BASELINE_VERSION.split(".")))
 
 
+def baseline_nccl_version() -> tuple[int, int, int]:
+    """The release that brought bfloat16 and averaging, which HCCL has too."""
+    return 2, 10, 3
+
+
 def get_device_capability(device: object = None) -> tuple[int, int]:
     return torch.npu.get_device_capability(device) or (8, 0)
 
@@ -105,7 +111,7 @@ def dtypesIfNPU(*dtypes: Any) -> Decorator:
 
 
 def skipNPUIf(condition: object, reason: str) -> Decorator:
-    return skip_npu(reason) if condition else lambda test: test
+    return lambda test: _skip_unless_on_cpu(test, reason) if condition else test
 
 
 def requires_npu(test: Any = None) -> Any:
@@ -160,30 +166,31 @@ def with_hccl_blocking_wait(test: Any) -> Any:
     return mock.patch.dict(os.environ, variables)(test)
 
 
-def _is_off_npu(case: object, arguments: dict[str, Any]) -> bool:
-    """Whether this is the variant of a device-generic test that runs on another device."""
-    device = arguments.get("device") or getattr(case, "device_type", None)
-    device = device or inspect.getattr_static(case, "device", None)
-    return isinstance(device, str) and device.partition(":")[0] in ("cpu", "meta")
+def _skip_unless_on_cpu(test: Any, reason: str) -> Any:
+    """Skip every variant of a device-generic test but the CPU's."""
+
+    @functools.wraps(test)
+    def wrapper(case: object, *args: Any, **kwargs: Any) -> Any:
+        device = kwargs.get("device") or getattr(case, "device_type", None)
+        device = device or inspect.getattr_static(case, "device", None)
+        if isinstance(device, str) and device.partition(":")[0] in ("cpu", "meta"):
+            return test(case, *args, **kwargs)
+        raise unittest.SkipTest(reason)
+
+    return wrapper
 
 
 def skip_npu(reason: str) -> Decorator:
-    """Skip a test or a class. The CPU variant of a device-generic test still runs."""
+    """Skip a test or a class. The CPU variant of a device-generic one still runs."""
 
     def decorate(test: Any) -> Any:
         if hasattr(test, "setUpClass"):
-            test.setUpClass = classmethod(decorate(test.setUpClass.__func__))
+            test.setUpClass = classmethod(_skip_unless_on_cpu(test.setUpClass.__func__, reason))
             return test
-        if isinstance(test, type):  # a mixin or a template
-            return unittest.skip(reason)(test)
-
-        @functools.wraps(test)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            if args and _is_off_npu(args[0], kwargs):
-                return test(*args, **kwargs)
-            raise unittest.SkipTest(reason)
-
-        return wrapper
+        parameters = list(inspect.signature(test).parameters)
+        if parameters[:1] == ["self"] and {"device", "devices"} & {*parameters}:
+            return _skip_unless_on_cpu(test, reason)
+        return unittest.skip(reason)(test)  # before setUp, which may start processes
 
     return decorate
 

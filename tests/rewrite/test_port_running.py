@@ -12,6 +12,7 @@ from rule_examples import PATH, clean
 import porter
 from porter.rewrite.engine import port
 from porter.rewrite.model import Options
+from porter.rewrite.tables import guards
 
 SUITE = """
     import os
@@ -42,6 +43,7 @@ SUITE = """
             self.assertTrue(Event().query())
             self.assertGreaterEqual(torch.cuda.get_device_capability(), (7, 0))
             self.assertGreaterEqual(MAJOR, 11)
+            self.assertEqual(torch.cuda.nccl.version(), NCCL)
 
         @skip_if_lt_x_gpu(2)
         @skip_if_no_gpu
@@ -95,6 +97,7 @@ def test_a_ported_suite(tmp_path):
     # transfer_to_npu alone makes common_cuda fail on import, so its guards come from a sibling.
     suite = clean(SUITE).replace("torch.testing._internal.common_cuda", "sibling")
     (tmp_path / "sibling.py").write_text("SM80OrLater = TEST_MULTIGPU = False\n")
+    suite = suite.replace("NCCL)", f"{guards.VERSIONS['torch.cuda.nccl.version']})")
     options = Options(move_to_npu=("TestPlain::test_moved",))
     (tmp_path / "suite.py").write_bytes(port(suite.encode(), PATH, options).source)
     variables = {"PORTER_DEVICE": "sim", "PORTER_PATCHES_OFF": "all"}
@@ -124,8 +127,6 @@ def test_a_ported_suite(tmp_path):
 
 
 def test_npu_support_has_every_name_that_the_rules_write():
-    from porter.rewrite.tables import guards
-
     package = Path(porter.__file__).parent
     code = "".join(path.read_text("utf-8") for path in (package / "rewrite").rglob("*.py"))
     written = set(re.findall(r"\bnpu_support\.(\w+)", code))

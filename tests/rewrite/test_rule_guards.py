@@ -45,6 +45,10 @@ test_changes = changes(
         "from torch.testing._internal.jit_utils import RUN_CUDA as on\non",
         "from torch.testing._internal.jit_utils import RUN_CUDA as on\nnpu_support.TEST_NPU",
     ),
+    (
+        "try: from a import HAS_CUDA\nexcept ImportError: HAS_CUDA = False\nf(HAS_CUDA)",
+        "try: from a import HAS_CUDA\nexcept ImportError: HAS_CUDA = False\nf(npu_support.HAS_NPU)",
+    ),
     ("from sibling import *\nRUN_CUDA", "from sibling import *\nnpu_support.TEST_NPU"),
 )
 

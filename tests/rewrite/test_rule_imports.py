@@ -5,6 +5,7 @@ test_changes = changes(
     ("from torch.cuda import Event\nEvent()", "from torch.npu import Event\nEvent()"),
     ("from torch.cuda import CUDAGraph", "from torch.npu import NPUGraph as CUDAGraph"),
     ("from torch.cuda import CUDAGraph as G", "from torch.npu import NPUGraph as G"),
+    ("from torch.cuda.nvtx import range as span", "span = torch_npu.npu.mstx.annotate"),
     ("from torch.cuda.amp import autocast", "from torch_npu.npu.amp import autocast"),
     (
         "from torch.cuda import Event, tunable",

@@ -2,6 +2,7 @@ from rule_examples import changes, leaves
 
 test_changes = changes(
     "keywords",
+    ("torch.cuda.graphs.graph(cuda_graph=g)", "torch.npu.graphs.graph(npu_graph=g)"),
     ("torch.cuda.graph(cuda_graph=g)", "torch.npu.graph(npu_graph=g)"),
     ("torch.cuda.get_device_name(device=0)", "torch.npu.get_device_name(device_name=0)"),
     (

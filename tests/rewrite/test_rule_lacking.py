@@ -1,3 +1,4 @@
+import pytest
 from rule_examples import changes, leaves, run
 
 SKIP = '@npu_support.skip_npu("torch_npu lacks {}")'
@@ -64,7 +65,12 @@ FILE = """
         def test_option(self):
             configure("pinned_use_cuda_host_register:True")
 
+        def test_library(self):
+            torch.backends.cuda.preferred_linalg_library("cusolver")
+
         def test_harmless(self):
+            torch.backends.cuda.preferred_linalg_library("default")
+            sdpa_kernel([torch.nn.attention.SDPBackend.CUDNN_ATTENTION, MATH])
             other.prepare()
             with torch.backends.cudnn.flags(enabled=False):
                 pass
@@ -87,15 +93,22 @@ def test_only_the_tests_that_need_the_thing_are_skipped():
         "TestOne::test_setting": "torch.backends.cuda.preferred_blas_library",
         "TestOne::test_value": "torch.backends.cudnn.allow_tf32",
         "TestOne::test_option": "the allocator option pinned_use_cuda_host_register",
+        "TestOne::test_library": "the library cusolver",
         "TestTwo::test_fixture": "torch.cuda.gds",
     }
-    assert text.count("skip_npu") == 7
+    assert text.count("skip_npu") == 8
     assert SKIP.format("torch.cuda.gds") + "\nclass TestTwo" in text
 
 
 def test_a_helper_that_runs_at_import_does_not_take_the_file_down():
     text, _, _ = run("def tune():\n    torch.cuda.tunable.enable()\ndef start(): tune()\nstart()")
     assert 'npu_support.missing("torch.cuda.tunable")()' in text
+
+
+@pytest.mark.parametrize(("floor", "count"), [("(2, 10)", 1), ("(2, 11, 1)", 0)])
+def test_a_branch_for_a_later_nccl_is_no_cause(floor, count):
+    code = f"def test_it():\n    if torch.cuda.nccl.version() >= {floor}: torch.cuda.gds.f()"
+    assert len(run(code)[2]) == count
 
 
 def test_with_the_rule_off_nothing_is_skipped():

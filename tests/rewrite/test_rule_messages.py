@@ -9,6 +9,7 @@ test_changes = changes(
     "messages",
     (raises('"found cuda:0 and cpu"'), raises('"found npu:0 and cpu"')),
     (raises('"Expected a cuda device"'), raises('"Expected a npu device"')),
+    (raises("\"the 'SparseCUDA' backend\""), raises("\"the 'Sparsenpu' backend\"")),
     (raises('"CUDA out of memory"'), raises('"NPU out of memory"')),
     (raises(r'r"is torch\.cuda\.FloatTensor"'), raises(r'r"is torch\.npu\.FloatTensor"')),
     ("""x = "tensor(1, device='cuda:0')" """, """x = "tensor(1, device='npu:0')" """),

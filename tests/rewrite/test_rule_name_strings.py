@@ -22,3 +22,7 @@ test_keeps = leaves(
     'patch("torch._inductor.config.triton.cudagraphs")',
     'x = "torch.cuda.tunable"',
 )
+
+test_reports = leaves(
+    "reported", 'x.type("torch.cuda.sparse.FloatTensor")', 'patch("torch.cuda.gds.GdsFile")'
+)

@@ -19,6 +19,11 @@ test_changes = changes(
     ("dist.is_nccl_available()", "dist.is_hccl_available()"),
     ("dist.ProcessGroupNCCL.Options", "torch_npu._C._distributed_c10d.ProcessGroupHCCL.Options"),
     ("getattr(torch.cuda, name)", "getattr(torch.npu, name)"),
+    ("m = torch.cuda\nm.nvtx.mark(1)", "m = torch.npu\ntorch.npu.mstx.mark(1)"),
+    (
+        "m = torch.cuda\nif x: m = torch.xpu\nm.init()",
+        "m = torch.npu\nif x: m = torch.xpu\nm.init()",
+    ),
     ("import torch as th\nth.cuda.init()", "import torch as th\nth.npu.init()"),
     ("import torch.cuda as c\nc.init()", "import torch.cuda as c\ntorch.npu.init()"),
     ("from torch import cuda\ncuda.init()", "from torch import cuda\ntorch.npu.init()"),

@@ -32,8 +32,9 @@ class Imports(Rule):
         for alias in updated_node.names:
             name, bound = alias.evaluated_name, alias.evaluated_alias or alias.evaluated_name
             home, _, member = self._target(name, bound).rpartition(".")
-            if not home:
-                value = cst.parse_expression(f'npu_support.missing("{module}.{name}")')
+            if not home or home.endswith(".mstx"):  # a class, where nvtx is a module
+                code = f"{home}.{member}" if home else f'npu_support.missing("{module}.{name}")'
+                value = cst.parse_expression(code)
                 stand_ins.append(cst.Assign([cst.AssignTarget(cst.Name(bound))], value))
                 continue
             asname = alias.asname or (cst.AsName(cst.Name(bound)) if member != bound else None)

@@ -19,6 +19,8 @@ class Lacking(NameRule):
         settings = names.SETTINGS | names.NEAREST if site.use == "asserted" else names.SETTINGS
         if setting := under(name, settings):
             self.notes.append(lacking(site.code, setting, optional=True))
+        elif name in names.CHOICES and site.use == "listed":
+            self.keep("one choice among others")
         elif found and not found.new and site.use == "probed":
             self.keep(f"asks whether there is {found.old}")
         elif found and not found.new:
@@ -43,7 +45,7 @@ class Lacking(NameRule):
 
 
 class Causes(TextRule):
-    """In a file that is ported already, the name of what is lacking stays as it was written."""
+    """Strings that name what is lacking: in a choice of library, or in a file already ported."""
 
     kinds = ("string",)
     order = 5
@@ -51,4 +53,6 @@ class Causes(TextRule):
     def reword(self, text: str) -> str:
         if self.site.callee in ("npu_support.missing", "npu_support.skip_npu"):
             return self.settle(text, Note("kept", "", "names what torch_npu lacks"))
+        if self.function == "preferred_linalg_library":
+            return self.settle(text, lacking("", f"the library {text}", optional=True))
         return text

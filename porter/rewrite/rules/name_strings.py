@@ -30,7 +30,7 @@ class NameStrings(TextRule):
             if site.use == "compared" and "repr" in site.argument:  # a class prints its real home
                 new = new.replace("torch.npu.", "torch_npu.npu.")
             return self.substitute(_WHOLE, lambda _: new + text[len(found.old) :], text)
-        if found and self.function == "patch":
+        if found and self.function in ("patch", "type", "set_default_tensor_type"):
             self.notes.append(lacking(text, found.old))
         return text
 

@@ -24,7 +24,7 @@ class Namespace(NameRule):
         if bound not in names.MODULES and len(bound) >= len(found.old):
             self.keep("its import is ported")
             return None
-        if site.positionals > names.POSITIONALS.get(new, site.positionals):
+        if site.positionals > names.POSITIONALS.get(new.rpartition(".")[2], site.positionals):
             self.report(f"{new} takes its later arguments in another order")
         if (site.use == "stored" or site.member) and new.startswith("npu_support"):
             return self.keep("replaces a function that ported code does not call")

@@ -98,6 +98,11 @@ ACCELERATOR_CALLS = {
     "torch.distributed.is_nccl_available",
 }
 
+# What npu_support answers for NCCL's version, by the call's name before porting and after.
+VERSIONS = dict.fromkeys(
+    ["torch.cuda.nccl.version", "npu_support.baseline_nccl_version"], (2, 10, 3)
+)
+
 # Flags of other platforms, false wherever torch_npu runs.
 ELSEWHERE = {
     "TEST_WITH_ROCM", "IS_ROCM", "hip", "ROCM_HOME", "IS_WINDOWS", "IS_MACOS", "IS_JETSON",

@@ -9,6 +9,8 @@ TWINS = {
     "CUDA graphs must be captured": "NPU graphs must be captured",
     "deserialize object on CUDA": "deserialize object on NPU",
     "deserialize object on a CUDA": "deserialize object on a NPU",
+    "CUDA' backend": "npu' backend",
+    "CUDA)' backend": "npu)' backend",
     "fast path of CUDAGraphs": "fast path of NPUGraphs",
     "available for CUDA storage": "available for NPU storage",
 }

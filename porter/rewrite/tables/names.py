@@ -12,6 +12,7 @@ RENAMES = {
     "torch.cuda.cudart": "torch.npu.npurt",
     "torch.cuda.OutOfMemoryError": "torch.OutOfMemoryError",
     "torch.cuda.get_device_capability": "npu_support.get_device_capability",
+    "torch.cuda.nccl.version": "npu_support.baseline_nccl_version",
     "torch.cuda.is_tf32_supported": "npu_support.is_tf32_supported",
     "torch._C._cuda_clearCublasWorkspaces": "npu_support.clear_blas_workspaces",
     "torch._C._host_emptyCache": "torch_npu._C._npu_hostEmptyCache",
@@ -60,14 +61,15 @@ INDIRECT = {
     **dict.fromkeys(["__cuda_array_interface__", "__cuda_stream__"]),
 }
 
+# By the last name of the function.
 KEYWORDS = {
-    ("torch.npu.graph", "cuda_graph"): "npu_graph",
-    ("torch.npu.get_device_properties", "device"): "device_name",
-    ("torch.npu.get_device_name", "device"): "device_name",
+    ("graph", "cuda_graph"): "npu_graph",
+    ("get_device_properties", "device"): "device_name",
+    ("get_device_name", "device"): "device_name",
 }
 
 # How many arguments a function and its twin take in the same order.
-POSITIONALS = {"torch.npu.graph": 3}
+POSITIONALS = {"graph": 3}
 
 # The modules of torch.cuda. What lies deeper than their members is not checked.
 MODULES = {
@@ -94,7 +96,7 @@ SETTINGS = {
     *(
         f"torch.backends.cuda.{name}"
         for name in (
-            "preferred_blas_library", "preferred_linalg_library", "preferred_rocm_fa_library",
+            "preferred_blas_library", "preferred_rocm_fa_library",
             "cufft_plan_cache", "matmul.allow_fp16_accumulation", "matmul.fp32_precision",
             "matmul.allow_fp16_reduced_precision_reduction",
             "matmul.allow_bf16_reduced_precision_reduction",
@@ -124,6 +126,9 @@ LACKING = {
     "torch.nn.attention.SDPBackend.CUDNN_ATTENTION",
     "torch.sparse.SparseSemiStructuredTensorCUSPARSELT",
 }
+
+# Of those, the ones that do no harm in a list that offers others.
+CHOICES = {"torch.nn.attention.SDPBackend.CUDNN_ATTENTION"}
 
 # Functions whose second argument names a member of the first.
 BY_NAME = {"getattr", "hasattr", "setattr", "delattr", "object"}
