@@ -8,6 +8,7 @@ import click
 from porter.commands.output import counted, force_option, print_idle_settings, print_notes
 
 if TYPE_CHECKING:
+    from porter.workspace.layout import Workspace
     from porter.workspace.updating import Outcome
 
 
@@ -31,18 +32,19 @@ def command(targets: tuple[str, ...], everything: bool, force: bool) -> None:
         outcomes = apply_targets(updater, targets)
     code = print_notes(outcomes)
     print_idle_settings(workspace)
-    _summarize(outcomes)
+    _summarize(workspace, outcomes)
     sys.exit(code)
 
 
-def _summarize(outcomes: Sequence["Outcome"]) -> None:
+def _summarize(workspace: "Workspace", outcomes: Sequence["Outcome"]) -> None:
     done = [outcome for outcome in outcomes if not outcome.code]
     ruled = [outcome.ruled for outcome in done if outcome.ruled]
     ported = sum(bool(one.diff) for one in ruled)
+    stored = sum(workspace.has_diffs(outcome.path) for outcome in done) - ported
     held = f", {len(outcomes) - len(done):,} not written" if len(done) < len(outcomes) else ""
     click.echo(
-        f"{counted(len(outcomes), 'file')}: {ported:,} ported, {len(done) - len(ruled):,} from "
-        f"stored diffs, {len(ruled) - ported:,} copied{held}."
+        f"{counted(len(outcomes), 'file')}: {ported:,} ported, {stored:,} from "
+        f"stored diffs, {len(done) - ported - stored:,} copied{held}."
     )
     if not ported:
         return

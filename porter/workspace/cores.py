@@ -5,9 +5,13 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from porter.errors import PorterError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 Result = TypeVar("Result")
 
@@ -44,11 +48,24 @@ def _run(work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]]) -> Iterat
     if workers < 2:
         yield from (work(*job) for job in jobs)
         return
+    with _pool(workers) as pool:
+        yield from pool.map(work, *zip(*jobs, strict=True), chunksize=2)
+
+
+@contextmanager
+def meanwhile(work: Callable[..., Result], *arguments: object) -> Iterator[Callable[[], Result]]:
+    """Start `work` on another core, and yield what waits for its result."""
+    with _pool(1) as pool:
+        yield pool.submit(work, *arguments).result
+
+
+@contextmanager
+def _pool(workers: int) -> Iterator["Executor"]:
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(workers, initializer=_start_worker)
     try:
-        yield from pool.map(work, *zip(*jobs, strict=True), chunksize=2)
+        yield pool
     except BrokenProcessPool:
         raise PorterError("a worker was killed, perhaps for memory. Run this again.") from None
     finally:

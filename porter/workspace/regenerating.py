@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from porter.workspace.branches import merge_branches
 from porter.workspace.layout import Workspace
 from porter.workspace.needs import with_needs
-from porter.workspace.ruling import run_rules
+from porter.workspace.ruling import PORTABLE, run_rules
 from porter.workspace.survey import Problem, survey, tracked
 from porter.workspace.syncing import require_synced
 from porter.workspace.targets import resolve
@@ -24,7 +24,7 @@ def drift(workspace: Workspace, typed: Sequence[str]) -> list[Problem]:
     with workspace.lock(shared=True):
         require_synced(workspace)
         paths = chosen(workspace, typed, tracked(workspace))
-        portable = {p for p in paths if p.endswith((".py", ".expect")) or workspace.has_diffs(p)}
+        portable = {p for p in paths if p.endswith(PORTABLE) or workspace.has_diffs(p)}
         return survey(workspace, run_rules(workspace, portable, remember=False))
 
 

@@ -20,6 +20,7 @@ from porter.workspace.files import read, walk, write_atomic
 from porter.workspace.layout import Workspace
 from porter.workspace.stored import read_upstream
 
+PORTABLE = (".py", ".expect")
 _NOTES = tuple[tuple[Reference, ...], tuple[Skip, ...]]
 
 
@@ -112,7 +113,7 @@ def run_rules(
         except PorterError as error:
             results[path] = error
             continue
-        if source is None or not origin.endswith((".py", ".expect")):
+        if source is None or not origin.endswith(PORTABLE):
             results[path] = Ruled(path, upstream, Entry())
             continue
         options = workspace.settings.options(path)

@@ -12,6 +12,7 @@ from porter.patching import diffs
 from porter.patching.edits import Edit, blob_id
 from porter.patching.merge import Merged
 from porter.workspace import stored as storage
+from porter.workspace.copying import copying_data
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 from porter.workspace.ledger import Conflict, Ledger, Record, back_up, forget_bases, keep
 from porter.workspace.rebuilding import rebuild
@@ -55,15 +56,17 @@ class Updater:
 
     def apply(self, paths: Iterable[str]) -> list[Outcome]:
         """Write each file from its stored diffs, or port it if it has none."""
+        workspace, wanted = self.workspace, set(paths)
         outcomes: list[Outcome] = []
-        unported = []
-        for path in paths:
-            if not self.workspace.has_diffs(path):
-                unported.append(path)
-                continue
-            with self.attempt(path, outcomes) as outcome:
-                stored = storage.load(self.workspace, path)
-                self._write(outcome, stored, Merged(stored.final or b"", stored.edits))
+        with copying_data(workspace, wanted) as copied:
+            for path in sorted(wanted & workspace.stored_files):
+                with self.attempt(path, outcomes) as outcome:
+                    stored = storage.load(workspace, path)
+                    self._write(outcome, stored, Merged(stored.final or b"", stored.edits))
+            for path, id in copied().items():
+                self.ledger.records[path] = Record(id)
+                outcomes.append(Outcome(path, written=True))
+        unported = wanted.difference(outcome.path for outcome in outcomes)
         return outcomes + self.regen(unported, follow_renames=False)
 
     def regen(self, paths: Iterable[str], *, follow_renames: bool = True) -> list[Outcome]:

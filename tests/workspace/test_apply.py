@@ -99,6 +99,16 @@ def test_all_heeds_include_and_exclude_and_takes_on_what_upstream_adds(project):
     assert files(project.root / "generated/test") == ["nn/test_a.py", "nn/test_new.py"]
 
 
+def test_a_tree_full_of_data_is_copied_whole_and_follows_upstream(project):
+    data = {f"data/{n % 7}/{n}": b"x" * (n % 3) for n in range(1100)}
+    project.upstream({"test_a.py": TEST, **data})
+    assert "1 ported, 0 from stored diffs, 1,100 copied" in project.porter("apply", "--all")
+    assert {name: project.generated(name).read_bytes() for name in data} == data
+    project.upstream({"data/1/1": b"new"})
+    project.porter("apply", "--all")
+    assert project.generated("data/1/1").read_bytes() == b"new"
+
+
 def test_the_same_bytes_on_one_core_as_on_all(project):
     project.upstream({f"test_{n}.py": TEST.replace("ones(1", f"ones({n}") for n in range(12)})
     runs = []
