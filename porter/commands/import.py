@@ -37,7 +37,7 @@ def _print(report: "Report", lines: bool) -> None:
         click.echo(f"{name}:{refusal.line}: refused: {refusal.cause}.", err=True)
         return
     click.echo(f"{name}: {'; '.join(report.results)}")
-    for note in report.notes:
+    for note in dict.fromkeys(report.notes):
         click.echo(f"    {note}")
     for line, kind, detail in report.fates if lines else ():
         text = line.text.decode(errors="replace")
@@ -49,11 +49,9 @@ def _summarize(reports: list["Report"], lines: bool) -> None:
     with_edits = sum(report.has_edits for report in imported)
     refused = sum(bool(report.refusal) for report in reports)
     conflicts = sum(report.in_conflict for report in reports)
-    rest = {
-        "refused": refused,
-        "in conflict": conflicts,
-        "not imported": len(reports) - len(imported) - refused - conflicts,
-    }
+    generated = sum(report.generated for report in reports)
+    rest = {"refused": refused, "in conflict": conflicts, "dropped as generated": generated}
+    rest["not imported"] = len(reports) - len(imported) - sum(rest.values())
     click.echo(
         f"{counted(len(reports), 'patch file')}: {len(imported):,} imported "
         f"({len(imported) - with_edits:,} with no manual diff, {with_edits:,} with hand edits)"

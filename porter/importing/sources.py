@@ -33,6 +33,7 @@ class Report(Struct):
     notes: list[str] = field(default_factory=list)
     fates: list[Fate] = field(default_factory=list)
     imported: bool = False
+    generated: bool = False
     has_edits: bool = False
     in_conflict: bool = False
 
@@ -101,6 +102,7 @@ def _parts(folder: Path, report: Report, workspace: Workspace) -> list[Part]:
     if name.endswith(MANUAL_SUFFIX):
         return [_manual(folder / name, name, data, workspace)]
     if name.endswith(RULE_SUFFIX) and _GENERATED.match(data):
+        report.generated = True
         report.results.append("dropped: a generated diff, which the rules make anew")
         return []
     parts: list[Part] = []

@@ -210,6 +210,7 @@ def test_edits_carry_to_another_release_with_their_reasons(project, tmp_path):
     other.upstream({"test_a.py": newer, "test_b.py": clash, "test_c.py": newer})
     output = other.porter("import", project.root / "patches", code=1)
     assert "test/test_c.py.diff: dropped: a generated diff" in output
+    assert "1 with hand edits), 1 in conflict, 3 dropped as generated." in output
     assert re.findall(r"@@ (Test.*)", manual(other, "test_a.py")) == [
         "TestAdd::test_close # Lower precision",
         "TestAdd::test_empty # Lower precision",
