@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
-from torch._inductor import ir, lowering, utils
+from torch._inductor import config, ir, lowering, utils
 from torch._inductor.codegen import common
 from torch._inductor.codegen.cpp import CppScheduling
 from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
@@ -25,10 +25,11 @@ def load() -> None:
     common.register_device_op_overrides("npu", CpuDeviceOpOverrides())
     utils.GPU_TYPES[:] = [kind for kind in utils.GPU_TYPES if kind != "npu"]
     _generate_as_for_cpu()
+    _conform_aten_results()
     _fall_back_on_npu_philox()
     # Hardware must never find this code in a cache that the two share.
-    config = torch.compiler.config
-    config.cache_key_tag = config.cache_key_tag.replace(_CACHE_TAG, "") + _CACHE_TAG
+    if _CACHE_TAG not in torch.compiler.config.cache_key_tag:
+        torch.compiler.config.cache_key_tag += _CACHE_TAG
 
 
 def refuse() -> NoReturn:
@@ -40,6 +41,28 @@ def launch(kernel: Callable[..., None], *arguments: Any) -> None:
     if torch.npu.is_current_stream_capturing():
         raise NotSimulated("an inductor kernel in a captured graph")
     kernel(*arguments)
+
+
+def with_strides(result: torch.Tensor, strides: tuple[int, ...]) -> torch.Tensor:
+    """Generated code calls this on what an aten op returns."""
+    spans = zip(result.shape, result.stride(), strides, strict=True)
+    if not result.numel() or all(size == 1 or has == wanted for size, has, wanted in spans):
+        return result
+    return result.new_empty_strided(result.shape, strides).copy_(result)
+
+
+@functools.cache
+def _conform_aten_results() -> None:
+    """Inductor expects the strides of the NPU's kernels, and the CPU's may give others."""
+    check = ir.ExternKernel.codegen_size_asserts
+
+    def conform_and_check(node: Any, wrapper: PythonWrapperCodegen) -> None:
+        if node.get_device().type == "npu" and node.get_op_name().startswith("torch.ops.aten."):
+            name, strides = node.get_name(), wrapper.codegen_shape_tuple(node.get_stride())
+            wrapper.writeline(f"{name} = with_strides({name}, {strides})")
+        check(node, wrapper)
+
+    ir.ExternKernel.codegen_size_asserts = conform_and_check
 
 
 @functools.cache
@@ -78,11 +101,13 @@ class _Wrapper(PythonWrapperCodegen):
 
     @staticmethod
     def create(is_subgraph: bool, *subgraph: Any) -> PythonWrapperCodegen:
+        if config.triton.cudagraphs:  # inductor would quietly do without them
+            raise NotSimulated("inductor's captured graphs")
         return _SubgraphWrapper(*subgraph) if is_subgraph else _Wrapper()
 
     def write_header(self) -> None:
         super().write_header()
-        self.imports.writeline(f"from {__name__} import launch")
+        self.imports.writeline(f"from {__name__} import launch, with_strides")
 
     def make_allocation(self, name: str, device: torch.device, *args: Any, **kwargs: Any) -> str:
         # No device guard is written for a device that is not a GPU, so name the index.
