@@ -29,6 +29,7 @@ test_keeps = leaves(
     'x = "{cuda}".format(cuda=1)',
     'parametrize("cuda", [True, False])',
     'run_tests(needs="cuda")',
+    '[o for o in optim_db if "cuda" in o.supports_fused_on]',
     'torch.compile(f, backend="cudagraphs")',
     'x: "f32[1]cuda:0" = y',
 )

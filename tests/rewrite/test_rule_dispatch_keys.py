@@ -12,4 +12,4 @@ test_changes = changes(
 )
 
 test_keeps = leaves("kept", "Mine.CUDA", 'x = "TestFooCUDA"', "DispatchKey.CUDA")
-test_reports = leaves("reported", 'x = "CUDA"')
+test_reports = leaves("reported", 'x = "CUDA"', 'parametrize("key", ["AutogradCUDA"])')

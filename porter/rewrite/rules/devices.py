@@ -4,6 +4,7 @@ import re
 
 from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD, Note
+from porter.rewrite.tables.names import DEVICE_LISTS
 from porter.rewrite.words import respell
 
 # A sharding placement has a rank or a worker before the device.
@@ -28,6 +29,10 @@ class Devices(TextRule):
         is_path = site.use == "path" or site.callee.endswith("path.join")
         if is_parameter or is_path or (self.function in _NAMING and site.argument == "0"):
             return self.settle(text, Note("kept", "", "names a file, a module or a parameter"))
+        if site.use == "compared" and site.argument in DEVICE_LISTS:
+            return self.settle(
+                text, Note("kept", "", "torch's list has no NPU, so CUDA stands for it")
+            )
         if self.function == "run_tests":  # it takes any other word for a module, and runs nothing
             return self.settle(text, Note("kept", "", "transfer_to_npu answers it for the NPU"))
         # Only a table with a default can do without an entry for the NPU.

@@ -27,6 +27,10 @@ class KeyStrings(TextRule):
     def reword(self, text: str) -> str:
         # "CUDA" alone is also a word, and a part of class names.
         clear = text != "CUDA" or _DISPATCHING.search(self.function + self.site.argument)
+        if text in DISPATCH_KEYS and self.function == "parametrize":
+            return self.settle(
+                text, Note("reported", "", "a dispatch key that is part of a test id")
+            )
         if text in DISPATCH_KEYS and clear:
             return self.substitute(re.compile(r"\w+"), DISPATCH_KEYS.__getitem__, text)
         if text == "CUDA" and self.site.use != "reason":

@@ -130,6 +130,9 @@ LACKING = {
 # Of those, the ones that do no harm in a list that offers others.
 CHOICES = {"torch.nn.attention.SDPBackend.CUDNN_ATTENTION"}
 
+# The harness's lists of devices that tests are chosen by. Looking for the NPU would choose none.
+DEVICE_LISTS = {"supports_fused_on"}
+
 # Functions whose second argument names a member of the first.
 BY_NAME = {"getattr", "hasattr", "setattr", "delattr", "object"}
 
