@@ -5,14 +5,18 @@ import re
 from collections.abc import Callable
 
 SLEEP = "work left pending by _sleep"
+GENERATED_CODE = "the code that inductor generates for an NPU"
+# A test that meets only these and passes has still shown something.
+EXPLAIN_FAILURES = (SLEEP, GENERATED_CODE)
 
 # The stand-in runtime words its errors the same way.
 _OURS = re.compile(r"Not simulated by porter: `([^`\n]+)`")
-# torch_npu's words for an operator that it calls directly, and finds no library for.
-_NO_OPERATOR = re.compile(r"\b(aclnn\w+) or aclnn\w+ not in libopapi\.so")
-# The loader's words for an optional part of CANN, which torch_npu opens when it is first needed.
-_NO_LIBRARY = re.compile(
-    r"\b(lib(?:ascend\w+|atb|dcmi|lcal|ms_tools_ext|nnopbase|shmem)\.so): cannot open shared object"
+# Other people's words for a part of Ascend's software that is looked for and is not here.
+_MISSING = (
+    re.compile(r"\b(aclnn\w+) or aclnn\w+ not in libopapi\.so"),
+    re.compile(r"Error: Failed to find function ?(acl\w+)"),
+    re.compile(r"\b(lib(?:ascend\w+|atb|dcmi|lcal|ms_tools_ext|nnopbase|shmem)\.so): cannot open"),
+    re.compile(r"Error: No module named '(triton)'"),
 )
 _OUT_OF_MEMORY = re.compile(
     r"OutOfMemoryError: NPU out of memory\. Tried to allocate ([\d.]+) (\w+) "
@@ -41,8 +45,10 @@ class NotSimulated(RuntimeError):
 
 def not_simulated(text: str) -> str | None:
     """The op or call that a not-simulated error names, wherever in `text` the error stands."""
-    found = _OURS.search(text) or _NO_OPERATOR.search(text) or _NO_LIBRARY.search(text)
-    return found[1] if found else _lack_of_memory(text)
+    for pattern in (_OURS, *_MISSING):
+        if found := pattern.search(text):
+            return found[1]
+    return _lack_of_memory(text)
 
 
 def _lack_of_memory(text: str) -> str | None:

@@ -21,7 +21,7 @@ KEPT = {
     *("aten::resize_", "aten::resize_as_", "aten::set_", "aten::is_set_to"),
     *("aten::is_pinned", "aten::_pin_memory", "aten::record_stream"),
     *("aten::_to_copy", "aten::contiguous", "aten::_lazy_clone", "aten::_copy_from_and_resize"),
-    *("aten::_local_scalar_dense", "aten::_fused_sdp_choice"),
+    *("aten::_local_scalar_dense", "aten::_fused_sdp_choice", "aten::_to_sparse"),
     *("npu::get_npu_format", "npu::get_storage_size", "npu::npu_change_data_ptr"),
     *("npu::npu_format_cast", "npu::npu_format_cast_", "npu::_npu_format_cast"),
 }

@@ -144,6 +144,21 @@ def test_the_error_is_known_wherever_its_text_goes():
 
 
 @pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("aclnnCast or aclnnCastGetWorkspaceSize not in libopapi.so, or", "aclnnCast"),
+        ("RuntimeError: Failed to find function aclprofCreateConfig", "aclprofCreateConfig"),
+        ("OSError: libatb.so: cannot open shared object file", "libatb.so"),
+        ("OSError: libmine.so: cannot open shared object file", None),
+        ("ModuleNotFoundError: No module named 'triton'", "triton"),
+        ("ModuleNotFoundError: No module named 'helpers'", None),
+    ],
+)
+def test_missing_parts_of_ascends_software_are_limits(text, expected):
+    assert not_simulated(text) == expected
+
+
+@pytest.mark.parametrize(
     ("wanted", "fraction", "setting", "expected"),
     [
         ("8.00 GiB", "", "", "more than 4.00 GiB of device memory"),

@@ -24,6 +24,18 @@ void* map_pages(void* at, size_t size, int protection) {
   return pages == MAP_FAILED ? nullptr : pages;
 }
 
+// Vectorised CPU code reads a little past either end of a buffer, which malloc's memory forgives.
+constexpr size_t kMargin = 64 << 10;
+
+void* reserve(size_t size, int protection) {
+  auto* pages = static_cast<char*>(map_pages(nullptr, size + 2 * kMargin, protection));
+  return pages ? pages + kMargin : nullptr;
+}
+
+void unreserve(void* address, size_t size) {
+  munmap(static_cast<char*>(address) - kMargin, size + 2 * kMargin);
+}
+
 aclError out_of_memory(size_t size) {
   return fail(ACL_ERROR_RT_MEMORY_ALLOCATION,
               "Cannot allocate " + std::to_string(size) + " bytes.");
@@ -50,7 +62,7 @@ void remember(void* address, size_t size, int device) {
 aclError allocate(void** address, size_t size, int device) {
   if (size == 0) return invalid("The size is 0.");
   PORTER_TRY(charge(device, size));
-  *address = map_pages(nullptr, size, PROT_READ | PROT_WRITE);
+  *address = reserve(size, PROT_READ | PROT_WRITE);
   if (!*address) {
     refund(device, size);
     return out_of_memory(size);
@@ -71,7 +83,7 @@ aclError release(void* address) {
   Allocation allocation;
   PORTER_TRY(forget(address, &allocation));
   refund(allocation.device, allocation.size);
-  munmap(address, allocation.size);
+  unreserve(address, allocation.size);
   return ACL_SUCCESS;
 }
 
@@ -202,7 +214,7 @@ aclError aclrtPointerGetAttributes(const void* address, aclrtPtrAttributes* attr
 
 aclError aclrtReserveMemAddress(void** address, size_t size, size_t, void*, uint64_t) {
   Lock lock;
-  *address = map_pages(nullptr, size, PROT_NONE);
+  *address = reserve(size, PROT_READ);
   if (!*address) return out_of_memory(size);
   reservations[*address] = size;
   return ACL_SUCCESS;
@@ -212,7 +224,7 @@ aclError aclrtReleaseMemAddress(void* address) {
   Lock lock;
   const auto node = reservations.extract(address);
   if (!node) return invalid("The address is not reserved.");
-  munmap(address, node.mapped());
+  unreserve(address, node.mapped());
   return ACL_SUCCESS;
 }
 
@@ -249,7 +261,7 @@ aclError aclrtUnmapMem(void* address) {
   Lock lock;
   Allocation allocation;
   PORTER_TRY(forget(address, &allocation));
-  map_pages(address, allocation.size, PROT_NONE);
+  map_pages(address, allocation.size, PROT_READ);
   return ACL_SUCCESS;
 }
 

@@ -1,4 +1,5 @@
 import copy
+import ctypes
 import random
 
 import numpy
@@ -161,6 +162,24 @@ def test_npu_transpose():
     assert result.is_contiguous() and result.equal(values.permute(2, 0, 1))
 
 
+def test_sparse_tensors_are_made_by_torch_npus_own_code():
+    dense = torch.eye(3, device="npu")
+    assert (dense.to_sparse() * 2).to_dense().equal(dense * 2)
+
+
+def test_memory_can_be_read_just_outside_a_segment():
+    segment = torch.empty(40 << 20, dtype=torch.uint8, device="npu").untyped_storage().data_ptr()
+    [size] = (s["total_size"] for s in torch.npu.memory_snapshot() if s["address"] == segment)
+    assert ctypes.string_at(segment - 64, 64) == ctypes.string_at(segment + size, 64) == bytes(64)
+
+
+def test_successive_draws_are_independent():
+    torch.manual_seed(0)
+    means = torch.stack([torch.randn(100, device="npu").mean() for _ in range(2000)]) * 10
+    assert abs(means.mean()) < 0.1 and abs(means.std() - 1) < 0.1
+    assert abs((means[1:] * means[:-1]).mean()) < 0.1
+
+
 def test_npu_dtype_cast():
     values = torch.tensor([0.5, 3.0], device="npu", requires_grad=True)
     result = torch_npu.npu_dtype_cast(values, torch.float16)
@@ -233,7 +252,7 @@ def test_each_device_has_its_own_memory():
     ("call", "name"),
     [
         (lambda x: torch_npu.npu_swiglu(x), "npu::npu_swiglu"),
-        (lambda x: x.to_sparse(), "aten::_to_sparse"),
+        (lambda x: torch.quantize_per_tensor(x, 1, 0, torch.qint8), "aten::quantize_per_tensor"),
         (lambda x: torch.npu.utilization(), "aclrtGetDeviceUtilizationRate"),
         (lambda x: torch.cdist(x.half(), x.half()), "aten::_cdist_forward on Half"),
         (lambda x: torch_npu.npu_dropout_gen_mask([4], 0.5, device="npu"), "Ascend operator"),
