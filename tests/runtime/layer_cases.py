@@ -435,6 +435,18 @@ def mended_opinfo_follows_cuda_but_for_its_skips():
     assert info.get_decorators("T", "test_a", "cpu", torch.half, {}) == [harness.onlyCUDA]
 
 
+def mended_fused_optimizers_are_tested():
+    from torch.testing._internal.common_optimizers import optim_db
+
+    fused = {info.name for info in optim_db if "npu" in info.supports_fused_on}
+    assert "AdamW" in fused
+    assert "LBFGS" not in fused
+
+
+def mended_overrides_list():
+    assert torch.to_dlpack not in torch.overrides.get_overridable_functions()[torch]
+
+
 def mended_opcheck():
     x = torch.ones(2, device=NPU, requires_grad=True)
     verdict = torch.library.opcheck(
