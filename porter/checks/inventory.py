@@ -29,19 +29,24 @@ class Inventory:
 
     def _block(self, body: list[ast.stmt], scope: str, owner: str | None, can_fail: bool) -> None:
         """`owner` is the outermost function so far."""
-        here: dict[str, ast.stmt] = {}
-        for node in _reachable(body):
+        here: dict[str, int] = {}  # where in `body` each class and test was defined
+        for at, node in enumerate(_reachable(body)):
             for name in _rebound(node):
-                if name in here and owner is None:
-                    self._forget(_join(scope, name), here.pop(name))
+                # A template that was copied from, and then deleted, lives on in its copies.
+                if (
+                    owner is None
+                    and name in here
+                    and not _reads(body[here[name] + 1 : at + 1], name)
+                ):
+                    self._forget(_join(scope, name), body[here.pop(name)])
             if isinstance(node, ast.ClassDef):
                 name = _join(scope, node.name)
-                here[node.name] = self.classes[name] = node
+                here[node.name], self.classes[name] = at, node
                 self._block(node.body, name, owner, can_fail)
             elif isinstance(node, Function):
                 name = _join(scope, node.name)
                 if node.name.startswith("test") and (owner is None or scope in self.classes):
-                    here[node.name] = node
+                    here[node.name] = at
                     self.tests[name].append(node)
                 self._block(node.body, name, owner or name, can_fail)
             else:
@@ -105,15 +110,21 @@ def _leaves(node: ast.stmt) -> bool:
 
 def _rebound(node: ast.stmt) -> Iterable[str]:
     """The names whose earlier definition this statement throws away."""
-    if isinstance(node, ast.ClassDef):
-        return {node.name} - {dotted(base) for base in node.bases}
-    if isinstance(node, Function):
+    if isinstance(node, ast.ClassDef | Function):
         return [node.name]
     if isinstance(node, ast.Delete):
         return map(dotted, node.targets)
     if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant):
         return map(dotted, node.targets)
     return ()
+
+
+def _reads(statements: list[ast.stmt], name: str) -> bool:
+    return any(
+        isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
+        for statement in statements
+        for node in ast.walk(statement)
+    )
 
 
 def _asserts(node: ast.stmt) -> bool:

@@ -189,6 +189,12 @@ def test_a_renamed_test_is_still_held_to_its_assertions():
     assert sorted(each.finding for each in findings(final)) == ["lost-assertion", "lost-test"]
 
 
+def test_a_template_that_is_deleted_after_use_still_counts():
+    end = b"del TestOnDevices\n"
+    final = edited("def test_fill", "def fill") + end
+    assert [each.finding for each in findings(final, UPSTREAM + end)] == ["lost-test"]
+
+
 def test_the_line_is_the_final_files():
     final = edited(*added("torch.npu.gds"))
     [finding] = findings(final)
