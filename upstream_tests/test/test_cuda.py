@@ -7,23 +7,21 @@ import sys
 import tempfile
 import unittest
 
-from sample_helpers import allocated_by, capture, two_layers
-
 import torch
-from torch.testing._internal.common_cuda import SM80OrLater, TEST_CUDA, TEST_MULTIGPU
+from sample_helpers import allocated_by, capture, two_layers
+from torch.testing._internal.common_cuda import TEST_CUDA, TEST_MULTIGPU, SM80OrLater
 from torch.testing._internal.common_utils import (
-    instantiate_parametrized_tests,
+    TEST_CUDA_GRAPH,
     NoTest,
+    TestCase,
+    instantiate_parametrized_tests,
     parametrize,
     run_tests,
-    TEST_CUDA_GRAPH,
-    TestCase,
 )
-
 
 if not TEST_CUDA:
     print("No CUDA device, so nothing to test", file=sys.stderr)
-    TestCase = NoTest  # noqa: F811
+    TestCase = NoTest
 
 
 class TestCuda(TestCase):
@@ -82,7 +80,7 @@ class TestCuda(TestCase):
         x = torch.randn(5, 8)
         reference(x).sum().backward()
         model(x.cuda()).sum().backward()
-        for ours, theirs in zip(model.parameters(), reference.parameters()):
+        for ours, theirs in zip(model.parameters(), reference.parameters(), strict=True):
             self.assertEqual(ours.grad.cpu(), theirs.grad, atol=1e-3, rtol=1e-3)
 
     @unittest.skipIf(not SM80OrLater, "needs bfloat16")

@@ -4,10 +4,10 @@
 
 import itertools
 
-from porter.testing import compare_fusion
-
 import torch
-from torch.testing._internal.common_utils import run_tests, TestCase
+from torch.testing._internal.common_utils import TestCase, run_tests
+
+from porter.testing import compare_fusion
 
 
 class TestEagerFusion(TestCase):
@@ -66,7 +66,7 @@ class TestEagerFusion(TestCase):
         )
         everything = result[True, True, True]
         for mask in itertools.product([False, True], repeat=3):
-            for wanted, gradient, expected in zip(mask, result[mask], everything):
+            for wanted, gradient, expected in zip(mask, result[mask], everything, strict=True):
                 if wanted:
                     self.assertEqual(gradient, expected, atol=1e-4, rtol=1e-4)
 

@@ -6,8 +6,7 @@ from torch.testing._internal.common_device_type import (
     deviceCountAtLeast,
     instantiate_device_type_tests,
 )
-from torch.testing._internal.common_utils import parametrize, run_tests, TestCase
-
+from torch.testing._internal.common_utils import TestCase, parametrize, run_tests
 
 aten = torch.ops.aten
 SHAPES = [(7,), (3, 5), (2, 3, 4)]
@@ -33,7 +32,7 @@ class TestRngPrims(TestCase):
         first, second = torch.tensor(1, device=device), torch.tensor(2, device=device)
         self.assertEqual(compiled(first, offset), draw(first, offset), atol=0, rtol=0)
         self.assertEqual(compiled(second, offset), draw(second, offset), atol=0, rtol=0)
-        for one, other in zip(compiled(first, offset), compiled(second, offset)):
+        for one, other in zip(compiled(first, offset), compiled(second, offset), strict=True):
             self.assertNotEqual(one, other)
 
     def test_philox_offset_continues_the_sequence(self, device):

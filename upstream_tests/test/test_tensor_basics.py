@@ -10,7 +10,7 @@ from torch.testing._internal.common_device_type import (
     largeTensorTest,
     onlyCUDA,
 )
-from torch.testing._internal.common_utils import parametrize, run_tests, TestCase
+from torch.testing._internal.common_utils import TestCase, parametrize, run_tests
 
 
 def shifted(x: torch.Tensor, steps: int) -> torch.Tensor:
