@@ -11,7 +11,7 @@ from porter.runner import activity, children, outcomes, results
 from porter.runner.known import Entry
 from porter.runner.outcomes import Result
 from porter.runner.setting import Setting, refuse
-from porter.simulator.limits import SLEEP, limits_met, not_simulated
+from porter.simulator.limits import EXPLAIN_FAILURES, limits_met, not_simulated
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Trial:
     excused: str = ""  # the failure that its entry foretold
     skip: tuple[str, str] | None = None  # outcome and reason
     limit: str | None = None
-    slept: bool = False
+    doubt: str | None = None  # a limit that counts only if the test fails
     touched: bool = False
     result: Result | None = None
     poisoned: bool = False
@@ -100,14 +100,14 @@ class Judge:
                 trial.touched = True
             else:
                 met.append(note)
-        errors = [limit for limit in met if limit != SLEEP]
-        trial.slept |= SLEEP in met
+        errors = [limit for limit in met if limit not in EXPLAIN_FAILURES]
+        trial.doubt = next((limit for limit in met if limit in EXPLAIN_FAILURES), trial.doubt)
         if report.passed and report.when != "call":
             return
         # A child process tells through its output, or through the error that quotes it.
         text = report.longreprtext + ("" if trial.in_body else output_of(report))
         limit = errors[0] if errors else not_simulated(text)
-        if limit := limit or (SLEEP if trial.slept and report.failed else None):
+        if limit := limit or (trial.doubt if report.failed else None):
             trial.limit = trial.limit or limit
             _mark_not_simulated(report, limit)
         elif report.failed and trial.entry:

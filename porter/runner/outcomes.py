@@ -39,6 +39,7 @@ KNOWN_REASON = "known failure"
 NOT_SIMULATED_REASON = "not simulated"
 MISSING_API_REASON = "torch_npu lacks "
 
+_TEST_NAME = re.compile(r"\btest_[\w.:]+")
 _GPU = re.compile(r"\bgpus?\b", re.IGNORECASE)
 # "Only runs on ['cuda', 'npu']" is why a CPU variant is skipped.
 _ADMITS_NPU = re.compile(r"only runs on .*(npu|privateuse1)", re.IGNORECASE)
@@ -103,6 +104,7 @@ def of_skip(reason: str) -> str:
         return KNOWN
     if reason.startswith(NOT_SIMULATED_REASON):
         return NOT_SIMULATED
+    reason = _TEST_NAME.sub("", reason)
     about_cuda = CUDA_ONLY_REASON.search(reason) or _GPU.search(reason)
     return CUDA_GUARD if about_cuda and not _ADMITS_NPU.search(reason) else SKIPPED
 

@@ -143,7 +143,7 @@ VERDICTS = """
         def test_cpu(self): self.assertIsNotNone(GRAPH_EXECUTOR)
         def test_guard(self): self.skipTest("CUDA not available")
         def test_api(self): self.skipTest("torch_npu lacks torch.cuda.tunable")
-        def test_slow(self): self.skipTest("too slow")
+        def test_slow(self): self.skipTest("too slow, as test_cuda.TestCuda.test_a is")
         def test_fails(self): self.assertEqual(torch.ones(2, device="npu"), torch.zeros(2))
         def test_limit(self): beyond()
         def test_limit_swallowed(self): self.assertRaises(RuntimeError, beyond)
