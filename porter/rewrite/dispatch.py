@@ -10,6 +10,8 @@ from porter.rewrite.model import Options
 from porter.rewrite.rule import Rule, chain
 from porter.rewrite.site import Kind, Outcome, Site
 
+_EMPTY = cst.Module([])
+
 
 @cache
 def _rules_for(kind: Kind) -> list[tuple[str, type[Rule]]]:
@@ -46,9 +48,6 @@ def outcome(site: Site, options: Options) -> Outcome | None:
         code = site.code if new is node else module.code_for_node(new)
         return Outcome(name, code, tuple(rule.notes))
     return None
-
-
-_EMPTY = cst.Module([])
 
 
 def _module(site: Site) -> cst.Module:

@@ -100,7 +100,9 @@ class TextRule(Rule):
         for number, line in enumerate(lines):
 
             def replace(found: re.Match[str], number: int = number) -> str:
-                replacement = new(found[0])
+                # After a backslash, an n would make an escape.
+                is_escaped = found.string.endswith("\\", 0, found.start())
+                replacement = found[0] if is_escaped else new(found[0])
                 if replacement != found[0]:
                     self.notes.append(Note("rewritten", found[0], line=number, prose=prose))
                 return replacement

@@ -45,6 +45,8 @@ class Source:
 
     @cached_property
     def tree(self) -> ast.Module:
+        if b"\0" in self.data:  # before 3.12, `ast` raises another kind of error
+            raise SyntaxError("a null byte", (None, self.line(self.data.index(b"\0")), 0, None))
         self._check_limits()
         try:
             return _parse(self.data)
@@ -142,9 +144,6 @@ class Source:
 def _parse(data: bytes) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # invalid escapes are upstream's business
-        if b"\0" in data:  # before 3.12, `ast` raises another kind of error
-            line = data.count(b"\n", 0, data.index(b"\0")) + 1
-            raise SyntaxError("a null byte", (None, line, 0, None))
         return ast.parse(data.decode())
 
 

@@ -90,7 +90,7 @@ def test_syntax_newer_than_this_python(code):
         (b"x.cuda()\ndef f(:\n", r"test_example\.py:2 does not parse"),
         (b"x.cuda()\ny = f'{x\n", r"test_example\.py:2 does not parse"),
         (b"x.cuda()\ny = f'{x.cuda() +}'\n", r"test_example\.py:2 does not parse"),
-        (b"x.cuda()\n\0", "does not parse"),
+        (b"x.cuda()\nf'\0 cuda:{x}'", r"test_example\.py:2 does not parse"),
         (b"x.cuda()\n\n\ny = '\xff'\n", r"test_example\.py:4 is not valid utf-8"),
         (b"# coding: nonesuch\nx.cuda()\n", "unknown encoding"),
         (b"# coding: hex\nx.cuda()\n", "hex"),

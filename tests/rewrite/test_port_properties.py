@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from rule_examples import HARNESS, HEADER, PATH
 
+from porter.errors import PorterError
 from porter.rewrite.engine import port
 from porter.rewrite.model import Options
 
@@ -33,6 +34,10 @@ STATEMENTS = [
     "if {}:\n    self.skipTest({})", "with {} as z:\n    helper({})  # on CUDA", "print({})",
     "from torch.cuda import Event, tunable", "'''About CUDA.'''",
 ]  # fmt: skip
+DAMAGE = [
+    sign.encode()
+    for sign in [*"\"'{}()[]#\\\n\r\f\t\0 .,:!=*%é\xa0\uff431", "", "\\\n", "{x}", "f'"]
+]
 DECORATORS = ["onlyCUDA", "unittest.skipIf({}, {})", "skipCUDAIf({}, {})", "parametrize('a', [{}])"]
 
 
@@ -116,3 +121,17 @@ def test_the_output_depends_on_neither_the_hash_seed_nor_the_files_before():
         check=True,
     )
     assert other.stdout.strip() == repr([port(source, "", Options()) for source in sources])
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_a_damaged_file_is_ported_or_refused(seed):
+    rng = random.Random(seed)
+    source = bytearray(generated(seed))
+    at = rng.choice([found.start() for found in WORD.finditer(source)]) + rng.randint(-8, 8)
+    source[at : at + rng.randint(0, 2)] = rng.choice(DAMAGE)
+    try:
+        result = port(bytes(source), PATH, Options())
+    except PorterError as error:
+        assert PATH in str(error)
+    else:
+        assert port(result.source, PATH, Options()).source == result.source

@@ -23,6 +23,7 @@ test_keeps = leaves(
     'def test_it(self):\n    self.assertEqual(hipify("a"), "cudaMalloc")',
     'def test_it(self):\n    self.assertEqual(parse("a"), "nccl:all_reduce")',
     'x = "at::cuda::Stream"',
+    r'x = r"C:\cuda:0"',
     'x = "cuda = {cuda}"',
 )
 

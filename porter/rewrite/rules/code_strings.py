@@ -38,13 +38,16 @@ class CodeStrings(TextRule):
         findings = [each.left_alone("prose") if each.is_prose else each for each in findings]
         written = Source((head + text).encode())
         edits = [edit for finding in findings for edit in finding.edits(written)]
+        ported = written.spliced(edits + _imports(source, edits)).decode()[len(head) :]
+        if ported.count(FIELD) != text.count(FIELD):  # an edit ran over a field of the f-string
+            return text
         for finding in findings:
             line = written.line(finding.located.start) - 1 - head.count("\n")
             self.notes += [
                 note._replace(line=line + note.line, guard="", prose=False)
                 for note in finding.outcome.notes
             ]
-        return written.spliced(edits + _imports(source, edits)).decode()[len(head) :]
+        return ported
 
     def _readable(self, text: str) -> str:
         """The code that the text stands for, padded so that offsets stay the same."""
@@ -63,7 +66,7 @@ def _unescaped(found: re.Match[str]) -> str:
 
 
 def _imports(source: Source, edits: list[Edit]) -> list[Edit]:
-    """The imports that the edits need, placed before the code's first simple statement."""
+    """The imports that the edits need, placed after the code's own first import."""
     needed = [line for name, line in _IMPORTS.items() if any(name in edit.text for edit in edits)]
     body = source.tree.body
     if source.data.startswith(_BLOCK.encode()):

@@ -31,9 +31,10 @@ class Imports(Rule):
         stand_ins: list[cst.BaseSmallStatement] = []
         for alias in updated_node.names:
             name, bound = alias.evaluated_name, alias.evaluated_alias or alias.evaluated_name
-            home, _, member = self._target(name, bound).rpartition(".")
+            target = self._target(name, bound)
+            home, _, member = target.rpartition(".")
             if not home or home.endswith(".mstx"):  # a class, where nvtx is a module
-                code = f"{home}.{member}" if home else f'npu_support.missing("{module}.{name}")'
+                code = target or f'npu_support.missing("{module}.{name}")'
                 value = cst.parse_expression(code)
                 stand_ins.append(cst.Assign([cst.AssignTarget(cst.Name(bound))], value))
                 continue

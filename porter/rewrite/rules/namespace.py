@@ -10,7 +10,7 @@ class Namespace(NameRule):
 
     def rename(self) -> str | None:
         site = self.site
-        # `getattr(torch.cuda, "x")` goes where x goes; the member-strings rule respells the x.
+        # `getattr(torch.cuda, "x")` goes where x goes; the name-strings rule respells the x.
         name = f"{site.name}.{site.member}" if site.member else site.name
         found = twin(name, self.options.torch_npu)
         if not found or not found.new:
@@ -22,8 +22,7 @@ class Namespace(NameRule):
             return None
         bound = site.name.rsplit(".", site.code.count("."))[0]
         if bound not in names.MODULES and len(bound) >= len(found.old):
-            self.keep("its import is ported")
-            return None
+            return self.keep("its import is ported")
         if site.positionals > names.POSITIONALS.get(new.rpartition(".")[2], site.positionals):
             self.report(f"{new} takes its later arguments in another order")
         if (site.use == "stored" or site.member) and new.startswith("npu_support"):
