@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from porter.rewrite import roles, tokens
-from porter.rewrite.locate import Mention
+from porter.rewrite.locate import Mention, word_ending
 from porter.rewrite.scopes import Function, Scopes, called, dotted, enclosing
 from porter.rewrite.site import FIELD, Site
 from porter.rewrite.source import Source
@@ -136,8 +136,7 @@ class Facts:
             return [(start, end)]
         spans = []
         while isinstance(node, ast.Attribute):
-            end = self.source.end(node)
-            spans.append((end - len(node.attr.encode()), end))
+            spans.append(word_ending(self.source.data, self.source.end(node)))
             node = node.value
         return [self.source.span(node), *reversed(spans)]
 

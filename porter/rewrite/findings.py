@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from porter.rewrite import tokens, words
 from porter.rewrite.facts import Facts, Located
-from porter.rewrite.locate import Mention, mentions, words_with
+from porter.rewrite.locate import Mention, mentions, word_ending, words_with
 from porter.rewrite.model import Options
 from porter.rewrite.roles import is_lookup
 from porter.rewrite.scopes import called, dotted, imported, module_alias
@@ -97,8 +97,7 @@ def find(
         spans = whole_words(aliases, source.data) - spans
         found += [mention for mention in mentions(source, spans) if not mention.token]
     chains = (node for each in found for node in _companions(each) if dotted(node)[0])
-    ends = {source.end(node): dotted(node)[-1].encode() for node in chains}
-    found += mentions(source, {(end - len(word), end) for end, word in ends.items()})
+    found += mentions(source, {word_ending(source.data, source.end(node)) for node in chains})
     facts = Facts(source, found, embedded=embedded)
     sites: dict[int, Located] = {}
     for mention in found:

@@ -22,6 +22,13 @@ class Mention(NamedTuple):
     token: tokens.Span | None  # the string or comment that it is in
 
 
+def word_ending(data: bytes, end: int) -> tokens.Span:
+    start = end
+    while start and data[start - 1] in _WORD_BYTES:
+        start -= 1
+    return start, end
+
+
 def words_with(stems: Iterable[bytes], haystack: bytes) -> set[tokens.Span]:
     """The whole words that hold one of the stems."""
     spans = set()
@@ -29,9 +36,7 @@ def words_with(stems: Iterable[bytes], haystack: bytes) -> set[tokens.Span]:
         start = haystack.find(stem)
         while start >= 0:
             end = _REST.match(haystack, start).end()  # type: ignore[union-attr]
-            while start and haystack[start - 1] in _WORD_BYTES:
-                start -= 1
-            spans.add((start, end))
+            spans.add(word_ending(haystack, end))
             start = haystack.find(stem, end)
     return spans
 

@@ -100,7 +100,7 @@ class Source:
         """The tree of an f-string's field, placed where it lies in the file."""
         if start in self._expressions:
             return self._expressions[start]
-        field = Source(b"(" + self.data[start:end].rstrip().removesuffix(b"=") + b"\n,)")
+        field = Source(b"(" + self.data[start:end].rstrip().removesuffix(b"=") + b"\n)")
         try:
             statement: Any = field.tree.body[0]
         except SyntaxError as error:

@@ -33,6 +33,7 @@ test_changes = changes(
     ),
     ("f'{torch.cuda.current_device():>{n}}'", "f'{torch.npu.current_device():>{n}}'"),
     ("(torch  # why\n .cuda\n .CUDAGraph())", "(torch  # why\n .npu\n .NPUGraph())"),
+    ("f'{torch.cuda.init,}'", "f'{torch.npu.init,}'"),
     ("(torch.cuda).OutOfMemoryError", "(torch).OutOfMemoryError"),
 )
 
