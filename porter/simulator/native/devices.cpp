@@ -59,7 +59,7 @@ State& state() {
 std::string not_simulated(const std::string& what) {
   std::lock_guard lock(limits_mutex);
   if (std::find(limits.begin(), limits.end(), what) == limits.end()) limits.push_back(what);
-  return "Not simulated by porter: `" + what + "`. It needs a real NPU.";
+  return wording(what);
 }
 
 aclError fail(aclError code, const std::string& message) {

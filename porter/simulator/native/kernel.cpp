@@ -36,6 +36,24 @@ void check(aclError code) {
   TORCH_CHECK(false, not_simulated(c10::toString(op.operator_name()) + detail));
 }
 
+// Marks an error that says what the CPU kernel lacks, since an NPU's kernel may well have it.
+void explain(const OperatorHandle& op, c10::Error& error) {
+  const std::string_view message = error.msg();
+  const auto says = [&](std::string_view words) { return message.find(words) != message.npos; };
+  const std::string name = c10::toString(op.operator_name());
+  constexpr std::string_view kNoDtype = "not implemented for '";
+  if (says(kNoDtype)) {
+    const std::string_view rest = message.substr(message.find(kNoDtype) + kNoDtype.size());
+    const std::string_view dtype = rest.substr(0, rest.find('\''));
+    const std::string what = name + " on " + std::string(dtype);
+    // Most such gaps are the op's own rule, which a test may rightly expect. Half precision is not.
+    const bool is_half = dtype.ends_with("Half") || dtype == "BFloat16";
+    error.add_context(is_half ? not_simulated(what) : wording(what));
+  } else if (says("CPU") && (says("not support") || says("not implemented"))) {
+    error.add_context(wording(name + " with these arguments"));
+  }
+}
+
 // Turns a stack of CPU arguments into the op's results.
 void call_cpu(const OperatorHandle& op, Stack& stack, const std::optional<Draw>& draw) {
   std::optional<BorrowedDefaultGenerator> borrowed;
@@ -49,15 +67,8 @@ void call_cpu(const OperatorHandle& op, Stack& stack, const std::optional<Draw>&
   try {
     BudgetedAllocator::Scope budget;
     op.redispatchBoxed(c10::DispatchKeySet(DispatchKey::CPU), &stack);
-  } catch (const c10::Error& error) {
-    // Accelerators have half-precision kernels that the CPU lacks. Other dtypes are the op's rule.
-    for (const std::string dtype : {"Half", "BFloat16", "ComplexHalf"}) {
-      if (error.msg().find("not implemented for '" + dtype + "'") != std::string::npos) {
-        TORCH_CHECK_NOT_IMPLEMENTED(
-            false, error.msg(), ". ",
-            not_simulated(c10::toString(op.operator_name()) + " on " + dtype));
-      }
-    }
+  } catch (c10::Error& error) {
+    explain(op, error);
     throw;
   }
 }

@@ -11,7 +11,12 @@ namespace porter {
 // Work that a graph does on each replay. It is given the stream that replays it.
 using Task = std::function<void(aclrtStream)>;
 
-// Notes that a limit was met, and returns the message that limits.py recognises.
+// The message that limits.py recognises.
+inline std::string wording(const std::string& what) {
+  return "Not simulated by porter: `" + what + "`. It needs a real NPU.";
+}
+
+// Notes that a limit was met, which counts even if the error is caught, and returns its wording.
 std::string not_simulated(const std::string& what);
 
 bool any_capture();

@@ -31,7 +31,7 @@ struct Stream {
   int device;
   int id;
   // Only _sleep takes time. It delays what is reported about the stream, never its data.
-  Clock::time_point busy_until;
+  Clock::time_point done_at;
   std::shared_ptr<Graph> capture;
   Progress progress;
 };

@@ -8,7 +8,7 @@ namespace {
 
 struct Event {
   bool recorded = false;
-  Clock::time_point time;
+  Clock::time_point done_at;
   // Recorded in a capture, it only orders that capture's streams.
   std::shared_ptr<Graph> capture;
   Progress progress;
@@ -44,6 +44,23 @@ aclError find_running(aclrtEvent handle, Event** event) {
 aclError wait_until(Lock& lock, Clock::time_point time) {
   lock.unlock();
   std::this_thread::sleep_until(time);
+  return ACL_SUCCESS;
+}
+
+template <class StreamOrEvent>
+aclError wait_for(void* handle) {
+  Lock lock;
+  StreamOrEvent* work;
+  PORTER_TRY(find_running(handle, &work));
+  return wait_until(lock, work->done_at);
+}
+
+template <class StreamOrEvent, class Status>
+aclError query(void* handle, Status* status, Status pending, Status complete) {
+  Lock lock;
+  StreamOrEvent* work;
+  PORTER_TRY(find_running(handle, &work));
+  *status = Clock::now() < work->done_at ? pending : complete;
   return ACL_SUCCESS;
 }
 
@@ -88,8 +105,8 @@ using namespace porter;
 aclError porter_sleep(aclrtStream handle, int64_t cycles) {
   return launch(handle, [cycles](aclrtStream running) {
     Lock lock;
-    auto& busy_until = static_cast<Stream*>(running)->busy_until;
-    busy_until = std::max(busy_until, Clock::now()) + std::chrono::nanoseconds(cycles);
+    auto& done_at = static_cast<Stream*>(running)->done_at;
+    done_at = std::max(done_at, Clock::now()) + std::chrono::nanoseconds(cycles);
   });
 }
 
@@ -132,21 +149,11 @@ aclError aclrtSetStreamAttribute(aclrtStream stream, aclrtStreamAttr, aclrtStrea
   return check_stream(stream);
 }
 
-aclError aclrtStreamQuery(aclrtStream handle, aclrtStreamStatus* status) {
-  Lock lock;
-  Stream* stream;
-  PORTER_TRY(find_running(handle, &stream));
-  const bool busy = Clock::now() < stream->busy_until;
-  *status = busy ? ACL_STREAM_STATUS_NOT_READY : ACL_STREAM_STATUS_COMPLETE;
-  return ACL_SUCCESS;
+aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
+  return query<Stream>(stream, status, ACL_STREAM_STATUS_NOT_READY, ACL_STREAM_STATUS_COMPLETE);
 }
 
-aclError aclrtSynchronizeStream(aclrtStream handle) {
-  Lock lock;
-  Stream* stream;
-  PORTER_TRY(find_running(handle, &stream));
-  return wait_until(lock, stream->busy_until);
-}
+aclError aclrtSynchronizeStream(aclrtStream stream) { return wait_for<Stream>(stream); }
 
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) {
   return aclrtSynchronizeStream(stream);
@@ -160,7 +167,7 @@ aclError aclrtSynchronizeDevice() {
   for (Stream* stream : state().streams) {
     if (stream->device != device) continue;
     PORTER_TRY(find_running(stream, &stream));
-    last = std::max(last, stream->busy_until);
+    last = std::max(last, stream->done_at);
   }
   return wait_until(lock, last);
 }
@@ -193,7 +200,7 @@ aclError aclrtRecordEvent(aclrtEvent event_handle, aclrtStream stream_handle) {
   Stream* stream;
   PORTER_TRY(find_event(event_handle, &event));
   PORTER_TRY(find_stream(stream_handle, &stream));
-  *event = {true, std::max(Clock::now(), stream->busy_until), stream->capture, stream->progress};
+  *event = {true, std::max(Clock::now(), stream->done_at), stream->capture, stream->progress};
   return ACL_SUCCESS;
 }
 
@@ -215,7 +222,7 @@ aclError aclrtStreamWaitEvent(aclrtStream stream_handle, aclrtEvent event_handle
     if (stream->capture && event->recorded) {
       return fail(ACL_ERROR_RT_CAPTURE_DEPENDENCY, "A capture cannot wait for uncaptured work.");
     }
-    stream->busy_until = std::max(stream->busy_until, event->time);
+    stream->done_at = std::max(stream->done_at, event->done_at);
     return ACL_SUCCESS;
   }
   if (stream->capture && stream->capture != event->capture) {
@@ -228,21 +235,12 @@ aclError aclrtStreamWaitEvent(aclrtStream stream_handle, aclrtEvent event_handle
   return ACL_SUCCESS;
 }
 
-aclError aclrtQueryEventStatus(aclrtEvent handle, aclrtEventRecordedStatus* status) {
-  Lock lock;
-  Event* event;
-  PORTER_TRY(find_running(handle, &event));
-  const bool pending = Clock::now() < event->time;
-  *status = pending ? ACL_EVENT_RECORDED_STATUS_NOT_READY : ACL_EVENT_RECORDED_STATUS_COMPLETE;
-  return ACL_SUCCESS;
+aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status) {
+  return query<Event>(event, status, ACL_EVENT_RECORDED_STATUS_NOT_READY,
+                      ACL_EVENT_RECORDED_STATUS_COMPLETE);
 }
 
-aclError aclrtSynchronizeEvent(aclrtEvent handle) {
-  Lock lock;
-  Event* event;
-  PORTER_TRY(find_running(handle, &event));
-  return wait_until(lock, event->time);
-}
+aclError aclrtSynchronizeEvent(aclrtEvent event) { return wait_for<Event>(event); }
 
 aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent first, aclrtEvent second) {
   Lock lock;
@@ -252,7 +250,7 @@ aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent first, aclrtEvent
   if (!start->recorded || !end->recorded || start->capture || end->capture) {
     return fail(ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID, "An event has no time.");
   }
-  *milliseconds = std::chrono::duration<float, std::milli>(end->time - start->time).count();
+  *milliseconds = std::chrono::duration<float, std::milli>(end->done_at - start->done_at).count();
   return ACL_SUCCESS;
 }
 
@@ -260,7 +258,7 @@ aclError aclrtEventGetTimestamp(aclrtEvent handle, uint64_t* microseconds) {
   Lock lock;
   Event* event;
   PORTER_TRY(find_running(handle, &event));
-  *microseconds = event->time.time_since_epoch() / std::chrono::microseconds(1);
+  *microseconds = event->done_at.time_since_epoch() / std::chrono::microseconds(1);
   return ACL_SUCCESS;
 }
 

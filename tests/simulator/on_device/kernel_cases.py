@@ -267,6 +267,22 @@ def test_what_is_not_simulated_is_named(call, name):
     assert limits_met() == []
 
 
+@pytest.mark.parametrize(
+    ("call", "dtype", "kind", "name"),
+    [
+        (torch.histc, torch.int32, NotImplementedError, "aten::histc on Int"),
+        (torch.nansum, torch.complex64, RuntimeError, "aten::nansum with these arguments"),
+        (lambda x: x @ x[:1], torch.float32, RuntimeError, None),
+    ],
+)
+def test_a_gap_in_a_cpu_kernel_explains_only_an_uncaught_error(call, dtype, kind, name):
+    limits_met()
+    with pytest.raises(kind) as raised:
+        call(torch.ones(2, 2, device="npu", dtype=dtype))
+    assert not_simulated(str(raised.value)) == name
+    assert limits_met() == []
+
+
 def test_a_refusal_keeps_its_class():
     with pytest.raises(NotSimulated):
         torch_npu.npu_swiglu(torch.ones(2, 2, device="npu"))
