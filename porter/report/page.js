@@ -4,11 +4,13 @@ const $ = (id) => document.getElementById(id);
 const data = (id) => JSON.parse($(id).textContent);
 const report = data("index");
 const { labels, total } = report;
+const RESULTS = report.simulated ? "Results, simulated" : "Results";
 const FOLDERS_SHOWN = 8;
 
 const sum = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
 const number = (n) => (n ?? 0).toLocaleString("en");
-const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+const plural = (n, noun) => `${noun}${n === 1 ? "" : "s"}`;
+const counted = (n, noun) => `${number(n)} ${plural(n, noun)}`;
 
 /** `h("p.soft", ...children)`. A string becomes a text node, so nothing here is read as markup. */
 function h(selector, ...children) {
@@ -155,7 +157,7 @@ function fileBody(file) {
     section("Skipped for what torch_npu lacks", file.skips.map((group) => groupPart(null, group, "test"))),
     section("Reported references, by upstream's lines",
       file.reported.map((group) => groupPart(h("code", group.kind), group, "place"))),
-    section(report.simulated ? "Results, simulated" : "Results", resultParts(file)));
+    section(RESULTS, resultParts(file)));
 }
 
 function fileRow(entry, at) {
@@ -230,12 +232,13 @@ function drawTotals() {
   const over = (key) => sum(report.files.map((entry) => entry[key]));
   const tile = (tone, n, title, detail) => h(`div.card.tile${tone}`, h("b", number(n)), title, h("small", detail));
   const { files, references, outcomes } = total;
-  const findings = over("findings");
+  const findings = over("findings"), edits = over("edits");
+  const ported = (files.ruled ?? 0) + (files.edited ?? 0);
   $("tiles").append(
-    tile("", (files.ruled ?? 0) + (files.edited ?? 0), "files ported", `of ${counted(sum(files), "Python file")}`),
-    tile("", references.rewritten, "references rewritten", `${number(references.kept)} kept, ${number(references.reported)} reported`),
-    tile(".edited", over("edits"), "hand edits", `in ${counted(report.files.filter(FACETS["Hand edits"]).length, "file")}`),
-    tile(findings ? ".bad" : ".good", findings, "findings", `${number(over("accepted"))} accepted`));
+    tile("", ported, `${plural(ported, "file")} ported`, `of ${counted(sum(files), "Python file")}`),
+    tile("", references.rewritten, `${plural(references.rewritten, "reference")} rewritten`, `${number(references.kept)} kept, ${number(references.reported)} reported`),
+    tile(".edited", edits, plural(edits, "hand edit"), `in ${counted(report.files.filter(FACETS["Hand edits"]).length, "file")}`),
+    tile(findings ? ".bad" : ".good", findings, plural(findings, "finding"), `${number(over("accepted"))} accepted`));
   if (sum(outcomes)) {
     const where = report.simulated ? "passed on the simulator" : "passed on the device";
     const rest = `of ${counted(sum(outcomes), "test")}, ${number(outcomes.failed)} failed`;
@@ -246,7 +249,7 @@ function drawTotals() {
 }
 
 function drawCoverage() {
-  const titles = { files: "Python files", references: "CUDA references", outcomes: "Results" };
+  const titles = { files: "Python files", references: "CUDA references", outcomes: RESULTS };
   const columns = Object.keys(titles).filter((key) => sum(total[key]));
   const legend = (key) => h("span.legend", Object.entries(labels[key]).map(
     ([state, label]) => total[key][state] && h("span", h(`i.${state}`), label)));
