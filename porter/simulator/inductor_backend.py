@@ -14,6 +14,7 @@ from torch._inductor.codegen.wrapper import PythonWrapperCodegen, SubgraphPython
 from torch._inductor.scheduler import BaseSchedulerNode
 from torch._inductor.virtualized import V
 
+from porter.simulator import inductor_inspection
 from porter.simulator.limits import NotSimulated
 
 _CACHE_TAG = "+porter-simulator"
@@ -27,6 +28,7 @@ def load() -> None:
     _generate_as_for_cpu()
     _conform_aten_results()
     _fall_back_on_npu_philox()
+    inductor_inspection.install()
     # Hardware must never find this code in a cache that the two share.
     if _CACHE_TAG not in torch.compiler.config.cache_key_tag:
         torch.compiler.config.cache_key_tag += _CACHE_TAG
@@ -40,6 +42,7 @@ def launch(kernel: Callable[..., None], *arguments: Any) -> None:
     """Generated code calls its kernels through this, since a graph would not record them."""
     if torch.npu.is_current_stream_capturing():
         raise NotSimulated("an inductor kernel in a captured graph")
+    inductor_inspection.on_use()
     kernel(*arguments)
 
 
@@ -81,6 +84,8 @@ def _generate_as_for_cpu() -> None:
     ir.get_device_type = host_type
     BaseSchedulerNode.is_cpu = lambda node: host_type(node.get_device()) == "cpu"
     utils.get_current_backend = common.get_current_backend = current_backend
+    # These ask in order to place a result, and an NPU operand must still win over a CPU scalar.
+    ir.is_gpu = lowering.is_gpu = lambda kind: kind == "npu" or utils.is_gpu(kind)
 
 
 def _fall_back_on_npu_philox() -> None:
@@ -103,6 +108,7 @@ class _Wrapper(PythonWrapperCodegen):
     def create(is_subgraph: bool, *subgraph: Any) -> PythonWrapperCodegen:
         if config.triton.cudagraphs:  # inductor would quietly do without them
             raise NotSimulated("inductor's captured graphs")
+        inductor_inspection.on_use()
         return _SubgraphWrapper(*subgraph) if is_subgraph else _Wrapper()
 
     def write_header(self) -> None:

@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
-from torch._inductor import config
+from torch._inductor import config, metrics
 from torch._inductor.compile_fx import compile_fx
 from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.utils import run_and_get_code
@@ -20,7 +20,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.testing._internal import common_distributed
 
-from porter.simulator.limits import not_simulated
+from porter.simulator.limits import GENERATED_CODE, limits_met, not_simulated
 
 CLOSE = {"atol": 1e-3, "rtol": 1e-3}
 
@@ -28,6 +28,7 @@ CLOSE = {"atol": 1e-3, "rtol": 1e-3}
 @pytest.fixture(autouse=True)
 def fresh():
     torch._dynamo.reset()
+    limits_met()
 
 
 def test_a_model_trains_as_it_does_eagerly():
@@ -37,6 +38,7 @@ def test_a_model_trains_as_it_does_eagerly():
     model, x = copy.deepcopy(eager), torch.randn(2, 2, 5, 5, device="npu:1")
     out, [code] = run_and_get_code(torch.compile(model, fullgraph=True), x)
     assert "cpp_fused" in code
+    assert limits_met() == [GENERATED_CODE]
     assert_close(out, eager(x), **CLOSE)
     out.sum().backward()
     eager(x).sum().backward()
@@ -46,9 +48,12 @@ def test_a_model_trains_as_it_does_eagerly():
 
 
 def test_the_cpu_still_compiles_beside_the_npu():
-    x, y = torch.randn(5), torch.randn(5, device="npu")
-    function = torch.compile(lambda x, y: (x + 1, y + 1), fullgraph=True)
-    assert_close(function(x, y), (x + 1, y + 1))
+    x, y = torch.tensor(3), torch.randn(5, device="npu")
+    function = torch.compile(lambda x, y: (x + 1, x * y), fullgraph=True)
+    assert_close(function(x, y), (x + 1, x * y))
+    assert GENERATED_CODE not in limits_met()
+    assert metrics.generated_kernel_count > 0
+    assert limits_met() == [GENERATED_CODE]
 
     with pytest.raises(RuntimeError) as caught, torch.npu.graph(torch.npu.NPUGraph()):
         function(x, y)

@@ -35,7 +35,7 @@ def mend() -> None:
             _discard_ranks(type(case))
         set_up(case)
 
-    def run_or_skip(cls: Any, test_id: str, **kwargs: Any) -> None:
+    def run_or_skip(cls: Any, /, test_id: str, **kwargs: Any) -> None:
         try:
             run_in_rank(cls, test_id, **kwargs)
         except unittest.SkipTest as skip:
