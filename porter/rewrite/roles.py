@@ -69,6 +69,8 @@ def use_of_name(path: list[Any]) -> str:
         function = called(parent)
         if function == "hasattr" or (function == "getattr" and len(parent.args) == 3):
             return "probed"
+        if function == "set_default_tensor_type":
+            return "default"
         if function.startswith("assert"):
             return "asserted"
         return "parsed" if re.search(r"(?i)^(?:int|float|parse)$|version$", function) else ""

@@ -39,8 +39,9 @@ def twin(name: str, release: str) -> Twin | None:
         if old in names.MODULES and name != old:
             member = name[len(old) + 1 :].partition(".")[0]
             old, new = f"{old}.{member}", f"{new}.{member}"
-        exists = not new.startswith(("torch.npu.", "torch_npu.")) or table.has(new)
-        return Twin(old, new if exists else "")
+        if not new.startswith(("torch.npu.", "torch_npu.")) or table.has(new + name[len(old) :]):
+            return Twin(old, new)
+        return Twin(name if table.has(new) else old)
     if old := under(name, names.LACKING):
         return Twin(old)
     if under(name, names.HARMLESS):

@@ -111,5 +111,18 @@ def test_a_branch_for_a_later_nccl_is_no_cause(floor, count):
     assert len(run(code)[2]) == count
 
 
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("dist.ProcessGroupNCCL.NCCL_CTA_POLICY_ZERO", "ProcessGroupNCCL.NCCL_CTA_POLICY_ZERO"),
+        ("torch.cuda.CUDAGraph.raw_cuda_graph(g)", "torch.cuda.CUDAGraph.raw_cuda_graph"),
+        ("torch.set_default_tensor_type(torch.cuda.FloatTensor)", "as the default tensor type"),
+    ],
+)
+def test_a_twin_that_cannot_do_what_is_asked_of_it(code, cause):
+    [skip] = run(f"def test_it():\n    {code}")[2]
+    assert skip.cause.endswith(cause)
+
+
 def test_with_the_rule_off_nothing_is_skipped():
     assert run(FILE, rules_off=("lacking", "messages"))[2] == ()

@@ -19,6 +19,8 @@ class Lacking(NameRule):
         settings = names.SETTINGS | names.NEAREST if site.use == "asserted" else names.SETTINGS
         if setting := under(name, settings):
             self.notes.append(lacking(site.code, setting, optional=True))
+        elif found and site.use == "default":  # torch takes only its own tensor types
+            self.notes.append(lacking(site.code, f"{name} as the default tensor type"))
         elif name in names.CHOICES and site.use == "listed":
             self.keep("one choice among others")
         elif found and not found.new and site.use == "probed":
