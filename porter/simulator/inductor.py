@@ -16,11 +16,12 @@ def install() -> None:
 def _load(module: ModuleType, execute: Execute) -> None:
     from porter.simulator import inductor_backend
 
+    if os.environ.get("TORCHINDUCTOR_NPU_BACKEND", "default") != "default":
+        inductor_backend.refuse()  # before any of the module runs, since it cannot run twice
     # Its last lines load a backend. The default one stops, without triton, after the patches that
     # all backends share. The pool of workers that it starts only ever compiles triton.
-    settings = {"TORCHINDUCTOR_NPU_BACKEND": "default", "TORCH_WARM_POOL": "0"}
     with (
-        mock.patch.dict(os.environ, settings),
+        mock.patch.dict(os.environ, TORCH_WARM_POOL="0"),
         mock.patch("torch.utils._triton.has_triton", return_value=False),
         warnings.catch_warnings(),
     ):

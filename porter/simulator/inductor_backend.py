@@ -108,6 +108,8 @@ class _Wrapper(PythonWrapperCodegen):
     def create(is_subgraph: bool, *subgraph: Any) -> PythonWrapperCodegen:
         if config.triton.cudagraphs:  # inductor would quietly do without them
             raise NotSimulated("inductor's captured graphs")
+        if config.combo_kernels:  # only triton can generate them
+            raise NotSimulated("inductor's combo kernels")
         inductor_inspection.on_use()
         return _SubgraphWrapper(*subgraph) if is_subgraph else _Wrapper()
 

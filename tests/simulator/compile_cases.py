@@ -31,6 +31,22 @@ def fresh():
     limits_met()
 
 
+# First, so that a refused backend is the first use of inductor in the process.
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"npu_backend": "dvm"}, "dvm"),
+        ({"cpp_wrapper": True}, "C++"),
+        ({"triton.cudagraphs": True}, "graphs"),
+        ({"combo_kernels": True}, "combo"),
+    ],
+)
+def test_other_code_generators_are_not_simulated(options, named):
+    with pytest.raises(Exception) as caught:
+        torch.compile(torch.sin, options=options)(torch.ones(2, device="npu"))
+    assert named in not_simulated(str(caught.value))
+
+
 def test_a_model_trains_as_it_does_eagerly():
     # Inductor makes the input of this convolution channels-last, and expects a contiguous result.
     layers = [torch.nn.Conv2d(2, 128, 3), torch.nn.LayerNorm(3), torch.nn.GELU()]
@@ -58,20 +74,6 @@ def test_the_cpu_still_compiles_beside_the_npu():
     with pytest.raises(RuntimeError) as caught, torch.npu.graph(torch.npu.NPUGraph()):
         function(x, y)
     assert "captured graph" in not_simulated(str(caught.value))
-
-
-@pytest.mark.parametrize(
-    ("options", "named"),
-    [
-        ({"npu_backend": "dvm"}, "dvm"),
-        ({"cpp_wrapper": True}, "C++"),
-        ({"triton.cudagraphs": True}, "graphs"),
-    ],
-)
-def test_other_code_generators_are_not_simulated(options, named):
-    with pytest.raises(Exception) as caught:
-        torch.compile(torch.sin, options=options)(torch.ones(2, device="npu"))
-    assert named in not_simulated(str(caught.value))
 
 
 SETTINGS = list(itertools.product([0.0, 0.2, 0.5, 0.7, 1.0], [True, False, None]))
