@@ -221,15 +221,15 @@ def main(pytorch: Path, sample: float, only: str) -> None:
         benchmark = Benchmark(pytorch.resolve(), Path(scratch), sample)
         for group in groups:
             getattr(benchmark, "whole_tree" if group == "tree" else group)()
-    lines = sum(file.read_bytes().count(b"\n") for file in benchmark.files)
-    print(
-        f"{len(benchmark.files):,} Python files, {lines:,} lines;"
-        f" Python {platform.python_version()}, {platform.machine()},"
-        f" {len(os.sched_getaffinity(0))} cores."
-        " Ratios are of CPU time unless they say otherwise.",
-        *benchmark.notes,
-    )
-    print(f"\n{benchmark.table}")
+        lines = sum(file.read_bytes().count(b"\n") for file in benchmark.files)
+        print(
+            f"{len(benchmark.files):,} Python files, {lines:,} lines;"
+            f" Python {platform.python_version()}, {platform.machine()},"
+            f" {len(os.sched_getaffinity(0))} cores."
+            " Ratios are of CPU time unless they say otherwise.",
+            *benchmark.notes,
+        )
+        print(f"\n{benchmark.table}", flush=True)  # now: the scratch folder is slow to delete
 
 
 if __name__ == "__main__":
