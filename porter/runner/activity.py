@@ -3,6 +3,7 @@
 Only torch_npu's public interface is used, so hardware and the simulator are judged alike.
 """
 
+import contextlib
 import functools
 import itertools
 import sys
@@ -23,10 +24,12 @@ FATAL_ERRORS = (
     "EE9999",
 )
 STREAMS = "torch_npu.npu.streams"
+GRAPHS = "torch_npu.npu.graphs"
 _GENERATED = "/generated/test/"
 _RELAYS = ("torch_npu", "porter.")
 _probes = itertools.count()
 _handles = 0
+_open_captures: dict[Any, Any] = {}  # graph: stream
 
 
 def _npu() -> Any:
@@ -67,6 +70,32 @@ def count_handles() -> None:
 
     for kind in (streams.Stream, streams.Event):
         kind.__new__ = counted(kind.__new__)
+
+
+def track_captures() -> None:
+    """A test that fails while it captures a graph leaves the stream refusing all other work."""
+    kind = sys.modules[GRAPHS].NPUGraph
+    begin, end = kind.capture_begin, kind.capture_end
+
+    @functools.wraps(begin)
+    def capture_begin(graph: Any, *arguments: Any, **keywords: Any) -> None:
+        begin(graph, *arguments, **keywords)
+        _open_captures[graph] = sys.modules["torch"].npu.current_stream()
+
+    @functools.wraps(end)
+    def capture_end(graph: Any) -> None:
+        _open_captures.pop(graph, None)
+        end(graph)
+
+    kind.capture_begin, kind.capture_end = capture_begin, capture_end
+
+
+def end_captures() -> None:
+    """If this does not help, the probe says so."""
+    for graph, stream in list(_open_captures.items()):
+        with contextlib.suppress(RuntimeError), sys.modules["torch"].npu.stream(stream):
+            graph.capture_end()
+    _open_captures.clear()
 
 
 def fatal_error(text: str) -> str | None:

@@ -121,6 +121,7 @@ class Judge:
         ]
         trial.touched |= bool(moved)
         errors = "\n".join(message_of(each) + output_of(each) for each in trial.failures)
+        activity.end_captures()
         fault = activity.probe([card for card in moved if isinstance(card, int)])
         trial.poisoned = bool(fault or activity.fatal_error(errors + trial.excused))
         if fault:

@@ -41,6 +41,7 @@ def await_torch() -> None:
     children.take_over()
     after_import(_HARNESS, _set_harness_defaults)
     after_import(activity.STREAMS, activity.count_handles)
+    after_import(activity.GRAPHS, activity.track_captures)
 
 
 def _set_harness_defaults() -> None:

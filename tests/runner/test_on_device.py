@@ -145,6 +145,13 @@ VERDICTS = """
         def test_api(self): self.skipTest("torch_npu lacks torch.cuda.tunable")
         def test_slow(self): self.skipTest("too slow, as test_cuda.TestCuda.test_a is")
         def test_fails(self): self.assertEqual(torch.ones(2, device="npu"), torch.zeros(2))
+
+        def test_fails_in_capture(self):
+            with torch.npu.stream(torch.npu.Stream()):
+                torch.npu.NPUGraph().capture_begin()
+                torch.ones(2, device="npu")
+                self.fail()
+
         def test_limit(self): beyond()
         def test_limit_swallowed(self): self.assertRaises(RuntimeError, beyond)
 
@@ -223,6 +230,7 @@ def test_plain_pytest_tells_every_outcome_apart(project):
         },
         "failed": {
             "test_fails",
+            "test_fails_in_capture",
             "test_poison",
             "test_subtest_fails",
             *(f"test/test_{name}.py" for name in ("empty", "exits", "skips")),
