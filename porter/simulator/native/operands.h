@@ -59,6 +59,10 @@ inline c10::Device common_device(const c10::OperatorHandle& op, c10::ArrayRef<c1
             op.schema().arguments()[1].name() != "indices",
             "indices should be either on cpu or on the same device as the indexed tensor (cpu)");
       }
+      // torch has two wordings for an `out=` tensor, and tests expect either.
+      TORCH_CHECK(!argument.is_out(), "Expected all tensors to be on the same device. ",
+                  "Expected out tensor to have device ", *device, ", but got ", tensor.device(),
+                  " instead");
       c10::impl::common_device_check_failure(*device, tensor, op.schema().name().c_str(),
                                              argument.name().c_str());
     });

@@ -80,6 +80,8 @@ def test_mixed_devices_are_refused(other):
     for mixed in (lambda: here + there, lambda: torch.cat([here, there]), lambda: there.add_(here)):
         with pytest.raises(RuntimeError, match="same device"):
             mixed()
+    with pytest.raises(RuntimeError, match=f"out tensor to have device npu:0, but got {other}"):
+        torch.neg(here, out=there)
     assert there.copy_(here * 3).tolist() == [3, 3]
 
 
