@@ -11,6 +11,7 @@ from porter.workspace.fetching import check_source
 from porter.workspace.files import PARTIAL, read, write_atomic
 from porter.workspace.syncing import is_git, locate
 
+PYTORCH = "https://github.com/pytorch/pytorch.git"
 IGNORE = ("/upstream_tests/", "/generated/", "/.porter/", f"*{PARTIAL}")
 ATTRIBUTES = (
     "/patches/** -text -whitespace",
@@ -27,8 +28,9 @@ def create(root: Path, source: str | None, ref: str) -> None:
             f"{settings.NAME} is here already. "
             "To change upstream, run `porter sync --upstream URL|DIR`."
         )
-    check_source(source or settings.PYTORCH, ref)
-    upstream = settings.Upstream(locate(root, source or settings.PYTORCH), ref)
+    source = PYTORCH if source is None else source
+    check_source(source, ref)
+    upstream = settings.Upstream(locate(root, source), ref)
     is_git(root, upstream)  # refuses a folder that cannot be synced from
     _add_lines(root / ".gitignore", IGNORE)
     _add_lines(root / ".gitattributes", ATTRIBUTES)

@@ -18,12 +18,11 @@ from porter.workspace.files import write_atomic
 
 NAME = "porter.toml"
 FORMAT = 1
-PYTORCH = "https://github.com/pytorch/pytorch.git"
 Text = Annotated[str, Meta(pattern=r"\S")]
 
 
 class Upstream(Struct, frozen=True, forbid_unknown_fields=True):
-    source: Text = PYTORCH
+    source: str = ""
     ref: str = ""
     pin: str = ""  # `REF@COMMIT`, so that a ref changed by hand is seen; a digest for a folder
 
@@ -148,7 +147,8 @@ def load(path: Path) -> Settings:
 def _explained(error: str) -> str:
     unknown = re.match(r"Object contains unknown field `(.*?)`(?: - at `\$\.(\w+))?", error)
     if not unknown:
-        return error.replace("`$.", "`")
+        blank = re.sub(r"Expected `str` matching regex \S+", "this is empty", error)
+        return blank.replace("`$.", "`")
     key, table = unknown.groups()
     if table and key in Settings.__struct_fields__:
         return f"`{key}` is under [{table}]. Move it above the first table."

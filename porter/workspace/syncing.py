@@ -85,7 +85,9 @@ def is_git(root: Path, upstream: Upstream) -> bool:
 
 def sync(workspace: Workspace, source: str | None, ref: str | None) -> Summary:
     old = workspace.settings.upstream
-    fetching.check_source(source or old.source, ref or "")
+    if source is None and not old.source.strip():
+        raise PorterError("porter.toml names no upstream. Run `porter sync --upstream URL|DIR`.")
+    fetching.check_source(old.source if source is None else source, ref or "")
     new_source = old.source if source is None else locate(workspace.root, source)
     repin = source is not None or ref is not None
     if ref is None:

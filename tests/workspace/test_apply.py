@@ -135,6 +135,7 @@ def test_a_link_out_of_the_workspace_is_refused(project, tmp_path, folder):
         ('exlude = ["a"]', "unknown key `exlude`. Did you mean `exclude`?"),
         ('[rules_off]\n"a.py" = ["no-such"]', "unknown rule `no-such`"),
         ('[[accept]]\nfile = "a"\nfinding = "b"', "missing required field `reason`"),
+        ('[[accept]]\nfile = "a"\nfinding = "b"\nreason = " "', "empty - at `accept[0].reason`"),
         ('[renames]\n"a.b" = "os.system(1)"', "not a dotted Python name"),
         ('include = "nn"', "Expected `array`, got `str` - at `include`"),
         ("include = [", "line"),

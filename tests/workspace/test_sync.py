@@ -125,5 +125,10 @@ def test_init_adds_to_existing_ignore_rules_and_runs_once(project):
     assert "already" in project.porter("init", code=2)
 
 
+def test_settings_that_lost_their_source_do_not_fall_back_to_another(project):
+    (project.root / "porter.toml").write_text("format = 1\n")
+    assert "names no upstream" in project.porter("sync", code=2)
+
+
 def test_outside_a_workspace_the_message_names_init(project):
     assert "porter init" in project.porter("apply", "test_cuda.py", code=2)
