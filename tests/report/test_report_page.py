@@ -1,5 +1,6 @@
 """The review page, in a real browser."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -35,7 +36,9 @@ def page():
         or shutil.which("chromium-browser")
         or shutil.which("google-chrome")
     )
-    assert program, "This test needs Chromium on PATH: `apt-get install chromium`."
+    if not program:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("This test needs Chromium on PATH: `apt-get install chromium`.")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=program).new_page()
         troubles = []
