@@ -92,7 +92,7 @@ def _list_groups(run: outcomes.Run, verbose: bool) -> None:
 
 def _compare(old: outcomes.Run, new: outcomes.Run) -> bool:
     for name, run in (("earlier", old), ("later", new)):
-        gaps = {key: run.facts[key] for key in ("unfinished", "missing-shards") if key in run.facts}
+        gaps = {k: v for k, v in run.facts.items() if k in ("unfinished", "missing-shards")}
         for line in summary.facts(gaps):
             click.echo(f"the {name} run, {line}")
     changes = triage.changes(old.results, new.results)
