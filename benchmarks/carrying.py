@@ -81,7 +81,8 @@ def edits_of(diff: str, base: str, final: str) -> Iterator[Edit]:
 
 def renames(before: Lines, now: Lines) -> dict[str, str]:
     """For a test whose name is gone, the new name that has most of its lines."""
-    old, new = defaultdict(set), defaultdict(set)
+    old: dict[str, set[str]] = defaultdict(set)
+    new: dict[str, set[str]] = defaultdict(set)
     for bodies, lines in (old, before), (new, now):
         for test, text in lines:
             bodies[test].add(text.strip())
@@ -126,7 +127,8 @@ def judge(
         Counter(chain(*map(Counter.elements, side))) for side in zip(*edits, strict=True)
     )
     # A line that no edit touches changes test too, if an edit adds a `def` above it.
-    may_gain, may_lose = all_added | (edited - before), all_removed | (before - edited)
+    may_gain: Lines = all_added | (edited - before)
+    may_lose: Lines = all_removed | (before - edited)
     for line in (result - now - may_gain) + (now - result - may_lose):
         yield STRAY, line
     moved = all_added & all_removed  # one edit may add a line that another removes

@@ -34,7 +34,7 @@ def as_finding(workspace: Workspace, problem: Problem) -> Finding:
         diff = f"patches/{name}"
         if markers := marker_lines(workspace.read(workspace.patches, name) or b""):
             cause = "git left conflict markers in this diff"
-            mend = "Take one side whole, run `porter regen`, and make the other side's edits again."
+            mend = "Run `porter regen`, which merges the two branches."
             return Finding(path, 0, findings.CONFLICT, cause, mend, diff, markers[0])
         if said := re.match(rf"{re.escape(diff)} is damaged: (?:line (\d+): )?(.*)", cause, re.S):
             return Finding(path, 0, kind, said[2], mend, diff, int(said[1] or 1))

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from porter.patching.edits import changes, lines_of
+from porter.patching.hand_edits import positions
 from porter.patching.outline import outline
 
 
@@ -14,11 +15,7 @@ class Pair:
         self.upstream, self.final = upstream, final
         self.edits = changes(lines_of(upstream), lines_of(final))
         self._starts = [edit.start for edit in self.edits]
-        self._final_starts = []
-        growth = 0
-        for edit in self.edits:
-            self._final_starts.append(edit.start + growth)
-            growth += edit.growth
+        self._final_starts = [at for _, at in positions(self.edits)]
 
     def final_line(self, line: int) -> int:
         """Where a line of upstream is in the final file, or where it was taken out."""

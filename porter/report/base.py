@@ -13,7 +13,7 @@ from porter.patching import diffs
 from porter.patching.edits import blob_id
 from porter.workspace import fetching, settings
 from porter.workspace.files import read
-from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
+from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace, file_of
 from porter.workspace.ledger import is_blob, kept
 from porter.workspace.syncing import is_git
 
@@ -49,7 +49,7 @@ class Base(ExitStack):
         """The files with a diff that was added, changed or deleted since."""
         workspace = self.workspace
         return {
-            name.removesuffix(MANUAL_SUFFIX if name.endswith(MANUAL_SUFFIX) else RULE_SUFFIX)
+            file_of(name)
             for name in workspace.diff_files | self.diff_ids.keys()
             if not is_blob(workspace.read(workspace.patches, name), self.diff_ids.get(name, ""))
         }
@@ -83,14 +83,11 @@ class Base(ExitStack):
         root, upstream = self.workspace.root, self.workspace.settings.upstream
         try:
             table = msgspec.toml.decode(old.decode("utf-8-sig"))
-            commit = msgspec.convert(table.get("upstream"), settings.Upstream).pin.rpartition("@")[
-                2
-            ]
+            pin = msgspec.convert(table.get("upstream"), settings.Upstream).pin
+            commit = pin.rpartition("@")[2]
             if not commit.isalnum() or not is_git(root, upstream):
                 return None
-            url = upstream.source
-            if not fetching.is_url(url):
-                url = (root / os.path.expanduser(url)).resolve().as_uri()
+            url = fetching.as_url(root, upstream.source)
             return self.enter_context(fetching.checkout(url, commit))[0]
         except (msgspec.MsgspecError, UnicodeError, PorterError):
             return None

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from porter.errors import PorterError
-from porter.patching.outline import outline
+from porter.rewrite.model import Options
 from porter.workspace.needs import with_needs
-from porter.workspace.settings import nearest
 from porter.workspace.stored import shown
 from porter.workspace.targets import Target, resolve
 from porter.workspace.updating import Outcome, Updater
@@ -41,10 +39,11 @@ def _remember_tests(updater: Updater, targets: list[Target]) -> set[str]:
     workspace = updater.workspace
     entries, paths = list(workspace.settings.only), set()
     for target in targets:
-        names = outline(workspace.read(workspace.upstream, target.path) or b"").scopes.keys() - {""}
-        if target.test not in names:
-            hint = f" Did you mean {nearest(target.test, names)}?" if names else ""
-            raise PorterError(f"{target.path} has no {target.test}.{hint}")
+        from porter.rewrite.engine import port
+
+        # The rules refuse a name that is no test, before it can reach porter.toml.
+        source = workspace.read(workspace.upstream, target.path) or b""
+        port(source, target.path, Options(only=(target.test,)))
         if workspace.settings.options(target.path).only or not workspace.has_diffs(target.path):
             entries.append(f"{target.path.removeprefix('test/')}::{target.test}")
             paths.add(target.path)

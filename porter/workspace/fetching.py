@@ -16,6 +16,11 @@ def is_url(source: str) -> bool:
     return bool(re.match(r"\w[\w+.-]*://|[^/]+:", source))
 
 
+def as_url(root: Path, source: str) -> str:
+    """Git makes a shallow fetch from a folder only if it is given as a URL."""
+    return source if is_url(source) else (root / os.path.expanduser(source)).resolve().as_uri()
+
+
 def check_source(source: str, ref: str) -> None:
     if source.startswith("-") or not source.strip() or re.match(r"\w+::", source):
         raise PorterError(f"`{source}` is not a git URL or a folder. Give another with --upstream.")

@@ -22,6 +22,12 @@ MANUAL_SUFFIX = ".manual.diff"
 CONFTEST = "test/conftest.py"
 
 
+def file_of(diff_name: str) -> str:
+    """The path that a stored diff is for."""
+    manual = diff_name.endswith(MANUAL_SUFFIX)
+    return diff_name.removesuffix(MANUAL_SUFFIX if manual else RULE_SUFFIX)
+
+
 def find_root(start: Path) -> Path | None:
     return next((f for f in (start, *start.parents) if (f / settings.NAME).is_file()), None)
 
@@ -116,10 +122,7 @@ class Workspace:
     @property
     def stored_files(self) -> set[str]:
         """Every file with a stored diff of either kind."""
-        return {
-            name.removesuffix(MANUAL_SUFFIX if name.endswith(MANUAL_SUFFIX) else RULE_SUFFIX)
-            for name in self.diff_files
-        }
+        return set(map(file_of, self.diff_files))
 
     def has_diffs(self, path: str) -> bool:
         return path + RULE_SUFFIX in self.diff_files or self.has_hand_edits(path)

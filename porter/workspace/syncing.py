@@ -103,7 +103,7 @@ def sync(workspace: Workspace, source: str | None, ref: str | None) -> Summary:
     wanted = name if repin or pinned_ref != name else commit
     if not repin and wanted == commit and _is_intact(workspace):
         return Summary(old, len(Synced.load(workspace).files))
-    url = new_source if fetching.is_url(new_source) else folder.resolve().as_uri()
+    url = fetching.as_url(workspace.root, new_source)
     with fetching.checkout(url, wanted) as (checked_out, commit):
         if not (checked_out / "test").is_dir():
             raise PorterError(f"{new_source} has no test/ folder at {name}. Give another --ref.")

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from msgspec import Struct
 
 from porter.errors import PorterError
-from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
+from porter.workspace.layout import Workspace, file_of
 
 
 class Target(Struct, frozen=True):
@@ -55,7 +55,7 @@ def _spellings(workspace: Workspace, name: str) -> list[str]:
     if not paths and (os.path.isabs(plain) or plain.partition("/")[0] == ".."):
         raise PorterError(f"{name} is outside the workspace. Name a path under test/.")
     paths += [f"test/{plain}", plain]
-    stems = [path.removesuffix(MANUAL_SUFFIX).removesuffix(RULE_SUFFIX) for path in paths]
+    stems = list(map(file_of, paths))
     return paths + stems
 
 

@@ -74,7 +74,8 @@ def test_every_way_to_name_a_target(project):
 
 def test_one_test_alone_is_remembered(project):
     project.upstream({"test_a.py": TEST})
-    assert "TestA::test_two?" in project.porter("apply", "test_a.py::TestA::test_tw", code=2)
+    assert "mean TestA::test_two" in project.porter("apply", "test_a.py::TestA::test_tw", code=2)
+    assert "only" not in (project.root / "porter.toml").read_text().replace(str(project.origin), "")
     project.porter("apply", "test_a.py::TestA::test_two")
     project.porter("regen")
     ported = project.generated("test_a.py").read_text()
