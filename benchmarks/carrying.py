@@ -123,12 +123,10 @@ def judge(
 
     before, edited, result = renamed(before), renamed(edited), renamed(result)
     edits = [Edit(renamed(edit.removed), renamed(edit.added)) for edit in edits]
-    all_removed, all_added = (
-        Counter(chain(*map(Counter.elements, side))) for side in zip(*edits, strict=True)
-    )
+    all_removed = Counter(chain(*(edit.removed.elements() for edit in edits)))
+    all_added = Counter(chain(*(edit.added.elements() for edit in edits)))
     # A line that no edit touches changes test too, if an edit adds a `def` above it.
-    may_gain: Lines = all_added | (edited - before)
-    may_lose: Lines = all_removed | (before - edited)
+    may_gain, may_lose = all_added | (edited - before), all_removed | (before - edited)
     for line in (result - now - may_gain) + (now - result - may_lose):
         yield STRAY, line
     moved = all_added & all_removed  # one edit may add a line that another removes
