@@ -15,6 +15,8 @@ from porter.runner.progress import INTERRUPTED, Progress
 from porter.runner.setting import choose_device
 from porter.workspace import targets
 from porter.workspace.layout import Workspace
+from porter.workspace.stored import shown
+from porter.workspace.survey import older_than_diffs
 
 
 def run(
@@ -87,6 +89,12 @@ def _files(workspace: Workspace, typed: list[str], parsed: Namespace) -> dict[st
     if not files:
         wanted = " ".join(typed) or "--all"
         raise PorterError(f"there is no ported test file to run. Run `porter apply {wanted}`.")
+    if older := older_than_diffs(workspace, files):
+        mend = "porter regen" if older[1:] else f"porter apply {shown(older[0])}"
+        raise PorterError(
+            f"generated/{older[0]} is older than its diffs, so the results would be of old "
+            f"tests. Run `{mend}`."
+        )
     return files
 
 

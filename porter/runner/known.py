@@ -137,7 +137,7 @@ class KnownFailures:
             try:
                 if header := _HEADER.match(line):
                     if int(header[1]) > FORMAT:
-                        raise ValueError("a later porter wrote this. Run `pip install -U porter`")
+                        raise ValueError("a later porter wrote this. Upgrade porter")
                 elif line.startswith("#"):
                     self._closing_comments.append(line)
                 elif line:

@@ -117,6 +117,7 @@ def test_saving_after_a_pull_merges_and_never_reverts(edited, tmp_path):
     other.edit("test_a.py", "x - 1", "x - 5")
     other.porter("save", "--reason", "theirs")
     pull(edited, other)
+    assert "older than its diffs" in edited.porter("test", code=2)
     assert edited.porter("save", "--reason", "none") == "There are no unsaved edits.\n"
     edited.edit("test_a.py", "ones(1", "ones(3")
     edited.porter("save", "--reason", "mine")
