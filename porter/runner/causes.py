@@ -27,6 +27,7 @@ _CATEGORIES = [
         ("hccl", r"hccl|Dist(Backend|Network|Store)Error|\bEI\d{4}\b"),
         ("missing-op", r"could not run '|not (currently |yet )?(implemented|supported)"),
         ("missing-op", r"NotImplementedError|not in libopapi|_OpNamespace|\bEZ300[23]\b"),
+        ("missing-op", r"only support(s|ed)\b|\bonly \S+( or \S+)? is supported"),
         ("timeout", r"timed out|TimeoutError|TimeoutExpired|^Failed: Timeout"),
         ("crash", r"crashed while running|segmentation fault|\bSIG(SEGV|ABRT|BUS|KILL|FPE|ILL)\b"),
         ("port", r"(?<![a-z])(cuda|cudnn|nccl)"),

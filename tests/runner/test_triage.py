@@ -21,6 +21,8 @@ def write(project, name, found):
     ("category", "message"),
     [
         ("missing-op", "NotImplementedError: Could not run 'aten::foo' from the 'npu' backend."),
+        ("missing-op", "RuntimeError: foo only supports CPU and CUDA, got: npu"),
+        ("missing-op", "RuntimeError: Only this_format or that_format is supported."),
         (
             "dtype",
             "RuntimeError: call aclnnDiv failed, detail:\nEZ1001: not implemented for DT_INT8",
