@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from porter.checks.pair import dotted
+from porter.rewrite.scopes import Function
 
 _ASSERTS = re.compile(
     r"_?(assert|check|expect(?!ed))\w*|\w+_?[cC]heck|fail|raises|warns|common|compare_with_numpy"
@@ -13,7 +14,6 @@ _ASSERTS = re.compile(
 # The calls without which a class of tests is never made, or a file's tests never start.
 _REGISTERS = re.compile(r"instantiate_\w*tests?|copy_tests|run_tests|main")
 _CATCHES_FAILURES = {"AssertionError", "Exception", "BaseException"}
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Inventory:

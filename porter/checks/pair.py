@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from porter.patching.edits import changes, lines_of
 from porter.patching.hand_edits import positions
 from porter.patching.outline import outline
+from porter.rewrite import scopes
 
 
 class Pair:
@@ -63,9 +64,4 @@ class Pair:
 
 def dotted(node: ast.AST) -> str:
     """`a.b.c` for that expression. What is not a name leaves its part empty, as in `.b.c`."""
-    parts = []
-    while isinstance(node, ast.Attribute):
-        parts.append(node.attr)
-        node = node.value
-    parts.append(node.id if isinstance(node, ast.Name) else "")
-    return ".".join(reversed(parts))
+    return ".".join(scopes.dotted(node))

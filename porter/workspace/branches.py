@@ -14,7 +14,7 @@ from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX
 from porter.workspace.ledger import kept
 from porter.workspace.pending import leave_pending
 from porter.workspace.rebuilding import rebuild
-from porter.workspace.ruling import Ruled, run_rules
+from porter.workspace.ruling import Ruled, run_rules_on
 from porter.workspace.stored import Stored, left_by_git, store
 from porter.workspace.updating import Outcome, Updater, notes_on
 
@@ -30,10 +30,7 @@ def merge_branches(updater: Updater, paths: set[str]) -> list[Outcome]:
             store(workspace, path, b"", None)  # the rules give it again
         if left_by_git(workspace, path + MANUAL_SUFFIX):
             with updater.attempt(path, outcomes) as outcome:
-                ruled = run_rules(workspace, [path])[path]
-                if isinstance(ruled, PorterError):
-                    raise ruled
-                _merge(updater, outcome, ruled)
+                _merge(updater, outcome, run_rules_on(workspace, path))
     return outcomes
 
 

@@ -18,7 +18,7 @@ from porter.rewrite.model import Options, Port, Reference, Skip
 from porter.workspace.cores import on_every_core
 from porter.workspace.files import read, walk, write_atomic
 from porter.workspace.layout import Workspace
-from porter.workspace.stored import read_upstream
+from porter.workspace.stored import Stored, read_upstream, recall
 
 PORTABLE = (".py", ".expect")
 _NOTES = tuple[tuple[Reference, ...], tuple[Skip, ...]]
@@ -137,3 +137,18 @@ def run_rules(
             PorterError(entry.refusal) if entry.refusal else Ruled(path, upstream, entry)
         )
     return results
+
+
+def run_rules_on(workspace: Workspace, path: str) -> Ruled:
+    """For one file, whose refusal is raised."""
+    ruled = run_rules(workspace, [path])[path]
+    if isinstance(ruled, PorterError):
+        raise ruled
+    return ruled
+
+
+def recall_beside(workspace: Workspace, path: str, ruled: Ruled) -> Stored:
+    """What the diffs under `path` give. With none, that is upstream, which `ruled` has read."""
+    if workspace.has_diffs(path):
+        return recall(workspace, path)
+    return Stored(ruled.upstream, ruled.upstream, ruled.upstream)

@@ -15,7 +15,7 @@ from porter.workspace.ledger import Record, back_up, is_blob, keep, kept
 from porter.workspace.pending import clear_pending, pending_edits
 from porter.workspace.rebuilding import rebuild
 from porter.workspace.regenerating import chosen
-from porter.workspace.ruling import Ruled, run_rules
+from porter.workspace.ruling import Ruled, run_rules_on
 from porter.workspace.stored import Stored, shown
 from porter.workspace.survey import tracked, untracked
 from porter.workspace.updating import Outcome, Unsaved, Updater, notes_on
@@ -77,7 +77,7 @@ class _Save:
             return
         if self.found is None:
             raise PorterError(f"generated/{path} does not exist. Run `porter apply {shown(path)}`.")
-        base = self._base(ruled, current)
+        base = self._base(current)
         edited = conform(self.found, base)
         self._refuse_broken(edited, ruled)
         known = pending_edits(self.workspace, path, ruled) or (current.edits if current else ())
@@ -120,10 +120,7 @@ class _Save:
             # New, or upstream moved or deleted it: `regen` finds out which once this is stored.
             old = self.record and not conflict and kept(workspace, self.record.written)
             return (stored, old, Merged(old, ())) if old else (stored, None, None)
-        rules = run_rules(workspace, [path])[path]
-        if isinstance(rules, PorterError):
-            raise rules
-        self.rules = self.outcome.ruled = rules
+        rules = self.rules = self.outcome.ruled = run_rules_on(workspace, path)
         return stored, rules.source, rebuild(stored, rules.source)
 
     def _unported(self, stored: Stored) -> bool:
@@ -131,7 +128,7 @@ class _Save:
         written = self.record and self.record.written
         return not self.workspace.has_diffs(self.path) and written != blob_id(stored.final)
 
-    def _base(self, ruled: bytes | None, current: Merged | None) -> bytes | None:
+    def _base(self, current: Merged | None) -> bytes | None:
         """The text that the edits in `generated/` were made on."""
         if current is None or self.found == current.final:
             return current.final if current else None

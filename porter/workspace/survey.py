@@ -12,7 +12,7 @@ from porter.patching.diffs import Damaged
 from porter.patching.edits import blob_id
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger, is_blob
-from porter.workspace.ruling import Ruled, run_rules
+from porter.workspace.ruling import Ruled, recall_beside, run_rules
 from porter.workspace.stored import Stored, recall, shown
 
 Kind = Literal[
@@ -57,9 +57,7 @@ def survey(
         try:
             if isinstance(ruled, PorterError):
                 raise ruled
-            stored = Stored(ruled.upstream, ruled.upstream, ruled.upstream)
-            if workspace.has_diffs(path):
-                stored = recall(workspace, path)
+            stored = recall_beside(workspace, path, ruled)
             drift = list(_drift(workspace, path, stored, ruled))
             local = list(_local(workspace, path, stored, ledger)) if ledger else []
             if any(problem.kind == "conflict" for problem in local):

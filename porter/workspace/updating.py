@@ -17,7 +17,7 @@ from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 from porter.workspace.ledger import Conflict, Ledger, Record, back_up, forget_bases, keep
 from porter.workspace.rebuilding import rebuild
 from porter.workspace.renames import find_renames
-from porter.workspace.ruling import Ruled, run_rules
+from porter.workspace.ruling import Ruled, recall_beside, run_rules
 from porter.workspace.stored import Stale, Stored, shown
 from porter.workspace.syncing import require_synced
 
@@ -96,10 +96,7 @@ class Updater:
     def _regen(self, outcome: Outcome, ruled: Ruled, source: str) -> None:
         workspace, path = self.workspace, outcome.path
         outcome.ruled = ruled
-        if workspace.has_diffs(source):
-            stored = storage.recall(workspace, source)
-        else:
-            stored = Stored(ruled.upstream, ruled.upstream, ruled.upstream)
+        stored = recall_beside(workspace, source, ruled)
         if source == path and stored.current and ruled.gives(stored.ruled):
             merged = None if stored.final is None else Merged(stored.final, stored.edits)
             self._write(outcome, stored, merged, required=not self._tolerates_edits(path, stored))
