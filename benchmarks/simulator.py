@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 from timing import Table, measure
 
-from porter.runner import outcomes, results
+from porter.results import junit, outcomes
 from porter.simulator import build
 
 IMPORTS = "import torch, torch_npu; from torch_npu.contrib import transfer_to_npu"
@@ -42,7 +42,7 @@ def compare_variants(table: Table, files: tuple[Path, ...]) -> None:
     seconds = {
         result.id: result.seconds
         for file in files
-        for result in results.read(file)
+        for result in junit.read(file)
         if result.outcome in outcomes.PASSES
     }
     pairs = [

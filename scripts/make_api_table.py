@@ -21,8 +21,8 @@ import msgspec
 from wheel_source import NATIVE, Scopes, Wheel
 
 from porter.rewrite import api
-from porter.rewrite.model import Options
 from porter.workspace.files import write_atomic
+from porter.workspace.rule_options import Options
 
 HIDDEN = ("__", "_pybind11")
 

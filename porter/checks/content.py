@@ -5,14 +5,15 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from porter.checks import guards, syntax
+from porter.checks.file_pair import Pair
 from porter.checks.findings import CONFLICT, REFUSED, SYNTAX, Finding
-from porter.checks.lost import find_lost
-from porter.checks.missing import find_missing, redirects_an_import
-from porter.checks.pair import Pair
+from porter.checks.lost_tests import find_lost
+from porter.checks.missing_api import find_missing, redirects_an_import
 from porter.errors import PorterError
 from porter.patching.conflicts import marker_lines
 from porter.rewrite import api
-from porter.rewrite.model import Options, Reference
+from porter.rewrite.model import Reference
+from porter.workspace.rule_options import Options
 
 # Enough to walk the longest chain of operators, or of `elif`, that the rules take.
 _FRAMES = 8000

@@ -5,8 +5,8 @@ import re
 from porter.checks import findings
 from porter.checks.findings import Finding
 from porter.patching.conflicts import marker_lines
+from porter.porting.status import Problem
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
-from porter.workspace.survey import Problem
 
 # A file that is merely not written to generated/ is no fault: a fresh clone has none.
 KINDS = {

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from porter.checks.findings import Finding
 from porter.checks.gate import Verdict
-from porter.commands.output import counted
+from porter.plural import counted
 
 
 def summary(verdict: Verdict) -> str:

@@ -7,18 +7,18 @@ from msgspec import Struct
 
 from porter.checks import accept, drift, guards
 from porter.checks.content import examine
+from porter.checks.diff_lines import placed
 from porter.checks.findings import Finding
-from porter.checks.placing import placed
-from porter.checks.undefined import find_undefined
+from porter.checks.undefined_names import find_undefined
 from porter.errors import PorterError
+from porter.porting.rule_cache import Ruled, run_rules
+from porter.porting.status import survey
 from porter.rewrite import api
-from porter.workspace.cores import on_every_core
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger
-from porter.workspace.ruling import Ruled, run_rules
+from porter.workspace.parallel import on_every_core
 from porter.workspace.settings import NAME
-from porter.workspace.stored import Stored, load, version_note
-from porter.workspace.survey import survey
+from porter.workspace.stored_diffs import Stored, load, version_note
 
 
 class Verdict(Struct, frozen=True):

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from porter.checks.file_pair import Pair
 from porter.checks.findings import GUARD, MISSING_API, Finding
-from porter.checks.pair import Pair
 from porter.rewrite.engine import port
-from porter.rewrite.model import Options, Reference
+from porter.rewrite.model import Reference
+from porter.workspace.rule_options import Options
 
 
 def hiding(references: Iterable[Reference]) -> list[Reference]:

@@ -2,10 +2,10 @@
 
 import ast
 
-from porter.checks.pair import Pair
+from porter.checks.file_pair import Pair
 from porter.patching.merge import syntax_error
-from porter.rewrite import limits
-from porter.rewrite.source import Source, as_utf8
+from porter.syntax import limits
+from porter.syntax.source import Source, as_utf8
 
 Trees = tuple[ast.Module, ast.Module]
 

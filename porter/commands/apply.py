@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from porter.commands.output import counted, force_option, print_idle_settings, print_notes
+from porter.commands.output import force_option, print_idle_settings, print_notes
+from porter.plural import counted
 
 if TYPE_CHECKING:
+    from porter.porting.updater import Outcome
     from porter.workspace.layout import Workspace
-    from porter.workspace.updating import Outcome
 
 
 @click.command("apply")
@@ -21,9 +22,9 @@ def command(targets: tuple[str, ...], everything: bool, force: bool) -> None:
 
     A TARGET is a file, a folder, or FILE::Class::test. What a file needs to run comes with it.
     """
-    from porter.workspace.applying import apply_targets
+    from porter.porting.apply import apply_targets
+    from porter.porting.updater import updating
     from porter.workspace.layout import Workspace
-    from porter.workspace.updating import updating
 
     if everything == bool(targets):
         raise click.UsageError("Give either a TARGET, such as test_cuda.py, or --all.")

@@ -21,10 +21,10 @@ def command(files: tuple[str, ...], form: str) -> None:
     """
     from porter.checks import formats
     from porter.checks.gate import check
+    from porter.porting.regen import chosen
+    from porter.porting.status import tracked
     from porter.workspace.layout import Workspace
-    from porter.workspace.regenerating import chosen
-    from porter.workspace.survey import tracked
-    from porter.workspace.syncing import require_synced
+    from porter.workspace.upstream import require_synced
 
     workspace = Workspace.find()
     with workspace.lock(shared=True):

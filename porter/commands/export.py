@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from porter.commands.output import counted
+from porter.plural import counted
 
 
 @click.command("export")
@@ -15,7 +15,7 @@ def command(folder: Path, force: bool) -> None:
 
     The patches of an earlier export that are no longer needed are removed.
     """
-    from porter.importing.exporting import export
+    from porter.importing.export_patches import export
     from porter.workspace.layout import Workspace
 
     done = export(Workspace.find(), folder, force)

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from porter.commands.output import counted, print_notes
+from porter.commands.output import print_notes
+from porter.plural import counted
 
 if TYPE_CHECKING:
-    from porter.importing.sources import Report
+    from porter.importing.patch_files import Report
 
 
 @click.command("import")
@@ -19,7 +20,7 @@ def command(folder: Path, lines: bool) -> None:
 
     Boilerplate, and whatever the rules do, is dropped. Every other edit becomes a hand edit.
     """
-    from porter.importing.taking import take_in
+    from porter.importing.import_patches import take_in
     from porter.workspace.layout import Workspace
 
     reports, outcomes = take_in(Workspace.find(), folder)

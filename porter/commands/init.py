@@ -8,7 +8,7 @@ import click
 @click.option("--ref", default="", help="A branch, a tag or a full commit id.")
 def command(upstream: str | None, ref: str) -> None:
     """Make this folder a workspace. The default upstream is PyTorch on GitHub."""
-    from porter.workspace.creating import create
+    from porter.workspace.new_workspace import create
 
     create(Path.cwd(), upstream, ref)
     click.echo("Wrote porter.toml, .gitignore and .gitattributes. Next, run `porter sync`.")

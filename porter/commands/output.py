@@ -6,16 +6,12 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from porter.porting.updater import Outcome
     from porter.workspace.layout import Workspace
-    from porter.workspace.updating import Outcome
 
 force_option = click.option(
     "--force", is_flag=True, help="Overwrite unsaved edits in generated/, keeping a copy."
 )
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def print_notes(outcomes: Sequence["Outcome"]) -> int:

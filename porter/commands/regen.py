@@ -2,7 +2,8 @@ import sys
 
 import click
 
-from porter.commands.output import counted, force_option, print_idle_settings, print_notes
+from porter.commands.output import force_option, print_idle_settings, print_notes
+from porter.plural import counted
 
 
 @click.command("regen")
@@ -14,13 +15,13 @@ def command(paths: tuple[str, ...], check: bool, force: bool) -> None:
 
     Hand edits are carried over. One that does not fit is shown as a conflict in generated/.
     """
-    from porter.workspace import regenerating
+    from porter.porting import regen
     from porter.workspace.layout import Workspace
-    from porter.workspace.stored import version_note
+    from porter.workspace.stored_diffs import version_note
 
     workspace = Workspace.find()
     if check:
-        problems = regenerating.drift(workspace, paths)
+        problems = regen.drift(workspace, paths)
         for problem in problems:
             click.echo(f"{problem.path}: {problem.kind}: {problem.cause}")
         if problems:
@@ -29,7 +30,7 @@ def command(paths: tuple[str, ...], check: bool, force: bool) -> None:
         else:
             click.echo("The diffs are current.")
         sys.exit(bool(problems))
-    outcomes = regenerating.regenerate(workspace, paths, force)
+    outcomes = regen.regenerate(workspace, paths, force)
     code = print_notes(outcomes)
     print_idle_settings(workspace)
     changed = sum(outcome.diffs_changed for outcome in outcomes)

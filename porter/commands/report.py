@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from porter.commands.output import counted
+from porter.plural import counted
 
 _OUTPUT = click.Path(dir_okay=False, allow_dash=True)
 
@@ -28,10 +28,10 @@ def command(
     from porter.report.gather import diffs_newer_than, gather
     from porter.report.markdown import as_markdown
     from porter.report.page import as_html
-    from porter.runner.outcomes import Run, distinct
-    from porter.runner.results import NAME, read_run
+    from porter.results.junit import NAME, read_run
+    from porter.results.outcomes import Run, distinct
     from porter.workspace.layout import Workspace
-    from porter.workspace.syncing import require_synced
+    from porter.workspace.upstream import require_synced
 
     workspace = Workspace.find()
     last = workspace.private / NAME

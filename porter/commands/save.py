@@ -10,9 +10,9 @@ from porter.commands.output import print_notes
 @click.option("--reason", required=True, help="Why the new edits are needed. Reviewers read it.")
 def command(files: tuple[str, ...], reason: str) -> None:
     """Store the edits made in generated/, and new files there, as manual diffs."""
+    from porter.porting.save import save_targets
+    from porter.porting.updater import updating
     from porter.workspace.layout import Workspace
-    from porter.workspace.saving import save_targets
-    from porter.workspace.updating import updating
 
     if not reason.strip():
         raise click.UsageError("--reason is empty. Say why the edits are needed.")

@@ -3,7 +3,8 @@ from collections import defaultdict
 
 import click
 
-from porter.commands.output import counted, print_idle_settings
+from porter.commands.output import print_idle_settings
+from porter.plural import counted
 
 SHOWN = 20  # of files that one command mends all at once
 IN_ONE_GO = {
@@ -16,10 +17,10 @@ IN_ONE_GO = {
 @click.command("status")
 def command() -> None:
     """Show what is stale, edited but unsaved, or in conflict, and the command that mends it."""
+    from porter.porting.status import DRIFT, full_survey
     from porter.workspace.layout import Workspace
-    from porter.workspace.stored import version_note
-    from porter.workspace.survey import DRIFT, full_survey
-    from porter.workspace.syncing import require_synced
+    from porter.workspace.stored_diffs import version_note
+    from porter.workspace.upstream import require_synced
 
     workspace = Workspace.find()
     with workspace.lock(shared=True):

@@ -1,6 +1,6 @@
 import click
 
-from porter.commands.output import counted
+from porter.plural import counted
 
 
 @click.command("sync")
@@ -9,7 +9,7 @@ from porter.commands.output import counted
 def command(upstream: str | None, ref: str | None) -> None:
     """Fill upstream_tests/ from upstream, and record the pin in porter.toml."""
     from porter.workspace.layout import Workspace
-    from porter.workspace.syncing import sync
+    from porter.workspace.upstream import sync
 
     workspace = Workspace.find()
     with workspace.lock():

@@ -39,7 +39,7 @@ def command(words: tuple[str, ...], workers: int, shard: str, timeout: float) ->
     if missing := [name for name in ("pytest", "psutil") if find_spec(name) is None]:
         raise PorterError(f"{missing[0]} is not installed. Run `pip install 'porter[npu]'`.")
 
-    from porter.runner.isolated import run
-    from porter.runner.plan import Shard
+    from porter.runner.pool.jobs import Shard
+    from porter.runner.pool.run import run
 
     raise SystemExit(run(workspace, words, workers, Shard.parse(shard), timeout))

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from porter.errors import PorterError
-from porter.runner import causes, disabled, outcomes, results, summary, triage
-from porter.runner.known import NAME, KnownFailures, Where
+from porter.results import causes, disabled_list, junit, outcomes, summary, triage
+from porter.results.known_failures import NAME, KnownFailures, Where
 from porter.workspace.layout import Workspace
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -53,9 +53,9 @@ def command(
         _import(import_disabled)
     regressed = False
     if files or against or record or stale or merge or not (import_disabled or export_disabled):
-        run = triage.merge(files or [Workspace.find().private / results.NAME])
+        run = triage.merge(files or [Workspace.find().private / junit.NAME])
         if merge:
-            results.write(merge, run)
+            junit.write(merge, run)
         if against:
             regressed = _compare(triage.merge(against), run)
         if record:
@@ -130,7 +130,7 @@ def _list_stale(run: outcomes.Run) -> None:
 
 def _import(path: Path) -> None:
     workspace = Workspace.find()
-    imported = disabled.load(path)
+    imported = disabled_list.load(path)
     with workspace.lock():
         added = KnownFailures(workspace.root).add(imported.entries, replace=False)
     click.echo(f"Imported {len(imported.entries):,} entries into {NAME}, {added:,} of them new.")
@@ -139,7 +139,7 @@ def _import(path: Path) -> None:
 
 
 def _export(path: Path) -> None:
-    exported = disabled.export(KnownFailures(Workspace.find().root).entries)
+    exported = disabled_list.export(KnownFailures(Workspace.find().root).entries)
     path.write_bytes(exported.to_json())
     click.echo(f"Exported {len(exported.tests):,} entries to {path}.")
     if exported.widened:

@@ -5,12 +5,12 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 
+from porter.importing.patch_reader import Change, Line
 from porter.importing.placing import apply
-from porter.importing.reading import Change, Line
 from porter.patching.edits import lines_of
-from porter.patching.outline import statements
+from porter.syntax.outline import statements
 
-# docs/moving-in.md publishes this list. <n> is any number, <parameters> those of a lambda.
+# docs/how-to/moving-in.md publishes this list. <n> is any number, <parameters> those of a lambda.
 STATEMENTS = (
     "import torch",
     "import torch_npu",

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from porter.importing.reading import Hunk, Line, Misfit, Refused
+from porter.importing.patch_reader import Hunk, Line, Misfit, Refused
 from porter.patching.edits import lines_of
-from porter.patching.outline import outline
+from porter.syntax.outline import outline
 
 FUZZ = 2  # context lines that may differ on each side, as for patch
 DEFINITION = re.compile(rb"(\s*)(?:async\s+)?(?:def|class)\s+(\w+)")

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from porter.importing.matching import DEFINITION, REDO, Matches, Text
-from porter.importing.reading import Change, FilePatch, Hunk, Misfit, Refused
+from porter.importing.patch_reader import Change, FilePatch, Hunk, Misfit, Refused
 from porter.patching.edits import blob_id, lines_of
 
 CONTEXT = 3  # lines that git writes on each side

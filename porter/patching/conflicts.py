@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from porter.patching.edits import Edit, join_reasons
-from porter.patching.outline import enclosing
+from porter.syntax.outline import enclosing
 
 # A bare `=======` is also a heading's underline in a docstring, so it proves nothing.
 _MARKER = re.compile(rb"^(?:<{7}|\|{7}|>{7})(?: |\r?$)", re.MULTILINE)

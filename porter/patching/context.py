@@ -4,7 +4,7 @@ from porter.patching.diffs import Diff, Hunk, with_crlf
 from porter.patching.edits import Edit, splice
 from porter.patching.hand_edits import headed
 from porter.patching.merge import Layout, Merged
-from porter.patching.outline import Outline, enclosing, outline, parent
+from porter.syntax.outline import Outline, enclosing, outline, parent
 
 NO_BASE = "the old upstream is not here, and "
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from porter.errors import PorterError
 from porter.patching.edits import Edit, blob_id, changes, join_reasons, lines_of, splice
-from porter.patching.outline import enclosing
+from porter.syntax.outline import enclosing
 
 CONTEXT = 3
 MODULE = "(module)"

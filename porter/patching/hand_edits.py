@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
 from porter.patching.edits import Edit, changes, join_reasons
-from porter.patching.outline import Outline, enclosing, outline
+from porter.syntax.outline import Outline, enclosing, outline
 
 
 def scoped_changes(

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from porter.patching.conflicts import marked
+from porter.patching.edit_placement import Region, line_by_line
 from porter.patching.edits import Edit, lines_of, splice
 from porter.patching.hand_edits import find_hand_edits, headed, positions
-from porter.patching.landing import Region, line_by_line
-from porter.patching.outline import Outline, outline, parent
-from porter.patching.pairing import Pairing
+from porter.patching.scope_matching import Pairing
+from porter.syntax.outline import Outline, outline, parent
 
 
 class Merged(Struct, frozen=True):

@@ -11,11 +11,11 @@ import msgspec
 from porter.errors import PorterError
 from porter.patching import diffs
 from porter.patching.edits import blob_id
-from porter.workspace import fetching, settings
+from porter.workspace import git_fetch, settings
 from porter.workspace.files import read
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace, file_of
 from porter.workspace.ledger import is_blob, kept
-from porter.workspace.syncing import is_git
+from porter.workspace.upstream import is_git
 
 SUFFIXES = (RULE_SUFFIX, MANUAL_SUFFIX)
 
@@ -87,7 +87,7 @@ class Base(ExitStack):
             commit = pin.rpartition("@")[2]
             if not commit.isalnum() or not is_git(root, upstream):
                 return None
-            url = fetching.as_url(root, upstream.source)
-            return self.enter_context(fetching.checkout(url, commit))[0]
+            url = git_fetch.as_url(root, upstream.source)
+            return self.enter_context(git_fetch.checkout(url, commit))[0]
         except (msgspec.MsgspecError, UnicodeError, PorterError):
             return None

@@ -6,11 +6,11 @@ from porter.errors import PorterError
 from porter.patching import diffs
 from porter.patching.edits import Edit, changes, join_reasons, lines_of
 from porter.patching.hand_edits import headed, positions
-from porter.patching.outline import outline
 from porter.report.base import Base
 from porter.report.hunks import with_context
 from porter.report.model import Change
-from porter.workspace.stored import Stored, load
+from porter.syntax.outline import outline
+from porter.workspace.stored_diffs import Stored, load
 
 
 def change_since(base: Base, path: str) -> Change | None:

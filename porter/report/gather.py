@@ -6,14 +6,14 @@ from pathlib import Path
 
 from porter import __version__
 from porter.checks.gate import Verdict, check
+from porter.porting.rule_cache import Ruled
+from porter.porting.status import tracked
 from porter.report import hunks
 from porter.report.base import Base
 from porter.report.changes import change_since
 from porter.report.model import File, Folder, Group, Report
-from porter.runner.outcomes import LABELS, PASSED, PASSES, Result, Run
+from porter.results.outcomes import LABELS, PASSED, PASSES, Result, Run
 from porter.workspace.layout import Workspace
-from porter.workspace.ruling import Ruled
-from porter.workspace.survey import tracked
 
 MESSAGE_LENGTH = 400
 

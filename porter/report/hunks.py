@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from porter.patching import diffs
 from porter.patching.edits import Edit, join_reasons, lines_of
 from porter.patching.hand_edits import positions
-from porter.patching.outline import enclosing
+from porter.porting.rule_cache import Ruled
 from porter.report.model import Hunk, Row
-from porter.workspace.ruling import Ruled
+from porter.syntax.outline import enclosing
 
 _SKIP = "npu_support.skip_npu("
 # The lines that the rewriter adds where no reference stood, by what gives each away.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from html import escape
 
 from porter.checks.formats import one_line
-from porter.commands.output import counted
+from porter.plural import counted
 from porter.report.model import FILE_STATES, REFERENCE_STATES, File, Hunk, Report
-from porter.runner.outcomes import FAILED, LABELS
+from porter.results.outcomes import FAILED, LABELS
 
 LIMIT = 60_000  # GitHub takes 65,536 characters in a comment
 SHOWN = 40  # rows of one list

@@ -9,7 +9,7 @@ from string import Template
 import msgspec
 
 from porter.report.model import FILE_STATES, REFERENCE_STATES, File, Report
-from porter.runner.outcomes import LABELS
+from porter.results.outcomes import LABELS
 
 
 def as_html(report: Report) -> bytes:

@@ -6,9 +6,9 @@ from functools import cache, lru_cache
 import libcst as cst
 
 from porter.rewrite import rules
-from porter.rewrite.model import Options
 from porter.rewrite.rule import Rule, chain
 from porter.rewrite.site import Kind, Outcome, Site
+from porter.workspace.rule_options import Options
 
 _EMPTY = cst.Module([])
 

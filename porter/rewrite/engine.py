@@ -4,13 +4,15 @@ import gc
 from collections.abc import Iterator
 
 from porter.errors import PorterError
-from porter.rewrite import decorators, limits, preamble, selection, skips
-from porter.rewrite.conditions import Conditions
-from porter.rewrite.findings import Finding, find, words_of_interest
-from porter.rewrite.model import Effect, Options, Port, Reference
-from porter.rewrite.outline import Outline
+from porter.rewrite.analysis.call_graph import Outline
+from porter.rewrite.analysis.conditions import Conditions
+from porter.rewrite.analysis.references import Finding, find, words_of_interest
+from porter.rewrite.model import Effect, Port, Reference
+from porter.rewrite.passes import decorators, preamble, selection, skips
 from porter.rewrite.site import Note
-from porter.rewrite.source import Source, as_utf8, encoded_like
+from porter.syntax import limits
+from porter.syntax.source import Source, as_utf8, encoded_like
+from porter.workspace.rule_options import Options
 
 
 def port(source: bytes, path: str, options: Options) -> Port:

@@ -1,20 +1,12 @@
 """Ports an `.expect` file: the output that a test compares with, named after its class and test."""
 
-import re
-
+from porter.cuda_words import FAMILY
 from porter.errors import PorterError
-from porter.rewrite import limits
-from porter.rewrite.model import Options, Port, Reference
+from porter.rewrite.model import Port, Reference
 from porter.rewrite.site import Site
-from porter.rewrite.words import FAMILY
-
-# The suffixes that the harness gives a device-generic class and its tests.
-_GENERIC = re.compile(r"(?<=\w)CUDA(\.test\w*)_cuda(?=[_.-][^/]*$)")
-
-
-def twin_path(path: str) -> str:
-    """Where the ported test looks for the file."""
-    return _GENERIC.sub(r"NPU\1_npu", path)
+from porter.syntax import limits
+from porter.workspace.expect_names import twin_path
+from porter.workspace.rule_options import Options
 
 
 def port_expect(source: bytes, path: str, options: Options) -> tuple[str, Port] | None:

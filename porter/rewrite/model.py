@@ -1,4 +1,4 @@
-"""What goes into the rewriter and what comes out."""
+"""What the rewriter returns for a file."""
 
 from typing import Literal
 
@@ -7,17 +7,6 @@ from msgspec import Struct
 State = Literal["rewritten", "kept", "reported"]
 # What a guard does to its tests on an NPU. One that hides them leaves no skip in the results.
 Effect = Literal["", "skips", "hides"]
-
-
-class Options(Struct, frozen=True):
-    """The settings that bear on one file. Tests are named `Class` or `Class::test`."""
-
-    torch_npu: str = "2.13.0"
-    rules_off: tuple[str, ...] = ()
-    renames: tuple[tuple[str, str], ...] = ()
-    preamble: bool = False  # add it even if there is nothing else to port
-    only: tuple[str, ...] = ()  # port just these tests; empty for the whole file
-    move_to_npu: tuple[str, ...] = ()  # "*" for every test of the file
 
 
 class Reference(Struct, frozen=True, array_like=True):

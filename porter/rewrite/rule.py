@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import libcst as cst
 
-from porter.rewrite.model import Options
+from porter.cuda_words import FAMILY
 from porter.rewrite.site import Kind, Note, Site
-from porter.rewrite.words import FAMILY
+from porter.workspace.rule_options import Options
 
 _WORD = re.compile(r"\w+")
 

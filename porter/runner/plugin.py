@@ -30,14 +30,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
     if not options.help and _workspace(options.file_or_dir):
-        from porter.runner.session import prepare
+        from porter.runner.session.hooks import prepare
 
         prepare(options)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if not config.option.help and (root := _workspace(config.args)):
-        from porter.runner.session import take_charge
+        from porter.runner.session.hooks import take_charge
 
         take_charge(config, root)
 

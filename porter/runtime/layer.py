@@ -12,7 +12,7 @@ from typing import Any
 from porter import __version__
 from porter.errors import PorterError
 from porter.runtime import children, device, patches
-from porter.runtime.imports import after_import
+from porter.runtime.import_hooks import after_import
 
 
 class State(str, Enum):
@@ -139,7 +139,7 @@ def _bring_up(chosen: str, off: set[str]) -> None:
         if warning.category is PatchWarning:
             warnings.warn(warning.message, stacklevel=1)
     if inherited and "PORTER_TEST_NOTES" in os.environ:
-        from porter.runner.children import report_at_exit
+        from porter.runner.session.child_activity import report_at_exit
 
         report_at_exit()  # a test may touch the device only here
 

@@ -5,7 +5,7 @@ import warnings
 from types import ModuleType
 from unittest import mock
 
-from porter.runtime.imports import Execute, around_import
+from porter.runtime.import_hooks import Execute, around_import
 
 
 def install() -> None:

@@ -14,6 +14,7 @@ from typing import Any
 
 from porter.errors import PorterError
 from porter.workspace import settings
+from porter.workspace.expect_names import twin_path
 from porter.workspace.files import read, walk
 
 RULE_SUFFIX = ".diff"
@@ -102,8 +103,6 @@ class Workspace:
     @cached_property
     def twins(self) -> dict[str, str]:
         """The `.expect` files that a port adds for its NPU classes, each with its original."""
-        from porter.rewrite.expect import twin_path
-
         pairs = (
             (twin_path(path), path) for path in self.upstream_files if path.endswith(".expect")
         )

@@ -13,8 +13,8 @@ from msgspec import Meta, Struct
 
 from porter import __version__
 from porter.errors import PorterError
-from porter.rewrite.model import Options
 from porter.workspace.files import write_atomic
+from porter.workspace.rule_options import Options
 
 NAME = "porter.toml"
 FORMAT = 1

@@ -6,11 +6,11 @@ import pytest
 
 from porter.checks import syntax
 from porter.checks.content import examine
-from porter.checks.lost import find_lost
-from porter.checks.pair import Pair
-from porter.checks.undefined import find_undefined
+from porter.checks.file_pair import Pair
+from porter.checks.lost_tests import find_lost
+from porter.checks.undefined_names import find_undefined
 from porter.rewrite.engine import port
-from porter.rewrite.model import Options
+from porter.workspace.rule_options import Options
 
 PATH = "test/test_lanes.py"
 UPSTREAM = b'''\

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from porter.importing import boilerplate, covering
+from porter.importing import boilerplate, redundant_edits
 
 UPSTREAM = """\
 import unittest
@@ -286,7 +286,7 @@ def test_export_gives_generated_byte_for_byte(project, tmp_path):
 
 
 def test_the_docs_publish_the_lists():
-    page = (Path(__file__).parents[2] / "docs" / "moving-in.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/how-to/moving-in.md").read_text()
     listed = re.search(r"```text\n(.*?)```", page, re.S)[1].splitlines()
     assert listed == [*boilerplate.STATEMENTS, boilerplate.BLANK]
-    assert dict(re.findall(r"^\| `(\S+)` \| `(\S+)` \|$", page, re.M)) == covering.SPELLINGS
+    assert dict(re.findall(r"^\| `(\S+)` \| `(\S+)` \|$", page, re.M)) == redundant_edits.SPELLINGS

@@ -7,8 +7,8 @@ from contextlib import suppress
 import pygit2
 import pytest
 
+from porter.importing.patch_reader import Refused, read
 from porter.importing.placing import apply, place
-from porter.importing.reading import Refused, read
 
 BODY = "".join(
     f"        {line}\n" for line in ("a = 1", "b = 2", "c = 3", "x = make()", "d = 4", "e = 5")

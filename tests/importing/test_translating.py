@@ -5,9 +5,9 @@ import difflib
 import pytest
 
 from porter.importing import boilerplate
-from porter.importing.reading import read
-from porter.importing.translating import translate
-from porter.rewrite.model import Options
+from porter.importing.patch_reader import read
+from porter.importing.patch_to_edits import translate
+from porter.workspace.rule_options import Options
 
 UPSTREAM = '''\
 import unittest

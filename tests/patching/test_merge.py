@@ -10,7 +10,7 @@ from porter.patching.context import place
 from porter.patching.edits import lines_of, splice
 from porter.patching.hand_edits import find_hand_edits
 from porter.patching.merge import carry
-from porter.patching.outline import outline
+from porter.syntax.outline import outline
 
 HEAD = "import torch\n\n\nclass TestA(TestCase):\n"
 TAIL = '\nif __name__ == "__main__":\n    run_tests()\n'

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from porter.patching.outline import outline
+from porter.syntax.outline import outline
 
 
 def by_ast(body, prefix=""):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from porter.runner.outcomes import Place, Result, Run
-from porter.runner.results import to_xml
+from porter.results.junit import to_xml
+from porter.results.outcomes import Place, Result, Run
 
 HOSTILE = """</script><!--<script><img src=x onerror="document.title='taken'">$script &amp;"""
 ODD_NAME = 'nn/<b>odd & "name".py'

@@ -5,8 +5,8 @@ import textwrap
 import pytest
 
 from porter.rewrite.engine import port
-from porter.rewrite.model import Options
-from porter.rewrite.preamble import LINES
+from porter.rewrite.passes.preamble import LINES
+from porter.workspace.rule_options import Options
 
 PATH = "test/test_example.py"
 PREAMBLE = "".join(line + "\n" for line in LINES)

@@ -9,7 +9,7 @@ from rule_examples import PATH, PREAMBLE, clean, run
 from porter.errors import PorterError
 from porter.rewrite.engine import port
 from porter.rewrite.expect import port_expect
-from porter.rewrite.model import Options
+from porter.workspace.rule_options import Options
 
 
 def ported(code, **options):

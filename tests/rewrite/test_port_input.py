@@ -4,9 +4,9 @@ import pytest
 from rule_examples import PATH, PREAMBLE
 
 from porter.errors import PorterError
-from porter.rewrite import limits
 from porter.rewrite.engine import port
-from porter.rewrite.model import Options
+from porter.syntax import limits
+from porter.workspace.rule_options import Options
 
 BEFORE = """\
 # 设备

@@ -14,7 +14,7 @@ from rule_examples import HARNESS, HEADER, PATH
 
 from porter.errors import PorterError
 from porter.rewrite.engine import port
-from porter.rewrite.model import Options
+from porter.workspace.rule_options import Options
 
 WORD = re.compile(rb"(?i)cuda|nccl|nvtx|cudnn|cublas")
 ATOMS = [
@@ -109,7 +109,7 @@ def test_the_output_depends_on_neither_the_hash_seed_nor_the_files_before():
     code = """
         import ast, sys
         from porter.rewrite.engine import port
-        from porter.rewrite.model import Options
+        from porter.workspace.rule_options import Options
         print([port(source, "", Options()) for source in ast.literal_eval(input())[::-1]][::-1])
     """
     other = subprocess.run(

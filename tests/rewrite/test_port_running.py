@@ -11,8 +11,8 @@ from rule_examples import PATH, clean
 
 import porter
 from porter.rewrite.engine import port
-from porter.rewrite.model import Options
 from porter.rewrite.tables import guards
+from porter.workspace.rule_options import Options
 
 SUITE = """
     import os

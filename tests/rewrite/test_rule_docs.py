@@ -1,4 +1,4 @@
-"""docs/rules.md is complete, and its examples are true."""
+"""docs/reference/rules.md is complete, and its examples are true."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from rule_examples import run
 from porter.rewrite.rules import NAMES
 from porter.rewrite.tables import guards
 
-PAGE = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/rules.md").read_text(encoding="utf-8")
 EXAMPLES = dict(re.findall(r"^### (\S+)\n(?:(?!^#).)*?^```diff\n(.*?)^```", PAGE, re.M | re.S))
 OPTIONS = {"renames": {"renames": (("torch.cuda.tunable", "torch.npu.tuning"),)}}
 

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from porter.runner import results
+from porter.results import junit
 
 PREAMBLE = """\
 from porter.runtime import npu_support
@@ -21,7 +21,7 @@ def generate(project, files):
 
 def by_name(project, file=".porter/results.xml"):
     """Each result under the last part of its id."""
-    found = results.read(project.root / file)
+    found = junit.read(project.root / file)
     named = {result.id.rpartition("::")[2]: result for result in found}
     assert len(named) == len(found)
     return named

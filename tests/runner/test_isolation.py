@@ -10,7 +10,7 @@ import psutil
 import pytest
 from runner_kit import by_name, generate, outcomes
 
-from porter.runner import results
+from porter.results import junit
 
 PASSED = "passed-off-device"
 # A child, and a grandchild that leaves its session, its environment and its parent behind.
@@ -141,7 +141,7 @@ def test_shards_run_each_test_once_and_merge(project, small_files):
     shards = []
     for number in (1, 2):
         project.porter("test", "--shard", f"{number}/2", "--junitxml", f"{number}.xml")
-        shards.append({result.id for result in results.read(project.root / f"{number}.xml")})
+        shards.append({result.id for result in junit.read(project.root / f"{number}.xml")})
     assert all(shards) and not shards[0] & shards[1]
     assert len(shards[0] | shards[1]) == 40 + small_files
     again = project.porter("test", "--shard", "1/2", "--collect-only")
@@ -149,7 +149,7 @@ def test_shards_run_each_test_once_and_merge(project, small_files):
 
     assert "missing shards: 2/2" in project.porter("triage", "1.xml")
     assert "missing" not in project.porter("triage", "1.xml", "2.xml", "--merge", "all.xml")
-    assert {r.id for r in results.read(project.root / "all.xml")} == shards[0] | shards[1]
+    assert {r.id for r in junit.read(project.root / "all.xml")} == shards[0] | shards[1]
 
 
 def test_targets_and_pytest_options(project):

@@ -6,9 +6,9 @@ import pytest
 from runner_kit import by_name, generate, outcomes
 
 from porter.errors import PorterError
-from porter.runner.known import Entry, KnownFailures, Where
-from porter.runner.matching import Index
-from porter.runner.outcomes import Place
+from porter.results.id_index import Index
+from porter.results.known_failures import Entry, KnownFailures, Where
+from porter.results.outcomes import Place
 
 SIM = Place("sim", "Ascend910B1")
 OLD = Place("npu", "Ascend910PremiumA")

@@ -5,7 +5,8 @@ import os
 import pytest
 from runner_kit import by_name, generate, outcomes
 
-from porter.runner import cards, results
+from porter.results import junit
+from porter.runner.pool import devices
 from porter.runtime import patches
 
 SIM = ("--porter-device", "sim")
@@ -50,7 +51,7 @@ def test_three_hazards_are_three_failures(project, workers):
     assert found["test_poison"].message.startswith("The device was left poisoned: a sum")
     assert found["test_hang"].message == "Timed out after 4 s"
     assert "in test_hang" in found["test_hang"].detail
-    assert "simulated" in results.read_run(project.root / ".porter/results.xml").facts["device"]
+    assert "simulated" in junit.read_run(project.root / ".porter/results.xml").facts["device"]
 
 
 def test_each_worker_has_a_card_and_multi_device_tests_have_all(project):
@@ -98,7 +99,7 @@ def test_each_worker_has_a_card_and_multi_device_tests_have_all(project):
     files = {f"test_{name}.py": one.format(name) + "#" * 1000 for name in "ab"}
     helper = "import os\nTWO = ',' in os.environ['ASCEND_RT_VISIBLE_DEVICES']"
     generate(project, {**files, "test_c.py": several, "test_d.py": guarded, "helper.py": helper})
-    env = {**os.environ, cards.VISIBLE: "2,3", "PORTER_SIM_DEVICES": "4"}
+    env = {**os.environ, devices.VISIBLE: "2,3", "PORTER_SIM_DEVICES": "4"}
     project.porter("test", *SIM, "-n", 2, "--timeout", 60, code=1, env=env)
     assert sorted((project.root / "cards").read_text()) == ["2", "3"]
     found = outcomes(project)
@@ -121,7 +122,7 @@ class TestB(TestCase):
     def test_any(self): pass
 """
     needing = {"TestANPU::test_helper_npu_int8", "TestA::test_flag", "TestB::test_any"}
-    assert cards.needing_cards(source, ["TestANPU::test_plain_npu", *needing]) == needing
+    assert devices.needing_cards(source, ["TestANPU::test_plain_npu", *needing]) == needing
 
 
 VERDICTS = """
@@ -238,7 +239,7 @@ def test_plain_pytest_tells_every_outcome_apart(project):
     }
     assert "test_poison poisoned the device" in output
     header, _, closing = output.partition("= porter =")
-    facts = results.read_run(project.root / "r.xml").facts
+    facts = junit.read_run(project.root / "r.xml").facts
     assert "7 beyond the simulator" in closing and "7 not simulated" in closing
     assert "simulated" in facts["device"] and facts["patches-off"] == off
     assert set(facts["patches-in-force"].split(", ")) <= set(patches.names()) - {off}
@@ -264,7 +265,7 @@ def test_plain_pytest_keeps_files_of_one_name_apart(project, options):
     output = project.pytest("generated", "-q", *SIM, "--junitxml=r.xml", *options, code=1)
     assert "3 passed without touching the device" in output and "1 failed" in output
     assert len(outcomes(project, "r.xml")) == 4
-    assert "simulated" in results.read_run(project.root / "r.xml").facts["device"]
+    assert "simulated" in junit.read_run(project.root / "r.xml").facts["device"]
 
 
 def test_a_simulator_that_cannot_start_is_one_message(project):
@@ -281,6 +282,6 @@ def test_a_simulator_that_cannot_start_is_one_message(project):
 
 def test_outside_generated_the_plugin_does_nothing(project):
     generate(project, {"test_a.py": "raise SystemExit"})
-    check = "assert not {'torch', 'porter.runner.session'} & set(sys.modules)"
+    check = "assert not {'torch', 'porter.runner.session.hooks'} & set(sys.modules)"
     (project.root / "test_own.py").write_text(f"import sys\ndef test_own(): {check}\n")
     assert "simulated" not in project.pytest("test_own.py", "--porter-device", "npu")

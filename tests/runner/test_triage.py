@@ -5,8 +5,8 @@ import pytest
 from runner_kit import generate
 
 from porter.errors import PorterError
-from porter.runner import causes, results
-from porter.runner.outcomes import Place, Result, Run
+from porter.results import causes, junit
+from porter.results.outcomes import Place, Result, Run
 
 
 def failure(message, detail="", test="T::test_a", **more):
@@ -14,7 +14,7 @@ def failure(message, detail="", test="T::test_a", **more):
 
 
 def write(project, name, found):
-    (project.root / name).write_bytes(results.to_xml(Run(found)))
+    (project.root / name).write_bytes(junit.to_xml(Run(found)))
 
 
 @pytest.mark.parametrize(
@@ -79,14 +79,14 @@ def test_other_tools_junit(tmp_path, attributes, test_id):
     shown = " ".join(f"{k}={quoteattr(v)}" for k, v in {"name": "t", **attributes}.items())
     case = f"<testcase {shown}><error>Traceback\nKeyError: 1</error></testcase><testcase {shown}/>"
     (tmp_path / "r.xml").write_text(f"\ufeff\n<?xml version='1.0'?><testsuite>{case}</testsuite>")
-    [result] = results.read(tmp_path / "r.xml")
+    [result] = junit.read(tmp_path / "r.xml")
     assert (result.id, result.outcome, result.message) == (test_id, "failed", "KeyError: 1")
 
 
 def test_any_text_survives_junit(project):
     result = failure('<b>&\n"', "]]>\x1b\udc80", "T::t[a::b.c<]", place=Place("npu", "910B1"))
     write(project, "r.xml", [result])
-    [again] = results.read(project.root / "r.xml")
+    [again] = junit.read(project.root / "r.xml")
     assert (again.id, again.message, again.place) == (result.id, result.message, result.place)
     assert again.detail == r"]]>\x1b\udc80"
 
@@ -105,7 +105,7 @@ def test_any_text_survives_junit(project):
 def test_malformed_junit(tmp_path, content, complaint):
     (tmp_path / "r.xml").write_text(content)
     with pytest.raises(PorterError, match=f"r.xml:{complaint}"):
-        results.read(tmp_path / "r.xml")
+        junit.read(tmp_path / "r.xml")
 
 
 def test_a_group_is_recorded_where_it_failed(project):

@@ -63,5 +63,9 @@ def test_a_patch_that_cannot_be_applied_names_itself(doctor):
 
 
 def test_every_patch_is_in_the_manual():
-    page = (Path(__file__).parents[2] / "docs/runtime.md").read_text().partition("## Patches")[2]
+    page = (
+        (Path(__file__).parents[2] / "docs/reference/runtime.md")
+        .read_text()
+        .partition("## Patches")[2]
+    )
     assert sorted(re.findall(r"^\| `([a-z-]+)` \|", page, re.MULTILINE)) == patches.names()

@@ -2,9 +2,9 @@
 
 import re
 
+from porter.cuda_words import respell
 from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD
-from porter.rewrite.words import respell
 
 _BACKENDS = re.compile(rf"nccl|NCCL|(?:(?!nccl)[a-z{FIELD}]+:[a-z{FIELD}]+(?:, ?|$))+")
 _WORD = re.compile(r"\b(?:cuda|nccl|NCCL)\b")

@@ -3,11 +3,11 @@
 import ast
 import re
 
-from porter.rewrite import limits
-from porter.rewrite.findings import find, words_of_interest
+from porter.rewrite.analysis.references import find, words_of_interest
 from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD
-from porter.rewrite.source import Edit, Source
+from porter.syntax import limits
+from porter.syntax.source import Edit, Source
 
 _LOOKS_LIKE_CODE = re.compile(r"import torch|from torch|torch\.[\w.]+\(|\.cuda\(|\.is_cuda\b")
 _ESCAPE = re.compile(r"\\(\r?\n|.)")

@@ -2,10 +2,10 @@
 
 import re
 
+from porter.cuda_words import respell
 from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD, Note
 from porter.rewrite.tables.names import DEVICE_LISTS
-from porter.rewrite.words import respell
 
 # A sharding placement has a rank or a worker before the device.
 _DEVICE = rf"(?:[\w:{FIELD}%{{}}]+/(?=cuda:))?(?:cuda|{FIELD})(?::[^\s/,:]*|{FIELD})?"

@@ -2,9 +2,9 @@
 
 import re
 
+from porter.rewrite.npu_names import under
 from porter.rewrite.rule import NameRule
 from porter.rewrite.tables import guards
-from porter.rewrite.twins import under
 
 _FAULT = re.compile(
     r"(?i)not working|n.?t (?:currently )?(?:work|support|implement)|fail|bug|flak|broken|crash"

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import libcst as cst
 
+from porter.cuda_words import FAMILY
+from porter.rewrite.npu_names import twin, under
 from porter.rewrite.rule import Rule, chain, lacking
 from porter.rewrite.site import Note
 from porter.rewrite.tables import names
-from porter.rewrite.twins import twin, under
-from porter.rewrite.words import FAMILY
 
 
 class Imports(Rule):

@@ -1,7 +1,7 @@
 """A keyword is renamed only where the twin of the function spells it differently."""
 
+from porter.rewrite.npu_names import keyword_twin
 from porter.rewrite.rule import NameRule
-from porter.rewrite.twins import keyword_twin
 
 
 class Keywords(NameRule):

@@ -2,10 +2,10 @@
 
 import libcst as cst
 
+from porter.rewrite.npu_names import keyword_twin, twin, under
 from porter.rewrite.rule import NameRule, TextRule, lacking
 from porter.rewrite.site import Note
 from porter.rewrite.tables import names
-from porter.rewrite.twins import keyword_twin, twin, under
 
 
 class Lacking(NameRule):

@@ -2,12 +2,12 @@
 
 import re
 
+from porter.cuda_words import FAMILY, respell
+from porter.rewrite.npu_names import twin
 from porter.rewrite.rule import TextRule, lacking
 from porter.rewrite.site import FIELD, Note
 from porter.rewrite.tables import messages
 from porter.rewrite.tables.names import ENVIRONMENT
-from porter.rewrite.twins import twin
-from porter.rewrite.words import FAMILY, respell
 
 # torch prints these from the device, so they change with it.
 _PRINTED = re.compile(

@@ -2,11 +2,11 @@
 
 import re
 
+from porter.cuda_words import respell
+from porter.rewrite.npu_names import twin
 from porter.rewrite.rule import TextRule, lacking
 from porter.rewrite.site import FIELD, Note
 from porter.rewrite.tables.names import MEMBERS
-from porter.rewrite.twins import twin
-from porter.rewrite.words import respell
 
 _DOTTED = re.compile(rf"torch(?:\.[\w{FIELD}%{{}}]*)+")
 _WHOLE = re.compile(r".+")

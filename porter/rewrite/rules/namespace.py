@@ -1,8 +1,8 @@
 """`torch.cuda.X` becomes `torch.npu.X`, or its twin by another name, however it was imported."""
 
+from porter.rewrite.npu_names import twin
 from porter.rewrite.rule import NameRule
 from porter.rewrite.tables import guards, names
-from porter.rewrite.twins import twin
 
 
 class Namespace(NameRule):

@@ -1,10 +1,10 @@
 """Any other name belongs to the test or to torch, and renaming it could only break something."""
 
+from porter.cuda_words import FAMILY
+from porter.rewrite.npu_names import under
 from porter.rewrite.rule import Rule, TextRule
 from porter.rewrite.site import Note
 from porter.rewrite.tables.names import HARMLESS
-from porter.rewrite.twins import under
-from porter.rewrite.words import FAMILY
 
 
 class OwnNames(Rule):

@@ -2,10 +2,10 @@
 
 import re
 
+from porter.cuda_words import respell
+from porter.rewrite.npu_names import twin
 from porter.rewrite.rule import TextRule
 from porter.rewrite.site import Note
-from porter.rewrite.twins import twin
-from porter.rewrite.words import respell
 
 _PROSE = re.compile(
     r"""\b[a-z]+://\S+

@@ -1,7 +1,7 @@
 """The extra renames of porter.toml. They come before every other rule."""
 
+from porter.rewrite.npu_names import under
 from porter.rewrite.rule import NameRule
-from porter.rewrite.twins import under
 
 
 class Renames(NameRule):

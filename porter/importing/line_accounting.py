@@ -1,0 +1,89 @@
+"""Says what became of each changed line of a patch."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from porter.importing.patch_reader import Change, Line
+from porter.patching.edits import changes, lines_of
+from porter.patching.hand_edits import positions
+from porter.rewrite.model import Reference
+
+KEPT = "kept"
+BOILERPLATE = "boilerplate"
+RULE = "rule"
+
+
+class Fate(NamedTuple):
+    line: Line
+    kind: str
+    detail: str = ""  # the entry of the list, or the rules' names
+
+
+class Versions(NamedTuple):
+    """One file on its way in."""
+
+    source: bytes  # what the patch was placed on
+    patched: bytes  # without the boilerplate
+    ruled: bytes  # the rules' port of `source`
+    final: bytes
+
+
+class _Alignment:
+    def __init__(self, old: bytes, new: bytes):
+        self.edits = changes(lines_of(old), lines_of(new))
+        self._ends = [edit.end for edit in self.edits]
+        self._growth = list(accumulate((edit.growth for edit in self.edits), initial=0))
+
+    def image(self, row: int) -> range:
+        """The new lines that stand for this old one."""
+        done = bisect_right(self._ends, row)
+        shift = self._growth[done]
+        for edit in self.edits[done : done + 1]:
+            if edit.start <= row and edit.growth:
+                return range(edit.start + shift, edit.end + shift + edit.growth)
+        return range(row + shift, row + shift + 1)
+
+
+def account(
+    kept: list[Change], versions: Versions, references: Sequence[Reference]
+) -> Iterator[Fate]:
+    """A line is kept if it shows in the hand edits. If not, the rules' own output has it."""
+    to_ruled = _Alignment(versions.source, versions.ruled)
+    to_final = _Alignment(versions.patched, versions.final)
+    hand = changes(lines_of(versions.ruled), lines_of(versions.final))
+    removed = {row for edit in hand for row in range(edit.start, edit.end)}
+    added = {at + n for edit, at in positions(hand) for n in range(len(edit.lines))}
+    # A diff may put an edit a few lines off, among lines that repeat.
+    old = lines_of(versions.ruled)
+    slid = {(b"-", old[row].strip()) for row in removed}
+    slid |= {(b"+", line.strip()) for edit in hand for line in edit.lines}
+    rewritten = sorted((r.line - 1, r.rule) for r in references if r.state == "rewritten")
+
+    shift = 0
+    for change in kept:
+        rules = _rules_at(rewritten, change)
+        rows = [
+            *(
+                (line, to_ruled.image(change.at + n), removed)
+                for n, line in enumerate(change.removed)
+            ),
+            *(
+                (line, to_final.image(change.at + shift + n), added)
+                for n, line in enumerate(change.added)
+            ),
+        ]
+        for line, image, edited in rows:
+            nearby = not rules and (line.sign.encode(), line.text.strip()) in slid
+            if nearby or edited.intersection(image):
+                yield Fate(line, KEPT)
+            else:
+                yield Fate(line, RULE, rules or _rules_at(rewritten, change, reach=5) or "guards")
+        shift += len(change.added) - len(change.removed)
+
+
+def _rules_at(rewritten: list[tuple[int, str]], change: Change, reach: int = 0) -> str:
+    first = bisect_left(rewritten, (change.at - reach, ""))
+    end = bisect_left(rewritten, (change.at + len(change.removed) + reach, ""))
+    return ", ".join(sorted({rule for _, rule in rewritten[first:end]}))

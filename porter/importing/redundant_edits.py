@@ -1,0 +1,207 @@
+"""Takes out the edits that only do, in another spelling, what a rule has done."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from porter.importing.boilerplate import bound_names
+from porter.patching.edits import changes, lines_of
+from porter.patching.hand_edits import positions
+from porter.rewrite.analysis.conditions import Conditions
+from porter.rewrite.tables import guards
+from porter.syntax.outline import statements
+from porter.syntax.source import Source
+
+# docs/how-to/moving-in.md publishes these: what a patch may say, and what the rules say for it.
+SPELLINGS = {
+    "torch_npu.npu": "torch.npu",
+    "torch.npu.is_available()": "npu_support.TEST_NPU",
+    "TEST_PRIVATEUSE1": "npu_support.TEST_NPU",
+    "TEST_NPU": "npu_support.TEST_NPU",
+    "onlyPRIVATEUSE1": "npu_support.onlyNPU",
+    "onlyNPU": "npu_support.onlyNPU",
+    "dtypesIfPRIVATEUSE1": "npu_support.dtypesIfNPU",
+}
+_SPELLINGS = [
+    (re.compile(rb"(?<![\w.])%b(?!\w)" % re.escape(old).encode()), new.encode())
+    for old, new in {**SPELLINGS, "npu_support.HAS_NPU": "npu_support.TEST_NPU"}.items()
+]
+_GUARD_NAMES = {name.encode() for name in (*guards.TWINS, *SPELLINGS) if name.isidentifier()}
+_AS_GUARD = {old.encode(): f"npu_support.{new}".encode() for old, new in guards.TWINS.items()}
+_TOKEN = re.compile(rb"""#[^\n]*|("{3}|'{3}|"|')((?:\\.|[^\\])*?)\1|\w+|\S""", re.DOTALL)
+_NEEDS_AN_NPU = re.compile(rb"@npu_support\.(requires_npu(\(\))?|onlyNPU|requires_hccl\(.*\))")
+_SKIP = re.compile(rb"@[\w.]*?(skipIf|skip_but_pass_in_sandcastle_if|skipUnless)\(")
+
+
+def without_covered(upstream: bytes, ruled: bytes, ported: bytes) -> bytes:
+    """`ported`, which is the rules' port of a patched file, put back to `ruled` where it can be."""
+    old = _split(ruled)
+    touched = set(old).difference(_split(upstream))
+    spelled = _respelled(old, _split(ported), touched)
+    new = _put_back(old, spelled, lambda was, now: _same_on_an_npu(old, was, spelled[now], touched))
+    # A guard's import can go only once its uses have.
+    code = b"".join(part for part in new if not _is_import(part) and not _is_comment(part))
+    unused = _GUARD_NAMES.difference(re.findall(rb"(?<![\w.])\w+", code))
+    return b"".join(_put_back(old, new, lambda was, now: _same_imports(old[was], new[now], unused)))
+
+
+def _split(source: bytes) -> list[bytes]:
+    lines = lines_of(source)
+    return list(filter(None, (b"".join(lines[first:end]) for first, end in statements(source))))
+
+
+def _diff(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[tuple[slice, slice]]:
+    """Where two lists of statements differ."""
+    numbers: dict[bytes, bytes] = {}
+    sides = (
+        [numbers.setdefault(part, b"%d\n" % len(numbers)) for part in side] for side in (old, new)
+    )
+    for edit, at in positions(changes(*sides)):
+        yield slice(edit.start, edit.end), slice(at, at + len(edit.lines))
+
+
+def _respelled(old: list[bytes], new: list[bytes], ruled: set[bytes]) -> list[bytes]:
+    """`new`, with the rules' own wording for each statement that says the same."""
+    result = list(new)
+    for was, now in _diff(old, new):
+        wording = {_key(part): part for part in old[was] if part in ruled}
+        result[now] = [wording.get(_key(part), part) for part in new[now]]
+    return result
+
+
+def _put_back(
+    old: list[bytes], new: list[bytes], same: Callable[[slice, slice], bool]
+) -> list[bytes]:
+    result: list[bytes] = []
+    done = 0
+    for was, now in _diff(old, new):
+        result += new[done : now.start]
+        result += old[was] if same(was, now) else new[now]
+        done = now.stop
+    return result + new[done:]
+
+
+def _same_on_an_npu(old: list[bytes], was: slice, now: list[bytes], ruled: set[bytes]) -> bool:
+    """Whether an edit only takes out guards that an NPU passes, or leaves old code in comments."""
+    near = old[max(was.start - 1, 0) : was.stop + 1]
+    code = _words(b"".join(old[was] or [part for part in near if part in ruled]))
+    now = [part for part in now if not (_is_comment(part) and _is_copy(part, code))]
+    if not ruled.intersection(old[was] or near):
+        return False
+    following = next((old[n] for n in range(was.stop, len(old)) if not _is_idle(old[n])), b"")
+    wanted = [_key(part) for part in now if part.strip()]
+    return list(_unguarded([p for p in old[was] if p.strip()], following, ruled)) == wanted
+
+
+def _unguarded(block: list[bytes], following: bytes, ruled: set[bytes]) -> Iterator[bytes]:
+    """The keys of these statements, as they come to on a machine with an NPU."""
+    at = 0
+    while at < len(block):
+        statement, end = block[at], at + 1
+        while end < len(block) and _indent(block[end]) > _indent(statement):
+            end += 1
+        after = (block[end : end + 1] or [following])[0]
+        code = _spelled(statement) if statement in ruled else b""
+        alone = _indent(after) <= _indent(statement) and not re.match(rb"\s*el(se|if)\b", after)
+        if _always_passes(code):
+            at += 1
+        elif (
+            code.startswith(b"if ")
+            and alone
+            and end > at + 1
+            and (taken := _truth(code)) is not None
+        ):
+            by = _indent(block[at + 1]) - _indent(statement)
+            yield from (_key(part[by:]) for part in block[at + 1 : end] if taken)
+            at = end
+        else:
+            yield _key(statement)
+            at += 1
+
+
+def _always_passes(decorator: bytes) -> bool:
+    if skip := _SKIP.match(decorator):
+        return _truth(decorator) is (skip[1] == b"skipUnless")
+    return bool(_NEEDS_AN_NPU.fullmatch(decorator.partition(b"#")[0].strip()))
+
+
+def _truth(code: bytes) -> bool | None:
+    """The condition of an `if` or a skip, where it asks only whether there is an NPU."""
+    code = code.replace(b"IS_LINUX and ", b"")  # torch_npu runs nowhere else
+    with suppress(SyntaxError, ValueError, IndexError, AttributeError):
+        source = Source(code[1:] if code.startswith(b"@") else code + b"\n pass")
+        node: Any = source.tree.body[0]
+        condition = node.test if isinstance(node, ast.If) else node.value.args[0]
+        asked = re.findall(r"npu_support\.(\w+)", ast.unparse(condition))
+        if set(asked) == {"TEST_NPU"}:
+            return Conditions(source).truth(condition)
+    return None
+
+
+def _same_imports(old: list[bytes], new: list[bytes], unused: set[bytes]) -> bool:
+    """Whether an edit only adds or removes the imports of guards that nothing uses."""
+
+    def imported(block: list[bytes]) -> set[tuple[bytes, bytes]]:
+        return {(part.split()[1], name) for part in block for name in bound_names(part)}
+
+    old, new = ([part for part in block if part.strip()] for block in (old, new))
+    if not all(map(_is_import, old + new)):
+        return False
+    differing = {name for _, name in imported(old) ^ imported(new)}
+    return bool(differing) and differing <= unused
+
+
+def _spelled(statement: bytes) -> bytes:
+    for pattern, spelling in _SPELLINGS:
+        statement = pattern.sub(spelling, statement)
+    return statement.strip()
+
+
+def _key(statement: bytes) -> bytes:
+    """The same for statements that differ in spelling, quotes, layout, or a comment of old code."""
+    tokens = list(_TOKEN.finditer(_spelled(statement)))
+    code = _words(b"".join(token[0] for token in tokens if token[0][:1] != b"#"))
+    is_skip = _SKIP.match(statement.strip())  # its reason is prose
+    parts = []
+    for token in tokens:
+        if token[1]:
+            parts.append(b'"%b"' % (token[2].lower() if is_skip else token[2]))
+        elif not _is_comment(token[0]):
+            parts.append(token[0])
+        elif not _is_copy(token[0], code):
+            parts.append(b"#" + _words(token[0]))  # whether it says NPU depends on the code near it
+    return b"%d %b" % (_indent(statement), b" ".join(parts))
+
+
+def _words(text: bytes) -> bytes:
+    """Text with no trace of layout, or of whether the rules have been over it."""
+    text = re.sub(rb"npu_support\.\w+|\w+", lambda word: _AS_GUARD.get(word[0], word[0]), text)
+    return (
+        re.sub(rb"""[\s#"']""", b"", text)
+        .lower()
+        .replace(b"cuda", b"npu")
+        .replace(b"nccl", b"hccl")
+    )
+
+
+def _is_copy(comment: bytes, code: bytes) -> bool:
+    """Whether a comment holds nothing but a piece of this code."""
+    return _is_comment(comment) and _words(comment) in code and bool(re.search(rb"[(@=:]", comment))
+
+
+def _indent(statement: bytes) -> int:
+    return len(statement) - len(statement.lstrip())
+
+
+def _is_comment(statement: bytes) -> bool:
+    return statement.lstrip().startswith(b"#")
+
+
+def _is_idle(statement: bytes) -> bool:
+    return not statement.strip() or _is_comment(statement)
+
+
+def _is_import(statement: bytes) -> bool:
+    return statement.lstrip().startswith((b"from ", b"import "))

@@ -1,0 +1,1 @@
+"""What `apply`, `save`, `regen` and `status` do to a workspace."""

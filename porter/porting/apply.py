@@ -1,0 +1,52 @@
+"""Which files `apply` takes on, and the choices that it remembers in `porter.toml`."""
+
+from collections.abc import Sequence
+
+from porter.porting.dependencies import with_needs
+from porter.porting.updater import Outcome, Updater
+from porter.workspace.rule_options import Options
+from porter.workspace.stored_diffs import shown
+from porter.workspace.targets import Target, resolve
+
+
+def apply_targets(updater: Updater, typed: Sequence[str]) -> list[Outcome]:
+    """Apply what was typed, or with nothing typed, every file that the settings include."""
+    workspace = updater.workspace
+    known = workspace.portable_files | workspace.stored_files
+    selected = set(filter(workspace.settings.selects, known))
+    if typed:
+        targets = resolve(workspace, typed, known, selected)
+    else:
+        targets = [Target(path) for path in selected]
+        if not workspace.settings.whole_tree:
+            workspace.configure({"whole_tree": True})
+    narrowed = _remember_tests(updater, [target for target in targets if target.test])
+    paths = with_needs(workspace, {target.path for target in targets})
+    outcomes = updater.apply(sorted(paths - narrowed))
+    outcomes += updater.regen(narrowed) if narrowed else []
+    whole = {target.path for target in targets if not target.test}
+    for outcome in outcomes if workspace.settings.only else ():
+        if outcome.path in whole and (tests := workspace.settings.options(outcome.path).only):
+            outcome.notes.append(
+                f"{outcome.path}: only {', '.join(tests)} is ported. For the whole file, take it "
+                f"out of `only` in porter.toml and run `porter regen {shown(outcome.path)}`."
+            )
+    return outcomes
+
+
+def _remember_tests(updater: Updater, targets: list[Target]) -> set[str]:
+    """Add single tests to `only`, and return their files. A whole port is never cut down."""
+    workspace = updater.workspace
+    entries, paths = list(workspace.settings.only), set()
+    for target in targets:
+        from porter.rewrite.engine import port
+
+        # The rules refuse a name that is no test, before it can reach porter.toml.
+        source = workspace.read(workspace.upstream, target.path) or b""
+        port(source, target.path, Options(only=(target.test,)))
+        if workspace.settings.options(target.path).only or not workspace.has_diffs(target.path):
+            entries.append(f"{target.path.removeprefix('test/')}::{target.test}")
+            paths.add(target.path)
+    if set(entries) != set(workspace.settings.only):
+        workspace.configure({"only": list(dict.fromkeys(entries))})
+    return paths

@@ -1,0 +1,44 @@
+"""Which files `regen` takes on."""
+
+from collections.abc import Sequence
+
+from porter.porting.branch_merge import merge_branches
+from porter.porting.dependencies import with_needs
+from porter.porting.rule_cache import PORTABLE, run_rules
+from porter.porting.status import Problem, survey, tracked
+from porter.porting.updater import Outcome, updating
+from porter.workspace.layout import Workspace
+from porter.workspace.targets import resolve
+from porter.workspace.upstream import require_synced
+
+
+def chosen(workspace: Workspace, typed: Sequence[str], taken_on: set[str]) -> set[str]:
+    """The files typed, where a folder, or nothing at all, stands for those `taken_on`."""
+    if not typed:
+        return taken_on
+    known = workspace.portable_files | taken_on
+    return {target.path for target in resolve(workspace, typed, known, taken_on)}
+
+
+def drift(workspace: Workspace, typed: Sequence[str]) -> list[Problem]:
+    with workspace.lock(shared=True):
+        require_synced(workspace)
+        paths = chosen(workspace, typed, tracked(workspace))
+        portable = {p for p in paths if p.endswith(PORTABLE) or workspace.has_diffs(p)}
+        return survey(workspace, run_rules(workspace, portable, remember=False))
+
+
+def regenerate(workspace: Workspace, typed: Sequence[str], force: bool) -> list[Outcome]:
+    with updating(workspace, force=force) as updater:
+        taken_on = tracked(workspace, updater.ledger)
+        paths = chosen(workspace, typed, taken_on)
+        outcomes = merge_branches(updater, paths)
+        outcomes += updater.regen(paths.difference(outcome.path for outcome in outcomes))
+        # A new upstream may have brought new imports and data.
+        written = [outcome.path for outcome in outcomes if outcome.written]
+        seen = taken_on.union(paths, (outcome.path for outcome in outcomes))
+        if written and not seen >= workspace.portable_files:
+            outcomes += updater.apply(sorted(with_needs(workspace, written) - seen))
+        if paths >= taken_on:
+            updater.finish(outcomes)
+        return outcomes

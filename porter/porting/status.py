@@ -1,0 +1,130 @@
+"""What is out of step in a workspace, and the command that mends it. Nothing here writes a diff."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Literal
+
+from msgspec import Struct
+
+from porter.errors import PorterError
+from porter.patching.conflicts import marker_lines
+from porter.patching.diffs import Damaged
+from porter.patching.edits import blob_id
+from porter.porting.rule_cache import Ruled, recall_beside, run_rules
+from porter.workspace.layout import Workspace
+from porter.workspace.ledger import Ledger, is_blob
+from porter.workspace.stored_diffs import Stored, recall, shown
+
+Kind = Literal[
+    "conflict", "damaged", "refused", "orphaned", "stale", "unported", "edited", "new", "unwritten"
+]
+# These are about what is committed. The rest are about one person's `generated/`.
+DRIFT = ("damaged", "refused", "orphaned", "stale", "unported")
+
+
+class Problem(Struct, frozen=True):
+    path: str
+    kind: Kind
+    cause: str
+    mend: str  # a command; empty if the cause says what to do
+
+
+def tracked(workspace: Workspace, ledger: Ledger | None = None) -> set[str]:
+    """The files that this workspace has taken on."""
+    paths = workspace.stored_files | (ledger or Ledger(workspace)).records.keys()
+    if workspace.settings.whole_tree:
+        paths |= set(filter(workspace.settings.selects, workspace.portable_files))
+    return paths
+
+
+def untracked(workspace: Workspace, known: set[str]) -> set[str]:
+    """Files made by hand in `generated/`: not hidden ones, nor what tools leave behind."""
+    return {
+        path
+        for path in workspace.generated_files - known
+        if not any(part.startswith((".", "#")) for part in path.split("/"))
+        and not path.endswith(("~", ".pyc", ".orig", ".rej", ".bak"))
+        and "/test-reports/" not in f"/{path}"
+    }
+
+
+def survey(
+    workspace: Workspace, rules: dict[str, Ruled | PorterError], ledger: Ledger | None = None
+) -> list[Problem]:
+    """The problems of the files in `rules`. Without a ledger, `generated/` is not looked at."""
+    problems = []
+    for path, ruled in sorted(rules.items()):
+        try:
+            if isinstance(ruled, PorterError):
+                raise ruled
+            stored = recall_beside(workspace, path, ruled)
+            drift = list(_drift(workspace, path, stored, ruled))
+            local = list(_local(workspace, path, stored, ledger)) if ledger else []
+            if any(problem.kind == "conflict" for problem in local):
+                drift = []  # `save` ends both
+            problems += drift + [p for p in local if not (drift and p.kind == "unwritten")]
+        except PorterError as error:
+            kind: Kind = "damaged" if isinstance(error, Damaged) else "refused"
+            problems.append(Problem(path, kind, str(error), ""))
+    return problems
+
+
+def full_survey(workspace: Workspace) -> tuple[set[str], list[Problem]]:
+    """Every tracked file, and all that `status` has to say."""
+    ledger = Ledger(workspace)
+    paths = tracked(workspace, ledger)
+    problems = survey(workspace, run_rules(workspace, paths), ledger)
+    for path in sorted(untracked(workspace, paths)):
+        problems.append(Problem(path, "new", "made by hand and not stored", _save(path)))
+    return paths, problems
+
+
+def older_than_diffs(workspace: Workspace, paths: Iterable[str]) -> list[str]:
+    """Those of `paths` that `apply` would write anew, as after a `git pull`."""
+    ledger = Ledger(workspace)
+    older = []
+    for path in sorted(paths):
+        if path in ledger.records and workspace.has_diffs(path):
+            with suppress(PorterError):  # a damaged diff is for `status` and `check` to report
+                stored = recall(workspace, path)
+                local = _local(workspace, path, stored, ledger) if stored.current else ()
+                older += [path for problem in local if problem.kind == "unwritten"]
+    return older
+
+
+def _save(path: str) -> str:
+    return f"porter save {shown(path)} --reason TEXT"
+
+
+def _drift(workspace: Workspace, path: str, stored: Stored, ruled: Ruled) -> Iterator[Problem]:
+    kind: Kind = "stale"
+    if not workspace.has_diffs(path):
+        if not ruled.diff:
+            return
+        kind, cause = "unported", "it has something to port, and no diff"
+    elif not stored.current:
+        cause = "upstream changed since its diffs were made"
+        if path not in workspace.portable_files:
+            kind, cause = "orphaned", "it has diffs, and upstream has no such file"
+    elif not ruled.gives(stored.ruled):
+        cause = "the rules or settings now give another diff"
+    else:
+        return
+    yield Problem(path, kind, cause, f"porter regen {shown(path)}")
+
+
+def _local(workspace: Workspace, path: str, stored: Stored, ledger: Ledger) -> Iterator[Problem]:
+    found = workspace.read(workspace.generated, path)
+    if found == stored.final and not ledger.in_conflict(path):
+        return
+    final_id = blob_id(stored.final)
+    if ledger.in_conflict(path) or marker_lines(found or b"", stored.final):
+        cause = "hand edits did not merge; resolve the markers in generated/"
+        yield Problem(path, "conflict", cause, _save(path))
+    elif ledger.unsaved(path, found, final_id):
+        yield Problem(path, "edited", "generated/ has unsaved edits", _save(path))
+    elif stored.final is None:
+        yield Problem(path, "unwritten", "upstream no longer has it", f"porter regen {shown(path)}")
+    elif is_blob(found, final_id) is None:
+        cause = "not in generated/" if found is None else "generated/ is older than the diffs"
+        yield Problem(path, "unwritten", cause, f"porter apply {shown(path)}")

@@ -1,0 +1,1 @@
+"""Test outcomes, JUnit files, known failures, and failures grouped by cause."""

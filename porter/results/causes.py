@@ -1,0 +1,127 @@
+"""Groups failures by cause: a category, and the error without what changes from run to run."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from porter.results import outcomes
+from porter.results.outcomes import Result
+
+_DTYPE = r"(DT_[A-Z]|dtype|data ?type|scalar ?type|double\b|b?float\d\d|complex)"
+# The first that matches the error decides.
+_CATEGORIES = [
+    (name, re.compile(pattern, re.IGNORECASE))
+    for name, pattern in [
+        ("message-mismatch", r'" does not match "|regex (pattern did not|didn.t) match'),
+        ("message-mismatch", r"(error|exception|warning)\W{0,3} not (raised|triggered)"),
+        ("message-mismatch", r"^Failed: DID NOT (RAISE|WARN)"),
+        ("memory", r"out ?of ?memory|MemoryError|\b207001\b|failed to allocate|leak.{0,40}bytes"),
+        ("port", r"not compiled with cuda|'\w{0,20}CUDA' backend|no (expect file|accepted output)"),
+        ("port", r"^(Name|Import|ModuleNotFound|Syntax)Error|^AttributeError: module "),
+        ("dtype", rf"(implemented|support(ed)?) (for|on|with) ('\w+'|.{{0,30}}{_DTYPE})"),
+        ("dtype", rf"(unsupported|not support|expected|invalid).{{0,40}}{_DTYPE}"),
+        ("dtype", rf"{_DTYPE}.{{0,60}}(not (be )?support|not match|mismatch)"),
+        ("dtype", r"torch\.(b?float|u?int|complex)\d+ (!=|is not) |(Double|Float|Half) did not"),
+        ("hccl", r"hccl|Dist(Backend|Network|Store)Error|\bEI\d{4}\b"),
+        ("missing-op", r"could not run '|not (currently |yet )?(implemented|supported)"),
+        ("missing-op", r"NotImplementedError|not in libopapi|_OpNamespace|\bEZ300[23]\b"),
+        ("missing-op", r"only support(s|ed)\b|\bonly \S+( or \S+)? is supported"),
+        ("timeout", r"timed out|TimeoutError|TimeoutExpired|^Failed: Timeout"),
+        ("crash", r"crashed while running|segmentation fault|\bSIG(SEGV|ABRT|BUS|KILL|FPE|ILL)\b"),
+        ("port", r"(?<![a-z])(cuda|cudnn|nccl)"),
+        ("value-mismatch", r"^(AssertionError|assert )|GradcheckError|are not (close|equal)"),
+    ]
+]
+_OWN = {
+    outcomes.CRASHED: "crash",
+    outcomes.POISONED: "crash",
+    outcomes.TIMED_OUT: "timeout",
+    outcomes.NO_TESTS: "port",
+    outcomes.NOW_PASSES: "other",
+}
+_NOISE = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"The Inner error is reported as above.*? working ", ""),
+        (r"\[ERROR\] \d{4}-.*|\[PID:? ?\d+\]|\(PID:[^)]*\)", ""),
+        (r"\d{4}-\d\d-\d\d[-T ]\d\d:\d\d:\d\d[.,\d]*Z?|\b\d\d:\d\d:\d\d[.,\d]*", "TIME"),
+        (r"\b0x[0-9a-fA-F]+|\b(?=[a-f]*\d)[0-9a-f]{12,}\b", "ADDRESS"),
+        (r"(?<![\w.])/(?:[\w.+@-]+/)+", ".../"),
+        (r"\btmp\w{6,}", "TEMP"),
+        (r"\b\d[\d.]* ?([KMGT]i?B|bytes?|B)\b", "N bytes"),
+        (r"\b\d+(x\d+)+\b", "N"),
+        # Error codes tell causes apart, and so do numbers in names: int8, conv2d, EZ9999.
+        (r"(?<!code is )(?<!code )(?<![\w.])[-+]?\d+(\.\d*)?(e[-+]?\d+)?[jms]{0,2}(?!\w)", "N"),
+        (r"N(,\s*N)+,?", "N"),
+        (r"[\[(]N?,?[\])]", "[N]"),
+        (r"\s+", " "),
+    ]
+]
+
+
+@dataclass
+class Group:
+    category: str
+    cause: str
+    results: list[Result]
+
+    @property
+    def name(self) -> str:
+        """The same in every run, so that it can be typed after a later one."""
+        text = f"{self.category} {self.cause}".encode(errors="replace")
+        return hashlib.sha256(text).hexdigest()[:7]
+
+
+def group(results: Iterable[Result]) -> list[Group]:
+    """The failures and what the simulator could not run, the largest group first."""
+    members = defaultdict(list)
+    for result in results:
+        if result.outcome in (outcomes.FAILED, outcomes.NOT_SIMULATED):
+            members[explain(result)].append(result)
+    groups = [Group(category, cause, found) for (category, cause), found in members.items()]
+    return sorted(groups, key=lambda each: (-len(each.results), each.category, each.cause))
+
+
+def explain(result: Result) -> tuple[str, str]:
+    message = result.message.strip()[:4000]
+    first_line = message.partition("\n")[0]
+    if result.outcome == outcomes.NOT_SIMULATED:
+        return "simulator-limit", _steady(first_line)
+    if message.startswith(outcomes.POISONED_AFTER):
+        # On hardware, any error of a queued operator ends so. That error is the cause.
+        message = message.removeprefix(outcomes.POISONED_AFTER)
+        category, cause = explain(replace(result, message=message))
+        return "crash" if category == "other" else category, cause
+    for words, category in _OWN.items():
+        if message.startswith(words):
+            return category, _steady(first_line.partition(". ")[0])
+    error = _innermost(message, result.detail)
+    headline, _, rest = error.partition("\nTo execute this test")[0].partition("\n")
+    headline = headline[:1000]
+    if headline.rstrip().endswith(":") or re.search("NPU function error|Inner error", headline):
+        # CANN's own words come a few lines down.
+        said = re.search(r"\bE[A-Z]\d{4}\b.*", rest) or re.search(
+            r"\S.*", rest.partition("Since the")[0]
+        )
+        headline += f" {said[0][:1000]}" if said else ""
+    category = next((name for name, words in _CATEGORIES if words.search(headline)), "other")
+    return category, _steady(headline) or "no message"
+
+
+def _innermost(message: str, traceback: str) -> str:
+    """The error itself, out of what the harness, a child process or dynamo wraps around it."""
+    if "Caused by " in message or "resulted in the unexpected exception above" in message:
+        cause = traceback[:20_000].partition("The above exception was the direct cause")
+        if cause[1]:
+            return outcomes.last_error(cause[0])
+    if "Traceback (most recent" in message or message.partition("\n")[0].endswith("raised:"):
+        return message[message.rfind(outcomes.last_error(message)) :]
+    return message
+
+
+def _steady(text: str) -> str:
+    for pattern, replacement in _NOISE:
+        text = pattern.sub(replacement, text)
+    return text.strip()[:200]

@@ -1,0 +1,185 @@
+"""The known failures: one sorted line for each, so that git merges them well.
+
+TEST | WHERE | ACTION | CATEGORY | REASON
+"""
+
+import dataclasses
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from porter.errors import PorterError
+from porter.results.id_index import ASCEND_FORM, Index
+from porter.results.outcomes import KNOWN_REASON, Place
+from porter.workspace.files import write_atomic
+
+NAME = "known_failures.txt"
+FORMAT = 1
+HEADER = f"# porter known failures, format {FORMAT}: test | where | action | category | reason"
+ACTIONS = ("skip", "xfail")
+CATEGORIES = (
+    "missing-op",
+    "dtype",
+    "value-mismatch",
+    "message-mismatch",
+    "memory",
+    "hccl",
+    "crash",
+    "timeout",
+    "simulator-limit",
+    "port",
+    "other",
+)
+_DEVICES = {"everywhere": "", "hardware": "npu", "simulator": "sim"}
+_WHERE = re.compile(r"(everywhere|hardware|simulator)(?: (on|except) (\w[\w, -]*))?", re.IGNORECASE)
+_HEADER = re.compile(r"# porter known failures, format (\d+)")
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+
+
+@dataclass(frozen=True)
+class Where:
+    """`hardware on 910B1`, `everywhere except 910A,910P`, `simulator`."""
+
+    word: str = "everywhere"
+    chips: tuple[str, ...] = ()
+    excepted: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> "Where":
+        if not (found := _WHERE.fullmatch(" ".join(text.split()))):
+            raise ValueError(
+                f"{text!r} is no place. Write everywhere, hardware or simulator, "
+                "alone or as in `hardware on 910B` or `hardware except 910A,910P`"
+            )
+        chips = tuple(map(short_chip, (found[3] or "").replace(",", " ").split()))
+        return cls(found[1].lower(), chips, (found[2] or "").lower() == "except")
+
+    def holds(self, place: Place) -> bool:
+        if _DEVICES[self.word] not in ("", place.device):
+            return False
+        return not self.chips or short_chip(place.chip).startswith(self.chips) != self.excepted
+
+    def __str__(self) -> str:
+        link = "except" if self.excepted else "on"
+        return f"{self.word} {link} {','.join(self.chips)}" if self.chips else self.word
+
+
+def short_chip(name: str) -> str:
+    return name.upper().removeprefix("ASCEND")
+
+
+@dataclass(frozen=True)
+class Entry:
+    test: str
+    where: Where
+    action: str
+    category: str
+    reason: str
+    literal: bool = False  # quoted in the file: its * and ? are not wildcards
+    comments: tuple[str, ...] = field(default=(), compare=False)
+
+    @classmethod
+    def exact(cls, test: str, where: Where, action: str, category: str, reason: str) -> "Entry":
+        plain = test.isprintable() and test == test.strip() and not re.search(r"[|*?\\]", test)
+        return cls(test, where, action, category, reason, literal=not plain)
+
+    @property
+    def explanation(self) -> str:
+        return f"{KNOWN_REASON} ({self.category}): {self.reason or 'no reason was given'}"
+
+    def __str__(self) -> str:
+        test = json.dumps(self.test) if self.literal else self.test
+        reason = " ".join(self.reason.split())
+        return f"{test} | {self.where} | {self.action} | {self.category} | {reason}".rstrip()
+
+
+class KnownFailures:
+    def __init__(self, root: Path) -> None:
+        self.path = root / NAME
+        self.entries: list[Entry] = []
+        self._closing_comments: list[str] = []
+        self._index: Index[Entry] = Index()
+        if self.path.exists():
+            self._load()
+
+    def matching(self, test_id: str) -> list[Entry]:
+        return self._index.find(test_id)
+
+    def find(self, test_id: str, place: Place) -> Entry | None:
+        """The entry that holds for a test. A skip goes before an xfail: the test may crash."""
+        holding = [entry for entry in self.matching(test_id) if entry.where.holds(place)]
+        return min(holding, key=lambda entry: entry.action, default=None)
+
+    def add(self, entries: list[Entry], *, replace: bool) -> int:
+        """Save these too, and count the new ones. One for the same test and place may be there."""
+        old = {(entry.test, entry.where): entry for entry in self.entries}
+        given = {(entry.test, entry.where): entry for entry in entries}
+        new = [entry for key, entry in given.items() if key not in old]
+        kept = [
+            dataclasses.replace(given[key], comments=entry.comments)
+            if replace and (key := (entry.test, entry.where)) in given
+            else entry
+            for entry in self.entries
+        ]
+        lines: dict[str, list[str]] = {}
+        for entry in kept + new:
+            lines.setdefault(str(entry), []).extend(entry.comments)
+        text = [HEADER, *(part for line in sorted(lines) for part in (*lines[line], line))]
+        content = "\n".join([*text, *self._closing_comments, ""])
+        write_atomic(self.path.resolve(), content.encode(errors="backslashreplace"), durable=True)
+        return len(new)
+
+    def _load(self) -> None:
+        places: dict[str, Where] = {}
+        for number, line in enumerate(read_text(self.path).split("\n"), 1):
+            line = line.strip()
+            try:
+                if header := _HEADER.match(line):
+                    if int(header[1]) > FORMAT:
+                        raise ValueError("a later porter wrote this. Upgrade porter")
+                elif line.startswith("#"):
+                    self._closing_comments.append(line)
+                elif line:
+                    entry = _parse(line, tuple(self._closing_comments), places)
+                    self.entries.append(entry)
+                    self._index.add(entry.test, entry, literal=entry.literal)
+                    self._closing_comments.clear()
+            except ValueError as error:
+                raise PorterError(f"{self.path}:{number}: {error}.") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise PorterError(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
+
+
+def _parse(line: str, comments: tuple[str, ...], places: dict[str, Where]) -> Entry:
+    if line.startswith(("<<<<<<<", "=======", ">>>>>>>", "|||||||")):
+        raise ValueError("a merge conflict is not resolved. Keep the lines of both sides")
+    quoted = _QUOTED.match(line)
+    fields = [part.strip() for part in line[quoted.end() if quoted else 0 :].split("|", 4)]
+    if len(fields) != 5 or (quoted and fields[0]):
+        raise ValueError("expected five fields: test | where | action | category | reason")
+    test, where, action, category, reason = fields
+    if quoted:
+        test = json.loads(quoted[0])
+    elif not ASCEND_FORM.fullmatch(test):
+        name, bracket, parameters = test.removeprefix("generated/").partition("[")
+        test = "::".join(part.strip() for part in name.split("::")) + bracket + parameters
+    if not ASCEND_FORM.fullmatch(test) and not test.startswith(("test/", "*")):
+        raise ValueError(
+            f"{test!r} names no test. Write test/FILE.py::Class::test, a pattern with * and ?, "
+            "or `test (__main__.Class)`"
+        )
+    if where not in places:
+        places[where] = Where.parse(where)
+    action, category = action.lower(), category.lower().replace(" ", "-")
+    if action not in ACTIONS:
+        raise ValueError(f"the action is {action!r}. Write skip or xfail")
+    if category not in CATEGORIES:
+        raise ValueError(f"the category is {category!r}. Write one of {', '.join(CATEGORIES)}")
+    return Entry(test, places[where], action, category, reason, bool(quoted), comments)

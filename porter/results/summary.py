@@ -1,0 +1,35 @@
+"""The closing summary, the same for pytest, `porter test` and `porter triage`."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from porter.results.outcomes import LABELS, Result
+
+
+def counts(outcomes: Iterable[str]) -> list[str]:
+    tally = Counter(outcomes)
+    return [f"{tally[outcome]:>7,} {label}" for outcome, label in LABELS.items()]
+
+
+def facts(values: Mapping[str, str]) -> list[str]:
+    return [f"{name.replace('-', ' ')}: {value}" for name, value in values.items()]
+
+
+def merge_facts(into: dict[str, str], new: Mapping[str, str]) -> None:
+    """Add what another process found. A patch is listed if any of them had it in that state."""
+    for name, value in new.items():
+        if name.startswith("patches"):
+            names = {*into.get(name, "none").split(", "), *value.split(", ")} - {"none"}
+            into[name] = ", ".join(sorted(names)) or "none"
+        elif name == "device":
+            # A worker whose file never imports torch knows less of the same device.
+            names = {*into.get(name, value).split("; "), *value.split("; ")}
+            kinds = {"simulated" in words: words for words in sorted(sorted(names), key=len)}
+            into[name] = "; ".join(kinds.values())
+        else:
+            into[name] = value
+
+
+def line(result: Result) -> str:
+    message = result.message.strip().partition("\n")[0][:200]
+    return f"{result.outcome.upper()} {result.id}{' - ' if message else ''}{message}"

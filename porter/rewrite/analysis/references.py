@@ -1,0 +1,146 @@
+"""One pass over a source: every mention of CUDA, with what the rules make of it."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import takewhile
+from typing import NamedTuple
+
+from porter import cuda_words
+from porter.rewrite.analysis.mentions import Mention, mentions, word_ending, words_with
+from porter.rewrite.analysis.roles import is_lookup
+from porter.rewrite.analysis.scopes import called, dotted, imported, module_alias
+from porter.rewrite.analysis.site_facts import Facts, Located
+from porter.rewrite.site import FIELD, Outcome, Site
+from porter.rewrite.tables import guards
+from porter.syntax import tokens
+from porter.syntax.source import Edit, Source
+from porter.workspace.rule_options import Options
+
+_FAMILY = [stem.encode() for stem in (*cuda_words.STEMS, "_host_emptycache")]
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+_GUARD_STEMS = [stem.encode() for stem in guards.STEMS]
+_GUARDS = {name.encode() for name in guards.GUARDS}
+
+
+class Finding(NamedTuple):
+    located: Located
+    outcome: Outcome
+
+    def edits(self, source: Source) -> Iterator[Edit]:
+        site, spans, _ = self.located
+        if site.code == self.outcome.code:
+            return
+        if site.kind == "name" and len(spans) > 1:
+            yield from _relinked(spans, self.outcome.code)
+            return
+        pieces = zip(spans, site.code.split(FIELD), self.outcome.code.split(FIELD), strict=True)
+        for (start, end), before, after in pieces:
+            if before != after:
+                yield Edit(start, end, _as_written(source.text(start, end), before, after))
+
+    def left_alone(self, why: str) -> "Finding":
+        located, outcome = self
+        kept = (n._replace(state="kept", why=why, lacks="", guard="") for n in outcome.notes)
+        return Finding(located, outcome._replace(code=located.site.code, notes=tuple(kept)))
+
+    @property
+    def is_prose(self) -> bool:
+        return any(note.prose for note in self.outcome.notes)
+
+
+def _relinked(spans: list[tokens.Span], chain: str) -> Iterator[Edit]:
+    """Spread a new chain over the names of one that is broken over lines."""
+    links = [chain] if "(" in chain else chain.rsplit(".", len(spans) - 1)
+    merged = len(spans) - len(links)
+    yield Edit(spans[0][0], spans[merged][1], links[0])
+    for (start, end), link in zip(spans[merged + 1 :], links[1:], strict=True):
+        yield Edit(start, end, link)
+
+
+def _as_written(written: str, before: str, after: str) -> str:
+    """In code in a string, the parts that stay may be written as escapes or fields."""
+    if written == before:
+        return after
+    head = _shared(before, after)
+    tail = _shared(before[head:][::-1], after[head:][::-1])
+    return written[:head] + after[head : len(after) - tail] + written[len(written) - tail :]
+
+
+def _shared(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(operator.eq, one, other)))
+
+
+def whole_words(names: set[str], data: bytes) -> set[tokens.Span]:
+    wanted = {name.encode() for name in names}
+    if len(wanted) > 50:  # one slow pass, instead of a quick one for each
+        return {word.span() for word in _WORD.finditer(data) if word[0] in wanted}
+    return {span for span in words_with(wanted, data) if data[slice(*span)] in wanted}
+
+
+def words_of_interest(data: bytes, options: Options) -> set[tokens.Span]:
+    lower = data.lower()
+    spans = words_with(_FAMILY, lower)
+    spans |= {span for span in words_with(_GUARD_STEMS, lower) if data[slice(*span)] in _GUARDS}
+    return spans | whole_words({old.rpartition(".")[2] for old, _ in options.renames}, data)
+
+
+def find(
+    source: Source, spans: set[tokens.Span], options: Options, *, embedded: bool = False
+) -> list[Finding]:
+    """What the rules make of the words at `spans`, in the order of the source."""
+    if not spans:
+        return []
+    found = list(mentions(source, spans))
+    if aliases := set(_aliases(found)):
+        spans = whole_words(aliases, source.data) - spans
+        found += [mention for mention in mentions(source, spans) if not mention.token]
+    chains = (node for each in found for node in _companions(each) if dotted(node)[0])
+    found += mentions(source, {word_ending(source.data, source.end(node)) for node in chains})
+    facts = Facts(source, found, embedded=embedded)
+    sites: dict[int, Located] = {}
+    for mention in found:
+        if not (mention.token and mention.token[0] in sites):
+            located = facts.locate(mention)
+            for each in (located, *facts.keywords(located)):
+                sites.setdefault(each.start, each)
+    return [finding for start in sorted(sites) if (finding := judge(sites[start], options))]
+
+
+def judge(located: Located, options: Options) -> Finding | None:
+    outcome = _dispatcher()(located.site, options)
+    return Finding(located, outcome) if outcome else None
+
+
+@cache
+def _dispatcher() -> Callable[[Site, Options], Outcome | None]:
+    from porter.rewrite.dispatch import outcome  # libcst takes a while to import
+
+    return outcome
+
+
+def _aliases(found: list[Mention]) -> Iterator[str]:
+    """Names that say nothing of CUDA, but were imported from it."""
+    nodes = {node for mention in found for node in mention.path[-4:]}
+    yield from (node.targets[0].id for node in nodes if module_alias(node))
+    for statement in (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)):
+        for name, origin in imported(statement):
+            is_guard = origin.rpartition(".")[2] in guards.GUARDS
+            from_cuda = cuda_words.FAMILY.search(origin) and not origin.startswith(guards.HARNESS)
+            known = name in guards.GUARDS or name == "*" or cuda_words.FAMILY.search(name)
+            if (is_guard or from_cuda) and not known:
+                yield name
+
+
+def _companions(mention: Mention) -> list[ast.AST]:
+    """What must change with a mention, though it says nothing of CUDA."""
+    path = mention.path
+    if mention.token and len(path) > 1 and is_lookup(path[-2]):
+        return path[-2].args[:1]
+    if type(path[-1]) is ast.Attribute and dotted(path[-1])[-2:] == ["ProfilerActivity", "CUDA"]:
+        call = next((node for node in reversed(path) if isinstance(node, ast.Call)), None)
+        if call and called(call) == "profile":
+            return [call.func, *ast.iter_child_nodes(path[-2])]
+    return []

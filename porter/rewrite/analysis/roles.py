@@ -1,0 +1,168 @@
+"""What the code around a string or a name says that it is for."""
+
+import ast
+import math
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from typing import Any
+
+from porter.rewrite.analysis.scopes import Function, called, dotted, enclosing
+from porter.rewrite.site import Site
+from porter.rewrite.tables.names import BY_NAME
+from porter.syntax.source import Source
+
+SKIP_IF = re.compile(r"(?i)^skip_?if$|^skip_but_pass_in_sandcastle_if$")
+
+# A string keeps its role through these.
+_CARRIERS = (ast.List, ast.Tuple, ast.Set, ast.BinOp, ast.IfExp, ast.BoolOp, ast.Starred)
+_STRING_METHODS = {"format", "strip", "lstrip", "join", "replace", "dedent", "escape"}
+_SKIPPING = re.compile(r"(?i)skip|^xfail|^requires?_")
+_SENTENCE = re.compile(r"\w\W* \W*\w")
+_TRITON = re.compile(rb"\b(?:import|from) triton\b|@triton\.")
+_SCRIPTING = re.compile(rb"cript\(\s*(\w+)\s*[,)]")  # jit.script and checkScript
+_NAME = re.compile(r"[\w.]+")
+_CATALOGUE = 20
+_CONDITIONS = (ast.BoolOp, ast.UnaryOp, ast.Call)
+
+
+def is_lookup(node: Any) -> bool:
+    """`getattr(owner, "member")` and the like."""
+    return (
+        isinstance(node, ast.Call)
+        and called(node) in BY_NAME
+        and len(node.args) > 1
+        and isinstance(node.args[1], ast.Constant)
+    )
+
+
+def scripted_by_name(source: Source) -> dict[str, list[int]]:
+    """Where each name is handed to TorchScript's compiler."""
+    places = defaultdict(list)
+    for found in _SCRIPTING.finditer(source.code):
+        places[found[1].decode()].append(source.line(found.start()))
+    return places
+
+
+def is_scripted(path: list[Any], by_name: dict[str, list[int]]) -> bool:
+    """Whether the end of the path is in a function that is compiled where it is defined."""
+    scopes = enclosing(path)
+    function = next(scopes)
+    if not isinstance(function, Function):
+        return False
+    if any(called(each) in ("script", "script_method") for each in function.decorator_list):
+        return True
+    lines = by_name.get(function.name)
+    if not lines:
+        return False
+    last = getattr(next(scopes), "end_lineno", math.inf)
+    return bisect_right(lines, function.lineno) < bisect_right(lines, last)
+
+
+def use_of_name(path: list[Any]) -> str:
+    node, parent = path[-1], path[-2]
+    if not isinstance(node.ctx, ast.Load):
+        return "stored"
+    if isinstance(parent, ast.Call):
+        if parent.func is node:
+            return "called"
+        function = called(parent)
+        if function == "hasattr" or (function == "getattr" and len(parent.args) == 3):
+            return "probed"
+        if function == "set_default_tensor_type":
+            return "default"
+        if function.startswith("assert"):
+            return "asserted"
+        return "parsed" if re.search(r"(?i)^(?:int|float|parse)$|version$", function) else ""
+    if isinstance(parent, ast.Compare):
+        by_identity = isinstance(parent.ops[0], ast.Is | ast.IsNot | ast.Eq | ast.NotEq)
+        return "" if by_identity else "parsed"
+    if len(getattr(parent, "elts", ())) > 1:
+        return "listed"
+    return "parsed" if isinstance(parent, ast.Subscript) else ""
+
+
+def of_guard(site: Site, path: list[Any], source: Source) -> Site:
+    """Add what a guard is given, and what it guards."""
+    depth = len(path) - 1 - (site.use == "called")
+    whole, parent = path[depth], path[depth - 1]
+    if site.use == "called" and whole.args:
+        site = site._replace(argument=source.text(*source.span(whole.args[0])))
+    if isinstance(parent, ast.Call) and parent.args[:1] == [whole]:
+        reasons = [*parent.args[1:], *(keyword.value for keyword in parent.keywords)]
+        if reasons and SKIP_IF.match(called(parent)):
+            return site._replace(guards="against", argument=source.text(*source.span(reasons[0])))
+    while isinstance(path[depth - 1], _CONDITIONS):
+        depth -= 1
+    owner = path[depth - 1]
+    if isinstance(owner, Function) and path[depth] in owner.decorator_list:
+        names = map(called, owner.decorator_list)
+        if "dtypesIfPRIVATEUSE1" in names and site.name.endswith(".dtypesIfCUDA"):
+            return site._replace(guards="twice")
+        guarded = owner.body
+    elif isinstance(owner, ast.If) and path[depth] is owner.test:
+        # A class under the guard is there for its other tests too.
+        guarded = [each for each in owner.body if not isinstance(each, ast.ClassDef)]
+    else:
+        return site
+    uses_triton = any(_TRITON.search(source.code, *source.span(each)) for each in guarded)
+    return site._replace(guards="triton") if uses_triton else site
+
+
+def of_string(site: Site, path: list[Any]) -> Site:
+    if _is_catalogue(path[-2]):
+        return site._replace(use="catalogue")
+    depth = len(path) - 1
+    while _carries(path[depth - 1], path[depth]):
+        depth -= 1
+    node, parent = path[depth], path[depth - 1]
+    if isinstance(parent, ast.Expr) and isinstance(node, ast.Constant):
+        return site._replace(use="docstring")
+    if isinstance(parent, ast.Assert) and node is parent.msg:
+        return site._replace(use="reason")
+    if node is getattr(parent, "annotation", None) or node is getattr(parent, "returns", None):
+        return site._replace(use="annotation")
+    if isinstance(parent, ast.Compare):
+        other = parent.left if node is not parent.left else parent.comparators[0]
+        return site._replace(use="compared", argument=called(other))
+    if isinstance(parent, ast.Assign | ast.AnnAssign | ast.For):
+        target = parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
+        return site._replace(use="assigned", argument=dotted(target)[-1])
+    if isinstance(parent, ast.BinOp):
+        return site._replace(use="path")
+    if isinstance(parent, ast.Subscript):
+        return site._replace(use="key", argument=dotted(parent.value)[-1])
+    if isinstance(parent, ast.Dict):
+        depth -= 1
+        node, parent = parent, path[depth - 1]
+    if isinstance(parent, ast.keyword) and isinstance(call := path[depth - 2], ast.Call):
+        argument = parent.arg or ""
+    elif isinstance(parent, ast.Call) and node is not parent.func:
+        argument, call = str(parent.args.index(node)) if node in parent.args[:9] else "", parent
+    else:
+        return site
+    function = called(call)
+    if is_lookup(call) and call.args[1] is path[-1]:
+        site = site._replace(use="member")
+    elif _SKIPPING.search(function) and _SENTENCE.search(site.code):
+        site = site._replace(use="reason")
+    return site._replace(callee=".".join(dotted(call.func)), argument=argument)
+
+
+def _is_catalogue(node: ast.AST) -> bool:
+    """A long list of names, or one of every backend's dispatch keys, that takes stock of torch."""
+    elements = getattr(node, "elts", ())
+    values = [getattr(each, "value", None) for each in elements[:_CATALOGUE]]
+    names = {value for value in values if isinstance(value, str) and _NAME.fullmatch(value)}
+    return len(names) == _CATALOGUE or "XLA" in names
+
+
+def _carries(parent: ast.AST, node: ast.AST) -> bool:
+    if isinstance(parent, ast.Attribute):
+        return parent.attr in _STRING_METHODS
+    if isinstance(parent, ast.Call):
+        name = called(parent)
+        return name in _STRING_METHODS and (parent.func is node or name in ("dedent", "escape"))
+    if isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Div):
+        return False
+    return isinstance(parent, _CARRIERS)

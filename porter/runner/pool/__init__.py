@@ -1,0 +1,1 @@
+"""The process pool of `porter test`."""

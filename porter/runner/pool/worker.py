@@ -1,0 +1,132 @@
+"""One pytest process of `porter test`: it imports one file and runs the tests that it is given.
+
+Its output goes to a file that the pool holds, so that a crash loses none of it.
+"""
+
+import faulthandler
+import os
+import signal
+import sys
+from collections.abc import Generator
+from dataclasses import replace
+from importlib.util import decode_source
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from porter.results import outcomes
+from porter.results.outcomes import Result
+from porter.runner import processes
+from porter.runner.pool import devices, messages
+from porter.runner.session.hooks import SETTING
+from porter.runner.session.outcome_recorder import TRIAL, of_collection
+
+
+class Worker:
+    def __init__(self, channel: Connection, log: Path, file: Path) -> None:
+        self.channel = channel
+        self.log = log.open(errors="replace")
+        self.file = file
+        self.output = ""
+        self.facts: dict[str, str] = {}
+        self.uncollected: list[pytest.CollectReport] = []
+        self.one_card = bool(os.environ.pop(messages.ONE_CARD, ""))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
+        # These are the pool's business.
+        vars(config.option).update(xmlpath=None, maxfail=0, numprocesses=0, dist="no", verbose=-2)
+        if config.option.tbstyle in ("no", "line"):
+            config.option.tbstyle = "auto"  # not shown, but still kept for triage
+        config.args = [str(self.file)]
+        return (yield)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        # The stack is written from the signal handler, so even a hang in native code shows it.
+        faulthandler.register(signal.SIGUSR2, sys.stderr, chain=True)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_report_teststatus(self) -> Generator[None, Any, tuple[str, str, str]]:
+        yield
+        return "", "", ""  # no progress letters among the tests' output
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self.uncollected.append(report)
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if (reason := str(excinfo.value)).startswith("porter: "):
+            self.channel.send(messages.Refused(reason.removeprefix("porter: ")))
+        print(f"pytest was stopped by {excinfo.exconly()}")
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        print(excrepr)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        self.output += self.log.read()
+        report.sections.append(("Captured output", self.output))
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        items = {item.nodeid.partition("::")[2]: item for item in session.items}
+        self._tell_facts(session)
+        self.channel.send(self._describe(session, list(items)))
+        pid = os.getpid()
+        # pytest must know the next test, to tear down only what that one does not share.
+        current = self.channel.recv()
+        while current is not None:
+            upcoming = self.channel.recv()
+            self.log.read()
+            self.output = ""
+            item = items.pop(current)
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=items.get(upcoming))
+            if os.getpid() != pid:
+                os._exit(1)  # a fork that fell out of its test must not go on to the next
+            trial = item.stash[TRIAL]
+            assert trial.result is not None
+            self._tell_facts(session)
+            self.channel.send(messages.Finished(trial.result, trial.poisoned))
+            while trial.poisoned:
+                signal.pause()  # until the pool kills this process
+            current = upcoming
+        return True
+
+    def _tell_facts(self, session: pytest.Session) -> None:
+        if (facts := session.config.stash[SETTING].facts()) != self.facts:
+            self.facts = facts
+            self.channel.send(messages.Facts(facts))
+
+    def _describe(self, session: pytest.Session, tests: list[str]) -> messages.Collected:
+        setting = session.config.stash[SETTING]
+        output = self.log.read()
+        failures = []
+        for report in self.uncollected:
+            outcome, message = of_collection(report)
+            blank = Result(setting.path_of(self.file), report.nodeid.partition("::")[2], outcome)
+            blank = replace(blank, message=message, place=setting.place)
+            failed = outcome == outcomes.FAILED
+            failures.append(blank.failed(message, report.longreprtext, output) if failed else blank)
+        source = decode_source(self.file.read_bytes()) if self.one_card else ""
+        mentions = devices.mentions_cards(source)
+        needing = devices.needing_cards(source, tests) if mentions and tests else set()
+        return messages.Collected(tests, failures, mentions, needing, setting.place)
+
+
+def main() -> int:
+    descriptor, log, file, *arguments = sys.argv[1:]
+    del sys.argv[1:]
+    processes.die_with_parent()
+    os.set_inheritable(int(descriptor), False)
+    channel = Connection(int(descriptor))
+    os.register_at_fork(after_in_child=channel.close)
+    return pytest.main([file, *arguments], plugins=[Worker(channel, Path(log), Path(file))])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

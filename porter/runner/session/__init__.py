@@ -1,0 +1,1 @@
+"""What runs inside one pytest process: collection, the device, and the outcome of each test."""

@@ -1,0 +1,1 @@
+"""Reads Python source: its tokens, and the outline of its classes, tests and blocks."""

@@ -1,0 +1,190 @@
+"""Filling `upstream_tests/`, and knowing which of its files `sync` wrote."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from porter.errors import PorterError
+from porter.patching.edits import blob_id
+from porter.workspace import git_fetch
+from porter.workspace.files import read, remove, walk, write_atomic
+from porter.workspace.layout import Workspace
+from porter.workspace.ledger import Ledger, is_blob, keep
+from porter.workspace.settings import Upstream
+
+UNFINISHED = "unfinished"
+
+
+class Synced(Struct):
+    pin: str | None = None
+    files: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # the ids that sync may have put there
+    settled: list[str] = field(default_factory=list)  # what stayed when a file last went away
+
+    @classmethod
+    def load(cls, workspace: Workspace) -> "Synced":
+        try:
+            return msgspec.json.decode(
+                workspace.read(workspace.private, "synced.json") or b"", type=cls
+            )
+        except msgspec.DecodeError:
+            return cls()  # then sync replaces nothing
+
+    def save(self, workspace: Workspace) -> None:
+        write_atomic(workspace.at(workspace.private, "synced.json"), msgspec.json.encode(self))
+
+
+class Summary(Struct):
+    upstream: Upstream
+    files: int
+    changed: int = 0
+    removed: int = 0
+    links: list[str] = field(default_factory=list)  # left out
+
+
+def require_synced(workspace: Workspace) -> None:
+    """Working on the wrong upstream would rewrite every diff, or take files for deleted."""
+    pin, wanted = Synced.load(workspace).pin, workspace.settings.upstream.pin
+    if pin == UNFINISHED:
+        raise PorterError("the last sync did not finish. Run `porter sync`.")
+    if pin is not None and wanted and pin != wanted:
+        raise PorterError("upstream_tests/ is not at the pin in porter.toml. Run `porter sync`.")
+    if not workspace.upstream_files:
+        raise PorterError("upstream_tests/ has no tests. Run `porter sync`.")
+
+
+def locate(root: Path, source: str) -> str:
+    """`source` as `porter.toml` holds it: a relative folder is counted from the workspace."""
+    if git_fetch.is_url(source) or os.path.isabs(source) or source.startswith("~"):
+        return source
+    return os.path.relpath(source, root)
+
+
+def is_git(root: Path, upstream: Upstream) -> bool:
+    """Whether to fetch from the source, as opposed to copying its `test/` as it stands."""
+    git_fetch.check_source(upstream.source, upstream.ref)
+    if git_fetch.is_url(upstream.source):
+        return True
+    folder = root / os.path.expanduser(upstream.source)
+    bare = (folder / "HEAD").is_file()
+    if bare or (upstream.ref and (folder / ".git").exists()):
+        return True
+    if not (folder / "test").is_dir():
+        hint = f"--upstream {folder.parent}" if folder.name == "test" else "--upstream URL|DIR"
+        raise PorterError(f"{upstream.source} holds no test/ folder. Give `{hint}`.")
+    if upstream.ref:
+        raise PorterError(
+            f"{upstream.source} is not a git repository, so it has no {upstream.ref}."
+        )
+    return False
+
+
+def sync(workspace: Workspace, source: str | None, ref: str | None) -> Summary:
+    old = workspace.settings.upstream
+    if source is None and not old.source.strip():
+        raise PorterError("porter.toml names no upstream. Run `porter sync --upstream URL|DIR`.")
+    git_fetch.check_source(old.source if source is None else source, ref or "")
+    new_source = old.source if source is None else locate(workspace.root, source)
+    repin = source is not None or ref is not None
+    if ref is None:
+        ref = old.ref if new_source == old.source or git_fetch.is_url(new_source) else ""
+    upstream = Upstream(new_source, ref)
+    folder = workspace.root / os.path.expanduser(new_source)
+    if not is_git(workspace.root, upstream):
+        if folder.resolve() == workspace.upstream.resolve():
+            return Summary(old, len(workspace.upstream_files))
+        return _mirror(workspace, folder, upstream)
+    pinned_ref, _, commit = old.pin.rpartition("@")
+    name = ref or "HEAD"
+    wanted = name if repin or pinned_ref != name else commit
+    if not repin and wanted == commit and _is_intact(workspace):
+        return Summary(old, len(Synced.load(workspace).files))
+    url = git_fetch.as_url(workspace.root, new_source)
+    with git_fetch.checkout(url, wanted) as (checked_out, commit):
+        if not (checked_out / "test").is_dir():
+            raise PorterError(f"{new_source} has no test/ folder at {name}. Give another --ref.")
+        return _mirror(workspace, checked_out, Upstream(new_source, ref, f"{name}@{commit}"))
+
+
+def _is_intact(workspace: Workspace) -> bool:
+    """Whether upstream_tests/ is at the pin already, so that there is nothing to fetch."""
+    synced = Synced.load(workspace)
+    return synced.pin == workspace.settings.upstream.pin and all(
+        blob_id(workspace.read(workspace.upstream, path)) in ids
+        for path, ids in synced.files.items()
+    )
+
+
+def _mirror(workspace: Workspace, folder: Path, upstream: Upstream) -> Summary:
+    incoming, links = _listing(folder)
+    if not upstream.pin:
+        digest = hashlib.sha1(msgspec.json.encode(incoming, order="sorted")).hexdigest()
+        upstream = Upstream(upstream.source, upstream.ref, digest)
+    synced = Synced.load(workspace)
+    present, foreign = {}, []
+    for path in incoming.keys() | synced.files.keys():
+        if (data := workspace.read(workspace.upstream, path)) is not None:
+            present[path] = blob_id(data)
+            ours = [incoming.get(path, ""), *synced.files.get(path, ())]
+            if present[path] not in ours and all(is_blob(data, id) is None for id in ours):
+                foreign.append(path)
+    if foreign:
+        named = ", ".join(sorted(foreign)[:3]) + f" and {len(foreign) - 3} more" * (
+            len(foreign) > 3
+        )
+        raise PorterError(
+            f"sync would replace files in upstream_tests/ that it did not write: {named}. "
+            "Move them away, or run `porter init` in a new folder and sync there."
+        )
+    changed = [path for path in incoming if present.get(path) != incoming[path]]
+    removed = present.keys() - incoming.keys()
+    if removed:
+        synced.settled = sorted(present.keys() & incoming.keys())
+    if changed or removed:
+        both = {
+            path: [present.get(path, ""), incoming.get(path, "")] for path in {*present, *incoming}
+        }
+        Synced(UNFINISHED, both, synced.settled).save(workspace)
+        _keep_bases(workspace, present.keys() & {*changed, *removed})
+    for path in removed:
+        remove(Path(workspace.at(workspace.upstream, path)), workspace.upstream)
+    for path in changed:
+        origin, target = f"{folder}/{path}", workspace.at(workspace.upstream, path)
+        write_atomic(target, read(origin) or b"", executable=os.access(origin, os.X_OK))
+    if upstream != workspace.settings.upstream:
+        fields = msgspec.structs.asdict(upstream)
+        workspace.configure({f"upstream.{key}": value for key, value in fields.items()})
+    Synced(upstream.pin, {path: [id] for path, id in incoming.items()}, synced.settled).save(
+        workspace
+    )
+    return Summary(upstream, len(incoming), len(changed), len(removed), links)
+
+
+def _listing(folder: Path) -> tuple[dict[str, str], list[str]]:
+    """The id of each file, and the links that lead to no file inside the checkout."""
+    top = folder.resolve()
+    if not (folder / "test").resolve().is_relative_to(top):
+        raise PorterError("upstream's test/ is a link that leaves it. Sync from where it leads.")
+    ids, links = {}, []
+    for path, entry in walk(folder / "test", "test/"):
+        if entry.is_symlink() and not (
+            entry.is_file() and Path(entry).resolve().is_relative_to(top)
+        ):
+            links.append(path)
+        else:
+            ids[path] = blob_id(read(entry.path))
+    return ids, links
+
+
+def _keep_bases(workspace: Workspace, leaving: set[str]) -> None:
+    """Keep the old files that hand edits, saved or not, may have been made on."""
+    records = Ledger(workspace).records
+    for path in leaving:
+        data = workspace.read(workspace.upstream, path) or b""
+        copied = path in records and records[path].written == blob_id(data)
+        if copied or workspace.has_hand_edits(path):
+            keep(workspace, data)
