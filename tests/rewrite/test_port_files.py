@@ -165,10 +165,11 @@ def test_an_expect_file_with_no_device_serves_as_it_is():
 def test_libcst_is_imported_only_when_there_is_something_to_port():
     code = """
         import sys
-        from porter.rewrite import engine, expect, model, rules
-        engine.port(b"import torch", "test/a.py", model.Options(preamble=True))
+        from porter.rewrite import engine, expect, rules
+        from porter.workspace.rule_options import Options
+        engine.port(b"import torch", "test/a.py", Options(preamble=True))
         assert rules.NAMES and "libcst" not in sys.modules
-        engine.port(b"x.cuda()", "test/a.py", model.Options())
+        engine.port(b"x.cuda()", "test/a.py", Options())
         assert "libcst" in sys.modules and "torch" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", clean(code)], check=True)
