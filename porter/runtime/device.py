@@ -1,9 +1,10 @@
 """Chooses between an NPU and the simulator, without importing torch.
 
 A wrong installation has to be caught from outside: importing torch_npu beside a CUDA build of torch
-aborts the process.
+can abort the process.
 """
 
+import glob
 import os
 import re
 import runpy
@@ -12,16 +13,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
+from porter import releases
 from porter.errors import PorterError
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-# Where CANN's installer puts it, for root and for other users.
-CANN_ROOTS = ("/usr/local/Ascend", "~/Ascend")
+# Where Ascend's installers put the driver and CANN, for root and for other users.
+CANN_ROOTS: tuple[str, ...] = ("/usr/local/Ascend", "~/Ascend")
+# The device files, and the driver's record of its installation.
+DRIVER_FILES: tuple[str, ...] = ("/dev/davinci*", "/etc/ascend_install.info")
 CANN_RUNTIME = "libascendcl.so"
+_SIMULATE = "or `export PORTER_DEVICE=sim` to use the simulator."
 
 
 def choose() -> Literal["npu", "sim"]:
-    """The device that PORTER_DEVICE asks for. Where CANN is installed, `auto` means hardware."""
+    """The device that PORTER_DEVICE asks for. `auto` simulates only where nothing is Ascend's."""
     wanted = os.environ.get("PORTER_DEVICE", "").strip().lower() or "auto"
     if wanted not in ("auto", "npu", "sim"):
         raise PorterError(f"PORTER_DEVICE is {wanted!r}. Set it to auto, npu or sim.")
@@ -29,16 +34,22 @@ def choose() -> Literal["npu", "sim"]:
     if wanted == "sim":
         return "sim"
     if find_cann():
+        _require_cpu_build()
         return "npu"
     if script := _find_set_env():
         raise PorterError(
-            f"CANN is installed, but is not set up in this shell. Run `source {script}`, "
-            "or `export PORTER_DEVICE=sim` to use the simulator."
+            "CANN is installed, but is not set up in this shell. "
+            f"Run `source {script}`, {_SIMULATE}"
+        )
+    if sign := _sign_of_an_npu():
+        raise PorterError(
+            f"This machine seems to have an NPU, because {sign} exists, but CANN was not found. "
+            f"Install CANN and run `source set_env.sh` in its folder, {_SIMULATE}"
         )
     if wanted == "npu":
         raise PorterError(
-            "An NPU was asked for, but CANN was not found. Run `source set_env.sh` in CANN's "
-            "folder, or `export PORTER_DEVICE=sim` to use the simulator."
+            "An NPU was asked for, but CANN was not found. "
+            f"Run `source set_env.sh` in CANN's folder, {_SIMULATE}"
         )
     return "sim"
 
@@ -52,13 +63,35 @@ def find_cann() -> Path | None:
     return next((folder for folder in found if os.path.exists(folder / CANN_RUNTIME)), None)
 
 
-def _find_set_env() -> Path | None:
-    roots = [Path(os.path.expanduser(root)) for root in CANN_ROOTS]
-    folders = [root / name for root in roots for name in ("cann", "ascend-toolkit")]
+def _find_set_env() -> str | None:
+    """CANN's folder may be called cann, ascend-toolkit or nnae, with or without a version."""
+    patterns = [
+        f"{root}/{folder}/set_env.sh"
+        for folder in ("cann", "ascend-toolkit", "nnae", "cann*", "ascend-toolkit/*", "nnae/*")
+        for root in _roots()
+    ]
     if home := os.environ.get("ASCEND_HOME_PATH"):
-        folders[:0] = [Path(home), Path(home).parent]
-    scripts = (folder / "set_env.sh" for folder in folders)
-    return next(filter(os.path.exists, scripts), None)
+        near = (Path(home), Path(home).parent)
+        patterns[:0] = [glob.escape(f"{folder}/set_env.sh") for folder in near]
+    return _first_match(patterns)
+
+
+def _sign_of_an_npu() -> str | None:
+    """Anything in Ascend's folders counts: a wrong refusal is cheaper than a wrong simulation."""
+    return _first_match([*DRIVER_FILES, *(f"{root}/*" for root in _roots())])
+
+
+def _roots() -> list[str]:
+    return [glob.escape(os.path.expanduser(root)) for root in CANN_ROOTS]
+
+
+def _first_match(patterns: list[str]) -> str | None:
+    """Of the paths that match one pattern, the one with the highest version in its name."""
+
+    def version(path: str) -> list[int]:
+        return [int(digits) for digits in re.findall(r"\d+", path)]
+
+    return next((max(paths, key=version) for paths in map(glob.glob, patterns) if paths), None)
 
 
 def installed_version(package: str) -> str | None:
@@ -68,41 +101,61 @@ def installed_version(package: str) -> str | None:
         return None
 
 
+def describe_pair() -> str:
+    """Such as `torch 2.7.1, torch_npu 2.7.1.post11`."""
+    packages = ("torch", "torch_npu")
+    return ", ".join(f"{name} {installed_version(name) or 'not installed'}" for name in packages)
+
+
 def check_installation() -> None:
     torch, torch_npu = installed_version("torch"), installed_version("torch_npu")
     if torch is None:
-        wanted = _release(torch_npu or "2.13.0")
-        raise PorterError(
-            f"torch is not installed. Run `{_install_torch(wanted)}`, "
-            f"then `pip install torch_npu=={torch_npu or wanted}`."
-        )
-    if accelerator := _accelerator_of_torch():
-        raise PorterError(
-            f"torch {torch} is a {accelerator} build, and torch_npu works only beside a CPU build. "
-            f"Run `pip uninstall -y torch && {_install_torch(_release(torch_npu or torch))}`."
-        )
+        wanted = releases.base(torch_npu or releases.DEFAULT)
+        then = "" if torch_npu else f", then `{_install_torch_npu(wanted)}`"
+        raise PorterError(f"torch is not installed. Run `{_install_torch(wanted)}`{then}.")
     if torch_npu is None:
+        raise PorterError(f"torch_npu is not installed. Run {_way_to_a_pair(torch)}.")
+    if releases.base(torch) != releases.base(torch_npu):
+        made_for = releases.base(torch_npu)
+        other = f", or {_way_to_a_pair(torch)}" if releases.base(torch) in releases.PAIRS else ""
         raise PorterError(
-            f"torch_npu is not installed. Run `pip install 'torch_npu=={_release(torch)}.*'`."
+            f"torch_npu {torch_npu} is made for torch {made_for}, not {torch}. "
+            f"Run `{_install_torch(made_for)}`{other}."
         )
-    if _release(torch) != _release(torch_npu):
+    if accelerator_of_torch() not in (None, "CUDA"):
+        _require_cpu_build()
+
+
+def _require_cpu_build() -> None:
+    if accelerator := accelerator_of_torch():
+        torch = installed_version("torch") or ""
+        where = "on an NPU, " if accelerator == "CUDA" else ""
         raise PorterError(
-            f"torch_npu {torch_npu} is made for torch {_release(torch_npu)}, not {torch}. "
-            f"Run `pip install 'torch_npu=={_release(torch)}.*'`, "
-            f"or `{_install_torch(_release(torch_npu))}`."
+            f"torch {torch} is a {accelerator} build, and {where}torch_npu works only beside a "
+            f"CPU build. Run `pip uninstall -y torch && {_install_torch(releases.base(torch))}`."
         )
+
+
+def _way_to_a_pair(torch: str) -> str:
+    if releases.base(torch) in releases.PAIRS:
+        return f"`{_install_torch_npu(releases.base(torch))}`"
+    nearest = releases.torch_for(torch) or releases.DEFAULT
+    return (
+        f"`{_install_torch(nearest)}`, then `{_install_torch_npu(nearest)}`, because porter "
+        f"knows no torch_npu for torch {torch}. It runs on torch {', '.join(releases.PAIRS)}"
+    )
 
 
 def _install_torch(release: str) -> str:
     return f"pip install torch=={release} --index-url {CPU_INDEX}"
 
 
-def _release(version: str) -> str:
-    """2.7.1 for 2.7.1.post2, 2.7.1rc1 and 2.7.1+cpu."""
-    return ".".join(re.findall(r"\d+", version)[:3])
+def _install_torch_npu(torch: str) -> str:
+    # Some releases ask for torch's `+cpu` build, which PyPI does not have.
+    return f"pip install --no-deps torch_npu=={releases.PAIRS[torch]}"
 
 
-def _accelerator_of_torch() -> str | None:
+def accelerator_of_torch() -> str | None:
     # PyPI's CUDA wheel has no +cu in its version, so the metadata does not tell.
     spec = find_spec("torch")
     if spec is None or spec.origin is None:

@@ -1,0 +1,41 @@
+"""The releases of torch that porter runs on, each with the torch_npu release that goes with it.
+
+The Makefile and the GitHub workflow read this table too, so it imports no other package.
+"""
+
+import re
+
+# The newest torch_npu for each torch, oldest first.
+PAIRS = {
+    "2.7.1": "2.7.1.post11",
+    "2.8.0": "2.8.0.post5",
+    "2.9.0": "2.9.0.post9",
+    "2.10.0": "2.10.0.post7",
+    "2.11.0": "2.11.0.post3",
+    "2.12.0": "2.12.0.post3",
+    "2.13.0": "2.13.0",
+    "2.14.0": "2.14.0",
+    "2.15.0": "2.15.0.post1",
+}
+DEFAULT = "2.13.0"
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    """(2, 7, 1) for 2.7.1, 2.7.1.post2, 2.7.1rc1, v2.7.1 and 2.7.1+cpu. Empty for other text."""
+    found = re.match(r"v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?", version.strip())
+    return tuple(int(part) for part in found.groups() if part) if found else ()
+
+
+def base(version: str) -> str:
+    """2.7.1 for 2.7.1.post2, 2.7.1rc1 and 2.7.1+cpu."""
+    return ".".join(map(str, numbers(version)))
+
+
+def series(version: str) -> str:
+    """2.7 for 2.7.1 and 2.7.0a0. The tests of one series fit every release in it."""
+    return ".".join(map(str, numbers(version)[:2]))
+
+
+def torch_for(version: str) -> str | None:
+    """The torch release of the table that is in the same series as `version`."""
+    return next((torch for torch in PAIRS if series(torch) == series(version)), None)
