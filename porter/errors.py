@@ -2,4 +2,4 @@
 
 
 class PorterError(Exception):
-    """Bad usage or bad input. The message gives the cause and the command that mends it."""
+    """Bad usage or bad input. The message gives the cause and the command that fixes it."""

@@ -20,7 +20,7 @@ from porter.runtime.diagnosis import diagnose
 def command(porter_device: str | None) -> None:
     """Show versions, the device, and what each runtime patch finds wrong with torch_npu.
 
-    Exits 1 if a patch cannot be applied or does not mend its fault.
+    Exits 1 if a patch cannot be applied or does not fix its fault.
     """
     if porter_device:
         os.environ["PORTER_DEVICE"] = porter_device
@@ -39,10 +39,10 @@ def command(porter_device: str | None) -> None:
 
     needed = [each for each in diagnoses if each.healthy and each.fault]
     unhealthy = [each.name for each in diagnoses if not each.healthy]
-    click.echo(f"\n{len(needed)} of {len(diagnoses)} patches mend a fault of this installation.")
+    click.echo(f"\n{len(needed)} of {len(diagnoses)} patches fix a fault of this installation.")
     if unhealthy:
         click.echo(f"Not working: {', '.join(unhealthy)}.")
-        click.echo(f"Run `export PORTER_PATCHES_OFF={','.join(unhealthy)}` to do without.")
+        click.echo(f"Run `export PORTER_PATCHES_OFF={','.join(unhealthy)}` to go without them.")
         raise SystemExit(1)
 
 

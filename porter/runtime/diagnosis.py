@@ -1,4 +1,4 @@
-"""Runs every patch's probe and checks its mend, for `porter doctor`."""
+"""Runs every patch's probe and checks its fix, for `porter doctor`."""
 
 import inspect
 import os
@@ -24,26 +24,27 @@ def diagnose() -> list[Diagnosis]:
     off = layer.turned_off()
     os.environ.pop("PORTER_PATCHES_OFF", None)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the verdicts say what these would
-        layer.activate()
+        warnings.simplefilter("ignore")  # torch's test harness warns when it is imported
+        layer.activate(tolerant=True)
         return [_diagnose(name, name in off) for name in patches.names()]
 
 
 def _diagnose(name: str, off: bool) -> Diagnosis:
-    try:
-        if layer.states()[name] is State.WAITING:
-            import_module(layer.load(name).AFTER)
-        state = layer.states()[name]
-        if state is State.BROKEN:
-            return Diagnosis(name, "CANNOT BE APPLIED", healthy=False, seen=layer.finding(name))
-        if state is State.NOT_NEEDED:
-            return Diagnosis(name, "probe passes, so the patch steps aside")
-        patch = layer.load(name)
-        mended = patch.probe() is None
-    except Exception as error:
-        seen = f"{type(error).__name__}: {error}"
-        return Diagnosis(name, "CANNOT BE PROBED", healthy=False, seen=seen)
-    outcome = "patch turned off" if off else "mended"
-    verdict = f"probe fails unpatched; {outcome}" if mended else "PROBE STILL FAILS WHEN PATCHED"
-    fault = (inspect.getdoc(patch) or "").partition("\n\n")[0]
-    return Diagnosis(name, verdict, mended, fault, layer.finding(name))
+    if layer.states()[name] is State.WAITING:
+        module = layer.load(name).AFTER
+        try:
+            import_module(module)
+        except Exception as error:
+            absent = isinstance(error, ModuleNotFoundError) and error.name
+            if absent and f"{module}.".startswith(f"{absent}."):
+                return Diagnosis(name, "not needed", seen=f"there is no module {absent}")
+            seen = f"{type(error).__name__}: {error}"
+            return Diagnosis(name, "CANNOT BE PROBED", healthy=False, seen=seen)
+    state, seen = layer.states()[name], layer.finding(name) or "the probe finds nothing wrong"
+    if state is State.BROKEN:
+        return Diagnosis(name, "CANNOT BE APPLIED", healthy=off, seen=seen)
+    if state is State.NOT_NEEDED:
+        return Diagnosis(name, "not needed", seen=seen)
+    verdict = "the probe finds a fault; " + ("the patch is off" if off else "fixed")
+    fault = (inspect.getdoc(layer.load(name)) or "").partition("\n\n")[0]
+    return Diagnosis(name, verdict, fault=fault or "The patch does not say.", seen=seen)

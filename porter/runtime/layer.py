@@ -1,8 +1,11 @@
-"""Brings up torch, torch_npu and transfer_to_npu on the chosen device, and mends them in memory."""
+"""Brings up torch, torch_npu and transfer_to_npu on the chosen device, and applies the patches."""
 
+import atexit
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum
 from functools import partial
 from importlib import import_module
@@ -11,6 +14,7 @@ from typing import Any
 
 from porter import __version__
 from porter.errors import PorterError
+from porter.plural import counted
 from porter.runtime import children, device, patches
 from porter.runtime.import_hooks import after_import
 
@@ -23,28 +27,37 @@ class State(str, Enum):
     BROKEN = "cannot be applied"
 
 
-class PatchWarning(RuntimeWarning):
-    """A patch cannot be applied to the installed torch."""
-
-
 _device: str | None = None
 _failure: PorterError | None = None
+_failure_reported = False
+_tolerant = False
 _states: dict[str, State] = {}
 _findings: dict[str, str] = {}
 
 
-def activate() -> None:
-    """Start the layer, in this process and in those that it starts. A second call does nothing."""
-    global _device, _failure
+def activate(*, tolerant: bool = False) -> None:
+    """Start the layer, in this process and in those that it starts. A second call does nothing.
+
+    A patch that cannot be applied raises PorterError, now or when its module is imported.
+    With `tolerant`, it is only recorded.
+    """
+    global _device, _tolerant
     if _device is None and _failure is None:
+        _tolerant = tolerant
         try:
             off = turned_off()
             _device = device.choose()
             _bring_up(_device, off)
         except PorterError as error:
-            _failure = error
-            sys.excepthook = partial(_report_briefly, sys.excepthook)
+            _record_failure(error)
+    raise_failure()
+
+
+def raise_failure() -> None:
+    """Raise the error that stopped the layer, if any. A test may have caught it the first time."""
+    global _failure_reported
     if _failure is not None:
+        _failure_reported = True
         raise _failure
 
 
@@ -70,12 +83,12 @@ def states() -> dict[str, State]:
 
 
 def finding(name: str) -> str | None:
-    """What the patch's probe saw before the mend, or why the patch cannot be applied."""
+    """What the patch's probe saw before the fix, or why the patch was not applied."""
     return _findings.get(name)
 
 
 def in_force() -> list[str]:
-    """The patches that are applied, or will be as soon as the module that they mend is imported."""
+    """The patches that are applied, or will be as soon as their module is imported."""
     return [name for name, state in _states.items() if state in (State.APPLIED, State.WAITING)]
 
 
@@ -86,8 +99,8 @@ def describe_device() -> str:
 
     count = torch.npu.device_count()
     if _device == "sim":
-        return f"{count} simulated NPU{'s' * (count != 1)} (CPU kernels, not hardware)"
-    return f"{count} NPU{'s' * (count != 1)} (hardware, CANN in {device.find_cann()})"
+        return f"{counted(count, 'simulated NPU')} (CPU kernels, not hardware)"
+    return f"{counted(count, 'NPU')} (hardware, CANN in {device.find_cann()})"
 
 
 def chip() -> str:
@@ -100,16 +113,16 @@ def load(name: str) -> ModuleType:
 
 
 def apply(name: str) -> None:
-    """Mend what the patch's probe finds wrong, if anything."""
-    try:
+    """Fix what the patch's probe finds wrong, if anything."""
+    with _recording_errors(name):
         patch = load(name)
         if (fault := patch.probe()) is not None:
-            patch.mend()
+            patch.fix()
+            if (left := patch.probe()) is not None:
+                raise RuntimeError(f"after the fix, {left}")
             _states[name], _findings[name] = State.APPLIED, fault
         elif _states.get(name) is not State.APPLIED:
             _states[name] = State.NOT_NEEDED
-    except Exception as error:
-        _give_up(name, error)
 
 
 def _bring_up(chosen: str, off: set[str]) -> None:
@@ -122,22 +135,16 @@ def _bring_up(chosen: str, off: set[str]) -> None:
         _import_on_hardware(need_device=not inherited)  # a test may hide them all from its child
     children.pass_on(chosen)
     _states.update({name: State.OFF if name in off else State.WAITING for name in patches.names()})
-    for name in in_force():
-        try:
-            module = load(name).AFTER
-        except Exception as error:
-            _give_up(name, error)
-        else:
-            after_import(module, partial(apply, name))
+    in_force_at_start = in_force()
+    for name in in_force_at_start:
+        with _recording_errors(name):
+            after_import(load(name).AFTER, partial(apply, name))
     # The compile caches on disk do not see what a patch changes.
     config: Any = import_module("torch.compiler.config")
-    config.cache_key_tag += f"porter{__version__}-{sorted(off)}"
+    config.cache_key_tag += f"porter{__version__}-{in_force_at_start}"
     # It announces changes that the patches undo, and makes every warning show only once.
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True):
         import_module(patches.TRANSFER)
-    for warning in caught:
-        if warning.category is PatchWarning:
-            warnings.warn(warning.message, stacklevel=1)
     if inherited and "PORTER_TEST_NOTES" in os.environ:
         from porter.runner.session.child_activity import report_at_exit
 
@@ -145,37 +152,65 @@ def _bring_up(chosen: str, off: set[str]) -> None:
 
 
 def _import_on_hardware(need_device: bool) -> None:
-    way_out = "Run `npu-smi info` to check the driver, or `export PORTER_DEVICE=sim` to simulate."
+    advice = "Run `npu-smi info` to check the driver, or `export PORTER_DEVICE=sim` to simulate."
     try:
         import torch_npu
 
         found = not need_device or torch_npu.npu.device_count() > 0
     except (ImportError, OSError, RuntimeError) as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise PorterError(f"CANN is installed, but does not load: {cause}. {way_out}") from None
+        raise PorterError(f"CANN is installed, but does not load: {cause}. {advice}") from None
     if not found:
         visible = os.environ.get("ASCEND_RT_VISIBLE_DEVICES")
         hidden = "" if visible is None else f" with ASCEND_RT_VISIBLE_DEVICES={visible!r}"
-        raise PorterError(f"CANN is installed, but finds no NPU{hidden}. {way_out}")
+        raise PorterError(f"CANN is installed, but finds no NPU{hidden}. {advice}")
 
 
-def _give_up(name: str, error: Exception) -> None:
-    _states[name], _findings[name] = State.BROKEN, f"{type(error).__name__}: {error}"
-    warnings.warn(
-        f"porter's runtime patch {name} cannot be applied to torch "
-        f"{device.installed_version('torch')} ({_findings[name]}). "
-        f"Tests run without it. Set PORTER_PATCHES_OFF={name} to accept that.",
-        PatchWarning,
-        stacklevel=2,
-    )
+@contextmanager
+def _recording_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except patches.NotNeeded as reason:
+        _states[name], _findings[name] = State.NOT_NEEDED, str(reason)
+    except Exception as error:
+        if error is _failure:
+            raise  # from another patch, whose module this one imported
+        _states[name], _findings[name] = State.BROKEN, f"{type(error).__name__}: {error}"
+        if not _tolerant:
+            failure = PorterError(
+                f"The runtime patch {name} cannot be applied to torch "
+                f"{device.installed_version('torch')} ({_findings[name]}). Without it, tests may "
+                f"give wrong results. To run them anyway, pass `--porter-patches-off {name}` or "
+                f"set PORTER_PATCHES_OFF={name}."
+            )
+            _record_failure(failure)
+            raise failure from error
+
+
+def _record_failure(error: PorterError) -> None:
+    global _failure
+    if _failure is None:
+        _failure = error
+        sys.excepthook = partial(_report_briefly, sys.excepthook)
+        atexit.register(_exit_if_unreported)
+
+
+def _exit_if_unreported() -> None:
+    """A script whose `except` caught the error must not end with exit code 0."""
+    if not _failure_reported:
+        sys.stdout.flush()
+        print(f"porter: {_failure}", file=sys.stderr, flush=True)
+        os._exit(2)
 
 
 def _report_briefly(
     usual: Any, kind: type[BaseException], error: BaseException, trace: TracebackType | None
 ) -> None:
     """A ported file that runs as a script has no command line around it to catch the error."""
+    global _failure_reported
     if not isinstance(error, PorterError):
         usual(kind, error, trace)
         return
+    _failure_reported = True
     print(f"porter: {error}", file=sys.stderr)
     sys.exit(2)

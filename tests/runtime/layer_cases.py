@@ -1,7 +1,7 @@
 """Cases that run together in one torch process, for test_runtime_patches.py.
 
 `layer_cases.py layer` runs them over the layer, and `layer_cases.py bare` over torch_npu alone.
-A `mended_` case must fail without the patches. A `kept_` case holds with them.
+A `fixed_` case must fail without the patches. A `kept_` case holds with them.
 """
 
 import json
@@ -67,12 +67,12 @@ def kept_probes_leave_the_device_and_the_generator_alone():
     assert same(torch.get_rng_state(), before)
 
 
-def mended_default_generators_before_initialisation():
+def fixed_default_generators_before_initialisation():
     assert not torch.npu.is_initialized()
     assert torch.npu.default_generators[0].device == NPU
 
 
-def mended_streams_of_a_device_not_yet_used():
+def fixed_streams_of_a_device_not_yet_used():
     assert torch.npu.current_stream(1) == torch.npu.default_stream(1)
     assert torch.npu.current_device() == 0
 
@@ -93,12 +93,12 @@ def bare_philox_heeds_its_seed():
     assert not same(philox(1)[0], philox(1, 8)[0])
 
 
-def mended_philox_takes_a_seed_on_the_npu():
+def fixed_philox_takes_a_seed_on_the_npu():
     for op in (torch.ops.rngprims.philox_rand, torch.ops.rngprims.philox_rand.default):
         assert same(philox(3, 8, where=NPU, op=op)[0], philox(3, 8)[0])
 
 
-def mended_philox_offset_can_be_fed_back():
+def fixed_philox_offset_can_be_fed_back():
     torch.npu.manual_seed(9)
     expected = [torch.rand(5, device=NPU) for _ in range(2)]
     first, offset = philox(9)
@@ -106,19 +106,19 @@ def mended_philox_offset_can_be_fed_back():
     assert same(philox(9, int(offset))[0], expected[1])
 
 
-def mended_philox_keeps_its_tag():
+def fixed_philox_keeps_its_tag():
     import gc
 
     gc.collect()
     assert torch.Tag.nondeterministic_seeded in torch.ops.rngprims.philox_rand.default.tags
 
 
-def mended_philox_still_refuses_the_cpu():
+def fixed_philox_still_refuses_the_cpu():
     with pytest.raises(RuntimeError, match="does not use Philox"):
         philox(1, device=torch.device("cpu"))
 
 
-def mended_philox_on_the_operands_device():
+def fixed_philox_on_the_operands_device():
     other = torch.device("npu:1")
     before = torch.npu.get_rng_state_all()
     values, _ = philox(4, device=other)
@@ -135,7 +135,7 @@ def kept_philox_traces():
     assert same(graph(torch.tensor(-7), torch.tensor(4)), philox(-7, 4)[0])
 
 
-def mended_save_on_the_operands_device():
+def fixed_save_on_the_operands_device():
     x = torch.empty(5, device="npu:1")
     torch.rand(3, device="npu:1")
     expected = torch.npu.get_rng_state(1)
@@ -143,13 +143,13 @@ def mended_save_on_the_operands_device():
     assert same(rng_prims.run_and_save_rng_state(RAND_LIKE, x)[0], expected)
 
 
-def mended_replay_on_the_operands_device():
+def fixed_replay_on_the_operands_device():
     state = torch.npu.get_rng_state(1)
     expected = torch.rand(5, device="npu:1")
     assert same(rng_prims.run_with_rng_state(state, torch.rand, 5, device="npu:1"), expected)
 
 
-def mended_save_under_make_fx():
+def fixed_save_under_make_fx():
     x = torch.empty(5, device=NPU)
     for mode in ("real", "fake", "symbolic"):
         graph = make_fx(
@@ -163,12 +163,12 @@ def mended_save_under_make_fx():
         assert same(replay(state, x), values)
 
 
-def mended_patching_twice():
+def fixed_patching_twice():
     torch_npu.utils._inductor.patch_register_run_and_save_rng_state_op()
     torch_npu.utils._inductor.patch_register_run_with_rng_state_op()
 
 
-def mended_replay_of_a_state_on_the_npu():
+def fixed_replay_of_a_state_on_the_npu():
     x = torch.empty(5, device=NPU)
     state, values = rng_prims.run_and_save_rng_state(RAND_LIKE, x)
     assert same(rng_prims.run_with_rng_state(state.to(NPU), RAND_LIKE, x), values)
@@ -218,7 +218,7 @@ def kept_graphsafe_on_each_device():
         assert same(values, torch.rand_like(x))
 
 
-def mended_graphsafe_under_inductor():
+def fixed_graphsafe_under_inductor():
     from torch.utils.checkpoint import checkpoint
 
     def scaled(x):
@@ -236,7 +236,7 @@ def kept_saving_after_a_graph_break():
     assert same(rng_prims.run_with_rng_state(state, RAND_LIKE, x), values)
 
 
-def mended_functionalize_rng_ops():
+def fixed_functionalize_rng_ops():
     from functorch.compile import aot_function
 
     def draw(x):
@@ -261,7 +261,7 @@ def mended_functionalize_rng_ops():
     assert all(map(same, got, expected))
 
 
-def mended_functionalized_dropout_has_a_gradient():
+def fixed_functionalized_dropout_has_a_gradient():
     from functorch.compile import aot_function, nop
 
     x = torch.ones(64, device=NPU, requires_grad=True)
@@ -272,7 +272,7 @@ def mended_functionalized_dropout_has_a_gradient():
     assert same(x.grad, dropped)
 
 
-def mended_torchscript_compiles():
+def fixed_torchscript_compiles():
     def filled(n: int):
         return torch.ones(n) + torch.arange(n) + torch.fft.fftfreq(n) * 0
 
@@ -287,7 +287,7 @@ def mended_torchscript_compiles():
     assert "aten::mul" in str(Doubler().graph)
 
 
-def mended_file_names_are_left_alone():
+def fixed_file_names_are_left_alone():
     for name in ("my_cuda.pt", "cuda"):
         torch.save(torch.ones(2), name)
         assert torch.load(name, "cuda:0").device == NPU
@@ -298,13 +298,13 @@ def kept_device_strings_are_still_transferred():
     assert torch.ones(1).to("cuda").device == torch.ones(1, device="cuda:0").device == NPU
 
 
-def mended_generators_are_real():
+def fixed_generators_are_real():
     generator = torch.Generator(device="cuda")
     assert isinstance(generator, torch.Generator)
     torch.npu.default_generators[0].clone_state().graphsafe_set_state(generator)
 
 
-def mended_capability_checks():
+def fixed_capability_checks():
     from torch.testing._internal.common_cuda import CDNA2OrLater, SM80OrLater, SM90OrLater
 
     assert SM80OrLater
@@ -313,7 +313,7 @@ def mended_capability_checks():
     assert torch.npu.get_device_properties(0).major == 8
 
 
-def mended_cpu_profiler():
+def fixed_cpu_profiler():
     from torch.profiler import ProfilerActivity, profile, schedule
 
     once = schedule(wait=0, warmup=0, active=1)
@@ -329,14 +329,14 @@ def mended_cpu_profiler():
     assert both.current_action is torch_npu.profiler.ProfilerAction.RECORD_AND_SAVE
 
 
-def mended_autocast_query_compiles():
+def fixed_autocast_query_compiles():
     add = torch.compile(lambda x: x + torch.is_autocast_enabled(), backend="eager", fullgraph=True)
     assert add(torch.zeros(1)).item() == 0
     with torch.autocast("npu"):
         assert add(torch.zeros(1)).item() == 1
 
 
-def mended_class_names_and_dtypes():
+def fixed_class_names_and_dtypes():
     from torch.testing._internal import common_device_type as harness
     from torch.testing._internal.common_utils import TestCase
 
@@ -352,7 +352,7 @@ def mended_class_names_and_dtypes():
         assert hasattr(classes["TestXNPU"], "test_a_npu_float16")
 
 
-def mended_only_for_and_except_for():
+def fixed_only_for_and_except_for():
     from torch.testing._internal.common_device_type import get_desired_device_type_test_bases
 
     for options, expected in [
@@ -366,13 +366,13 @@ def mended_only_for_and_except_for():
         assert [base.device_type for base in bases] == expected
 
 
-def mended_all_device_types():
+def fixed_all_device_types():
     from torch.testing._internal.common_device_type import get_all_device_types
 
     assert get_all_device_types() == ["cpu", "npu"]
 
 
-def mended_large_tensor_test():
+def fixed_large_tensor_test():
     from torch.testing._internal.common_device_type import largeTensorTest
 
     for name in ("npu", "cuda"):
@@ -381,7 +381,7 @@ def mended_large_tensor_test():
         assert largeTensorTest(1024, name)(lambda self: "ran")(None) == "ran"
 
 
-def mended_npu_tests_run_off_the_default_stream():
+def fixed_npu_tests_run_off_the_default_stream():
     from torch.testing._internal.common_utils import TestCase
 
     class TestX(TestCase):
@@ -394,7 +394,7 @@ def mended_npu_tests_run_off_the_default_stream():
     assert not hasattr(torch._C, "_cuda_setStream")
 
 
-def mended_leak_check():
+def fixed_leak_check():
     from torch.testing._internal.common_utils import TestCase
 
     with TestCase().assertLeaksNoCudaTensors():
@@ -404,19 +404,19 @@ def mended_leak_check():
     del leaked
 
 
-def mended_jit_utils_imports():
+def fixed_jit_utils_imports():
     from torch.testing._internal.jit_utils import RUN_CUDA_HALF
 
     assert RUN_CUDA_HALF
 
 
-def mended_names_of_hand_made_ports():
+def fixed_names_of_hand_made_ports():
     from torch.testing._internal.common_device_type import onlyNPU
 
     assert onlyNPU(lambda self: "ran")(type("Case", (), {"device_type": "npu"})) == "ran"
 
 
-def mended_opinfo_follows_cuda_but_for_its_skips():
+def fixed_opinfo_follows_cuda_but_for_its_skips():
     from torch.testing._internal import common_device_type as harness
     from torch.testing._internal.common_dtype import floating_types, floating_types_and
     from torch.testing._internal.opinfo.core import DecorateInfo, OpInfo
@@ -435,7 +435,7 @@ def mended_opinfo_follows_cuda_but_for_its_skips():
     assert info.get_decorators("T", "test_a", "cpu", torch.half, {}) == [harness.onlyCUDA]
 
 
-def mended_fused_optimizers_are_tested():
+def fixed_fused_optimizers_are_tested():
     from torch.testing._internal.common_optimizers import optim_db
 
     fused = {info.name for info in optim_db if "npu" in info.supports_fused_on}
@@ -443,11 +443,11 @@ def mended_fused_optimizers_are_tested():
     assert "LBFGS" not in fused
 
 
-def mended_overrides_list():
+def fixed_overrides_list():
     assert torch.to_dlpack not in torch.overrides.get_overridable_functions()[torch]
 
 
-def mended_opcheck():
+def fixed_opcheck():
     x = torch.ones(2, device=NPU, requires_grad=True)
     verdict = torch.library.opcheck(
         torch.ops.aten.sin.default, (x,), test_utils="test_autograd_registration"
@@ -461,9 +461,9 @@ def kept_a_second_application_changes_nothing():
     applied = [name for name, state in layer.states().items() if state is layer.State.APPLIED]
     assert "philox-rand" in applied
     for name in applied:
-        with mock.patch.object(layer.load(name), "mend") as mend:
+        with mock.patch.object(layer.load(name), "fix") as fix:
             layer.apply(name)
-        assert not mend.called, name
+        assert not fix.called, name
         assert layer.states()[name] is layer.State.APPLIED
 
 
@@ -480,7 +480,7 @@ def outcomes(prefixes):
 
 
 if sys.argv[1] == "layer":
-    report = outcomes("mended_" if layer.turned_off() else ("mended_", "kept_"))
+    report = outcomes("fixed_" if layer.turned_off() else ("fixed_", "kept_"))
 else:
     report = {"without": {}, "with": {}}
     # In this order, because calling philox_rand imports dynamo, which hides the other fault.

@@ -1,4 +1,4 @@
-"""`porter doctor`, with two more patches than porter has: one not needed, one that cannot work."""
+"""`porter doctor`, and what happens to a workspace's own runtime patches."""
 
 import os
 import re
@@ -10,25 +10,40 @@ import pytest
 
 from porter.runtime import patches
 
+WRONG = "def probe(): return 'wrong'\n"
+LATE = "AFTER = 'colorsys'\n"
 EXTRA = {
-    "already_right": "def probe(): return None\ndef mend(): raise SystemExit('mended')",
-    "for_another_torch": "def probe(): return 'wrong'\ndef mend(): import torch; torch.gone",
+    "already_right": LATE + "def probe(): return None\ndef fix(): raise SystemExit('fixed')",
+    "for_another_torch": LATE + WRONG + "def fix(): import torch; torch.gone",
+    "no_help": LATE + WRONG + "def fix(): pass",
+    "no_module": "AFTER = 'torch.gone.far'\n" + WRONG,
+    "no_feature": LATE
+    + "from porter.runtime.patches import NotNeeded\ndef probe(): raise NotNeeded('no such op')",
+    "ours": LATE
+    + "import sys\ndef probe(): return None if hasattr(sys, 'ours') else 'not ours'\n"
+    + "def fix(): sys.ours = True",
 }
+
+
+def add_patches(root, names):
+    (root / "runtime_patches").mkdir()
+    (root / "porter.toml").touch()
+    for name in names:
+        (root / "runtime_patches" / f"{name}.py").write_text(EXTRA.get(name, ""))
+
+
+def run(*words, cwd, off=""):
+    environment = {**os.environ, "PORTER_PATCHES_OFF": off}
+    return subprocess.run(
+        [sys.executable, *words], cwd=cwd, env=environment, capture_output=True, text=True
+    )
 
 
 @pytest.fixture(scope="module")
 def doctor(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("patches")
-    for name, source in EXTRA.items():
-        (folder / f"{name}.py").write_text(f"AFTER = 'torch_npu'\n{source}")
-    code = (
-        f"from porter.runtime import patches; patches.__path__.append({str(folder)!r});"
-        "from porter.cli import main; main(['doctor', '--porter-device', 'sim'])"
-    )
-    environment = {**os.environ, "PORTER_PATCHES_OFF": "jit-script"}
-    return subprocess.run(
-        [sys.executable, "-c", code], cwd=folder, env=environment, capture_output=True, text=True
-    )
+    root = tmp_path_factory.mktemp("workspace")
+    add_patches(root, EXTRA)
+    return run("-m", "porter", "doctor", "--porter-device", "sim", cwd=root, off="jit-script")
 
 
 def verdicts(doctor):
@@ -42,8 +57,8 @@ def test_versions_and_device(doctor):
 
 @pytest.mark.parametrize("name", patches.names())
 def test_each_probe_fails_unpatched_and_passes_patched(doctor, name):
-    outcome = "patch turned off" if name == "jit-script" else "mended"
-    assert verdicts(doctor)[name] == f"probe fails unpatched; {outcome}"
+    outcome = "the patch is off" if name == "jit-script" else "fixed"
+    assert verdicts(doctor)[name] == f"the probe finds a fault; {outcome}"
 
 
 def test_words_for_a_bug_report(doctor):
@@ -51,14 +66,42 @@ def test_words_for_a_bug_report(doctor):
     assert "Seen: torch.jit.script_method(f) is f" in doctor.stdout
 
 
-def test_a_patch_steps_aside(doctor):
-    assert "steps aside" in verdicts(doctor)["already-right"]
+@pytest.mark.parametrize("name", ["already-right", "no-module", "no-feature"])
+def test_a_patch_that_is_not_needed_is_no_failure(doctor, name):
+    assert verdicts(doctor)[name] == "not needed"
+
+
+def test_a_workspace_has_patches_of_its_own(doctor):
+    assert verdicts(doctor)["ours"] == "the probe finds a fault; fixed"
+
+
+@pytest.mark.parametrize("name", ["jit_script", "My-Patch"])
+def test_a_patch_needs_a_name_of_its_own(tmp_path, name):
+    add_patches(tmp_path, [name])
+    done = run("-m", "porter", "doctor", cwd=tmp_path)
+    assert (done.returncode, "Rename" in done.stderr) == (2, True), done
+
+
+def test_a_script_fails_even_if_it_catches_the_error_of_a_patch(tmp_path):
+    root = tmp_path / "workspace"
+    (root / "generated").mkdir(parents=True)
+    add_patches(root, ["for_another_torch"])
+    patch = root / "runtime_patches/for_another_torch.py"
+    patch.write_text(patch.read_text().replace("colorsys", "this_late"))
+    (root / "generated/this_late.py").touch()
+    (root / "generated/test_a.py").write_text(
+        "from porter.runtime import npu_support\n"
+        "try:\n    import this_late\nexcept Exception:\n    print('caught')\n"
+    )
+    done = run(root / "generated/test_a.py", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "caught\n"), done
+    assert "--porter-patches-off for-another-torch" in done.stderr
 
 
 def test_a_patch_that_cannot_be_applied_names_itself(doctor):
     assert verdicts(doctor)["for-another-torch"] == "CANNOT BE APPLIED"
     assert "has no attribute 'gone'" in doctor.stdout
-    assert "Not working: for-another-torch." in doctor.stdout
+    assert "Not working: for-another-torch, no-help." in doctor.stdout
     assert doctor.returncode == 1
 
 

@@ -40,12 +40,12 @@ def without_transfer(tmp_path_factory):
     return run_cases(tmp_path_factory, "bare")
 
 
-@pytest.mark.parametrize("case", cases("mended", "kept"))
+@pytest.mark.parametrize("case", cases("fixed", "kept"))
 def test_holds_with_the_patches(patched, case):
     assert patched[case] is None, patched[case]
 
 
-@pytest.mark.parametrize("case", cases("mended"))
+@pytest.mark.parametrize("case", cases("fixed"))
 def test_fails_with_the_patches_off(unpatched, case):
     assert unpatched[case] is not None
 

@@ -13,7 +13,7 @@ def probe() -> str | None:
     return f"get_all_device_types() is {kinds}" if "cuda" in kinds else None
 
 
-def mend() -> None:
+def fix() -> None:
     harness: Any = sys.modules[AFTER]
     original = harness.get_all_device_types
     harness.get_all_device_types = lambda: [kind.replace("cuda", "npu") for kind in original()]

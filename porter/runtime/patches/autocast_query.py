@@ -17,7 +17,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     original = torch._C.is_autocast_enabled
 
     @wraps(original)

@@ -24,7 +24,7 @@ def probe() -> str | None:
     return "torch.npu.get_device_capability() is None" if capability is None else None
 
 
-def mend() -> None:
+def fix() -> None:
     original = torch.npu.get_device_capability
 
     @wraps(original)

@@ -24,7 +24,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     helpers = sys.modules[AFTER]
     base = helpers.MultiProcContinuousTest
     set_up, run_in_rank = base.setUp, base._run_test_given_id.__func__

@@ -22,7 +22,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     own, npu = torch.profiler.profiler, torch_npu.profiler
     npu_profile, npu_init = torch.profiler.profile, npu.profile.__init__
 

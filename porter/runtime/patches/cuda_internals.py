@@ -13,7 +13,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     torch._C._cuda_getCompiledVersion = lambda: 0  # older than any version that a test asks for
     if hasattr(torch.npu, "_sleep"):  # not in every release
         torch.cuda._sleep = torch.npu._sleep

@@ -39,5 +39,5 @@ def probe() -> str | None:
     )
 
 
-def mend() -> None:
+def fix() -> None:
     torch.npu.default_generators = torch.cuda.default_generators = _NotYetFilled()

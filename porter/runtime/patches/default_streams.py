@@ -20,7 +20,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     make_default_stream = torch_npu._C._npu_getDefaultStream
 
     @cache

@@ -16,7 +16,7 @@ def probe() -> str | None:
     return f"classes are made for {kinds}" if {"cuda", "privateuse1"} & set(kinds) else None
 
 
-def mend() -> None:
+def fix() -> None:
     harness: Any = sys.modules[AFTER]
     bases = harness.device_type_test_bases
     bases[:] = [base for base in bases if base is not harness.CUDATestBase]

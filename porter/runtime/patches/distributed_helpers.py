@@ -22,7 +22,7 @@ def probe() -> str | None:
     return None if backend == "hccl" else f"DistributedTestBase.backend('npu') is {backend!r}"
 
 
-def mend() -> None:
+def fix() -> None:
     from torch.testing._internal import common_distributed as helpers
 
     for method in (helpers.DistributedTestBase.backend, helpers.DistributedTestBase.create_pg):

@@ -37,7 +37,7 @@ def probe() -> str | None:
     )
 
 
-def mend() -> None:
+def fix() -> None:
     key = "AutogradPrivateUse1"
     differentiate = torch.library.get_kernel("aten::native_dropout", key)
 

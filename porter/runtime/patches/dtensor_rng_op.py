@@ -20,7 +20,7 @@ def probe() -> str | None:
     return "run_dtensor_rng_op has no PrivateUse1 kernel"
 
 
-def mend() -> None:
+def fix() -> None:
     from torch.distributed.tensor._dispatch import OpDispatcher
 
     for key in (DispatchKey.PrivateUse1, DispatchKey.BackendSelect):

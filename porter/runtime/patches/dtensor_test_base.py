@@ -14,7 +14,7 @@ def probe() -> str | None:
     return leaves_device_unset(DTensorTestBase.init_pg, eager_init=False)
 
 
-def mend() -> None:
+def fix() -> None:
     from torch.testing._internal.distributed._tensor.common_dtensor import DTensorTestBase
 
     respell(DTensorTestBase.init_pg, {"xccl": "hccl"})

@@ -9,4 +9,4 @@ from porter.runtime.patches._test_backends import accept_npu, refuses_npu
 AFTER = "torch.testing._internal.distributed.fake_pg"
 
 probe = partial(refuses_npu, "fake")
-mend = partial(accept_npu, "fake")
+fix = partial(accept_npu, "fake")

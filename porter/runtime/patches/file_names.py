@@ -19,7 +19,7 @@ def probe() -> str | None:
     return None if name == "my_cuda.pt" else f"the argument 'my_cuda.pt' becomes {name!r}"
 
 
-def mend() -> None:
+def fix() -> None:
     transfer: Any = sys.modules[TRANSFER]
     replace = transfer._replace_cuda_to_npu_in_list
 

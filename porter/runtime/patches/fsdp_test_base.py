@@ -13,7 +13,7 @@ def probe() -> str | None:
     return None if DEVICE_TYPE == "npu" else f"common_fsdp.DEVICE_TYPE is {DEVICE_TYPE!r}"
 
 
-def mend() -> None:
+def fix() -> None:
     from torch.testing._internal import common_fsdp
 
     common_fsdp.DEVICE_TYPE = "npu"

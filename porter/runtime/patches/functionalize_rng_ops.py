@@ -26,7 +26,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     from torch._decomp import decompositions_for_rng as decompositions
     from torch._functorch._aot_autograd import graph_capture_wrappers as wrappers
 

@@ -16,7 +16,7 @@ def probe() -> str | None:
     return None if kind is torch._C.Generator else f"type(torch.Generator()) is {kind.__name__}"
 
 
-def mend() -> None:
+def fix() -> None:
     real, transferring = torch._C.Generator, torch.Generator
 
     class Meta(type(transferring)):  # type: ignore[misc]

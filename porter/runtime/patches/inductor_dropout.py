@@ -30,7 +30,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     from torch._functorch.compile_utils import rand_ops
     from torch._inductor import decomposition
 

@@ -16,5 +16,5 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     respell(sys.modules["torch._inductor.ir"].ExternKernel.process_kernel.__func__, {"cuda": "npu"})

@@ -20,7 +20,7 @@ def probe() -> str | None:
     return f"GPU_TYPE, HAS_GPU and RUN_GPU are {found}"
 
 
-def mend() -> None:
+def fix() -> None:
     from torch.testing._internal import inductor_utils as helpers
 
     usable = _has_code_generator()

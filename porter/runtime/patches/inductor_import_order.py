@@ -21,7 +21,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     from torch_npu.utils._dynamo import has_triton
 
     # Inductor's own version is left behind in some modules. It fails on finding two kinds of GPU.

@@ -19,7 +19,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     torch.jit.script = torch.jit._script.script
     torch.jit.script_method = torch.jit._script.script_method
     # The compiler knows torch.zeros and the like by identity, and cannot read their wrappers.

@@ -24,7 +24,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     harness: Any = sys.modules[AFTER]
     original = harness._has_sufficient_memory
 

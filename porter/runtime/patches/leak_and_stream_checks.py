@@ -25,7 +25,7 @@ def probe() -> str | None:
         return f"CudaNonDefaultStream raises AttributeError: {error}"
 
 
-def mend() -> None:
+def fix() -> None:
     harness: Any = sys.modules[AFTER]
     # Lent only while a wrapper runs: elsewhere torch takes these names as signs of a CUDA build.
     lend = mock.patch.multiple(

@@ -17,7 +17,7 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     respell(_region(), {"cuda": "npu"})
 
 

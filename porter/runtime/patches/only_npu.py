@@ -12,6 +12,6 @@ def probe() -> str | None:
     return None if hasattr(sys.modules[AFTER], "onlyNPU") else "common_device_type has no onlyNPU"
 
 
-def mend() -> None:
+def fix() -> None:
     harness: Any = sys.modules[AFTER]
     harness.onlyNPU = harness.onlyPRIVATEUSE1

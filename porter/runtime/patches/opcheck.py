@@ -15,6 +15,6 @@ def probe() -> str | None:
     return None
 
 
-def mend() -> None:
+def fix() -> None:
     words = {"cuda": "npu", "AutogradCUDA": "AutogradPrivateUse1"}
     respell(sys.modules[AFTER].autograd_registration_check, words)

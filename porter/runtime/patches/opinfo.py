@@ -27,7 +27,7 @@ def _only(dtype: Any) -> Any:
     return sys.modules["torch.testing._internal.common_dtype"]._dispatch_dtypes((dtype,))
 
 
-def mend() -> None:
+def fix() -> None:
     from torch.testing._internal import common_device_type as harness
 
     info = sys.modules[AFTER].OpInfo

@@ -11,7 +11,7 @@ def probe() -> str | None:
     return f"fused on CUDA and not on the NPU: {', '.join(names)}" if names else None
 
 
-def mend() -> None:
+def fix() -> None:
     for info in _fused_on_cuda_only():
         info.supports_fused_on += ("npu",)
 

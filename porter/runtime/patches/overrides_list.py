@@ -14,7 +14,7 @@ def probe() -> str | None:
     return f"not listed: {', '.join(names)}" if names else None
 
 
-def mend() -> None:
+def fix() -> None:
     torch.overrides.get_ignored_functions().update(_unlisted())  # the set is cached
     torch.overrides._get_overridable_functions.cache_clear()
 

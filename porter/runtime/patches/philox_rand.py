@@ -37,7 +37,7 @@ def probe() -> str | None:
     return "; ".join(seen) or None
 
 
-def mend() -> None:
+def fix() -> None:
     # Registering the op again would cut loose whatever refers to it, inductor's lowerings for one.
     definition = OPDEFS[NAME]
     definition._init_fn = definition.register_kernel(None, _philox_rand)

@@ -29,7 +29,7 @@ def probe() -> str | None:
     return verdict(run_and_save_rng_state, seen)
 
 
-def mend() -> None:
+def fix() -> None:
     for key in (DispatchKey.PrivateUse1, DispatchKey.BackendSelect):
         route(run_and_save_rng_state, key, 1, _eager)
     route(run_and_save_rng_state, FakeTensorMode, 2, _fake)

@@ -30,7 +30,7 @@ def probe() -> str | None:
     return verdict(run_with_rng_state, seen)
 
 
-def mend() -> None:
+def fix() -> None:
     for key in (DispatchKey.PrivateUse1, DispatchKey.BackendSelect):
         route(run_with_rng_state, key, 2, _eager)
     run_with_rng_state._npu_patched = True

@@ -14,7 +14,7 @@ def probe() -> str | None:
     return leaves_device_unset(ShardedTensorTestBase.init_pg)
 
 
-def mend() -> None:
+def fix() -> None:
     from torch.testing._internal.distributed._shard import sharded_tensor as helpers
 
     base = helpers.ShardedTensorTestBase

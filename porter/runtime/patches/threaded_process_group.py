@@ -9,4 +9,4 @@ from porter.runtime.patches._test_backends import accept_npu, refuses_npu
 AFTER = "torch.testing._internal.distributed.multi_threaded_pg"
 
 probe = partial(refuses_npu, "threaded")
-mend = partial(accept_npu, "threaded")
+fix = partial(accept_npu, "threaded")
