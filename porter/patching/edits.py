@@ -1,10 +1,11 @@
 """Edits to lines: finding them between two texts, and making them."""
 
 import hashlib
-import io
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+
+from porter.syntax.outline import lines_of as lines_of
 
 
 class Edit(Struct, frozen=True):
@@ -32,11 +33,6 @@ def blob_id(data: bytes | None) -> str:
     if data is None:
         return "0" * 40
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest()
-
-
-def lines_of(data: bytes | None) -> list[bytes]:
-    """Lines as git counts them: unlike `splitlines`, a lone CR ends none."""
-    return io.BytesIO(data or b"").readlines()
 
 
 def changes(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:

@@ -10,13 +10,14 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from porter.syntax import limits, newer_syntax, tokens
+from porter.syntax import limits, newer_syntax, nodes, tokens
+from porter.syntax.outline import Outline, Scope, parent
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _LONE_CR = re.compile(rb"\r(?!\n)")
 
 
-class Edit(NamedTuple):
+class TextEdit(NamedTuple):
     start: int
     end: int
     text: str
@@ -29,6 +30,7 @@ class Source:
         self.utf8 = utf8
         self._fields: dict[int, list[tokens.Field]] = {}
         self._expressions: dict[int, ast.AST] = {}
+        self._definitions: dict[str, dict[int, Any]] = {}
         self.data = _LONE_CR.sub(b"\n", utf8) if b"\r" in utf8 else utf8
 
     @cached_property
@@ -60,6 +62,26 @@ class Source:
             raise
         self._adopt(tree, older, 0)
         return tree
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.data, self.code)
+
+    @cached_property
+    def nested_outline(self) -> Outline:
+        """The outline with the functions and classes that are inside functions."""
+        return Outline(self.data, self.code, nested=True)
+
+    def node(self, scope: Scope, outline: Outline | None = None) -> Any:
+        """The syntax tree of a scope. Pass `nested_outline` for a scope that comes from there."""
+        if not scope.name:
+            return self.tree
+        outer = parent(scope.name)
+        if outer not in self._definitions:
+            body = self.node((outline or self.outline).scopes[outer], outline).body
+            found = (node for node in nodes.statements(body) if isinstance(node, nodes.Definition))
+            self._definitions[outer] = {node.lineno - 1: node for node in found}
+        return self._definitions[outer][scope.line]
 
     @cached_property
     def newline(self) -> str:
@@ -131,7 +153,7 @@ class Source:
                 if field.end - field.start > limits.MAX_BRACKETS:
                     Source(b"(%s)" % self.data[field.start + 1 : field.end - 1])._check_limits()
 
-    def spliced(self, edits: Iterable[Edit]) -> bytes:
+    def spliced(self, edits: Iterable[TextEdit]) -> bytes:
         pieces: list[bytes] = []
         at = 0
         # The sort is stable, so insertions at one offset keep their order.

@@ -1,4 +1,4 @@
-"""Where a file's strings and comments lie.
+"""Finds where the strings and comments of a file start and end.
 
 `ast` drops comments, joins adjacent strings and, before 3.12, misplaces the parts of an f-string.
 `tokenize` is slower than all the rules together, and splits f-strings differently by version.
@@ -22,6 +22,7 @@ _TOKEN = re.compile(
 _PREFIX = re.compile(rb"(?<!\w)(?:[rR]?[bBfFtT]|[bBfFtT]?[rR]|[uU])\Z")
 _IN_TEXT = re.compile(rb"""\\N\{[^}]*\}|\\[^{}]|\{\{|\{|["']""", re.DOTALL)
 _IN_FIELD = re.compile(rb"""[][(){}"'#:]|!(?!=)""")
+_WORD_OR_SIGN = re.compile(rb"[\w\x80-\xff]+|\S")
 _BRACE = re.compile(rb"[{}]")
 
 
@@ -43,16 +44,36 @@ def is_formatted(data: bytes, start: int) -> bool:
     return data[start] != ord("#") and bool(prefix(data, start).strip(b"rbu"))
 
 
-def scan(data: bytes, start: int, end: int) -> list[Span]:
-    """The strings, without their prefixes, and the comments between two offsets."""
+def scan(data: bytes, start: int, end: int, *, tolerant: bool = False) -> list[Span]:
+    """The strings, without their prefixes, and the comments between two offsets.
+
+    An f-string that does not end is a SyntaxError, unless `tolerant` is true.
+    """
     spans = []
     search = _TOKEN.search
+    reads_fields = True
     while found := search(data, start, end):
         first, start = found.span()
-        if data[first - 1] in b"fFrRtT" and is_formatted(data, first):
-            start = formatted(data, first)[0]
+        if data[first - 1] in b"fFrRtT" and reads_fields and is_formatted(data, first):
+            try:
+                start = formatted(data, first)[0]
+            except (SyntaxError, RecursionError):
+                if not tolerant:
+                    raise
+                reads_fields = False  # each further try could read to the end of the file
         spans.append((first, start))
     return spans
+
+
+def split(data: bytes) -> list[bytes]:
+    """The comments, strings, words and single signs of any text. A prefix is a word of its own."""
+    parts: list[bytes] = []
+    done = 0
+    for start, end in scan(data, 0, len(data), tolerant=True):
+        parts += _WORD_OR_SIGN.findall(data, done, start)
+        parts.append(data[start:end])
+        done = end
+    return parts + _WORD_OR_SIGN.findall(data, done)
 
 
 def formatted(data: bytes, start: int) -> tuple[int, list[Field]]:

@@ -16,7 +16,7 @@ from porter.rewrite.analysis.site_facts import Facts, Located
 from porter.rewrite.site import FIELD, Outcome, Site
 from porter.rewrite.tables import guards
 from porter.syntax import tokens
-from porter.syntax.source import Edit, Source
+from porter.syntax.source import Source, TextEdit
 from porter.workspace.rule_options import Options
 
 _FAMILY = [stem.encode() for stem in (*cuda_words.STEMS, "_host_emptycache")]
@@ -29,7 +29,7 @@ class Finding(NamedTuple):
     located: Located
     outcome: Outcome
 
-    def edits(self, source: Source) -> Iterator[Edit]:
+    def edits(self, source: Source) -> Iterator[TextEdit]:
         site, spans, _ = self.located
         if site.code == self.outcome.code:
             return
@@ -39,7 +39,7 @@ class Finding(NamedTuple):
         pieces = zip(spans, site.code.split(FIELD), self.outcome.code.split(FIELD), strict=True)
         for (start, end), before, after in pieces:
             if before != after:
-                yield Edit(start, end, _as_written(source.text(start, end), before, after))
+                yield TextEdit(start, end, _as_written(source.text(start, end), before, after))
 
     def left_alone(self, why: str) -> "Finding":
         located, outcome = self
@@ -51,13 +51,13 @@ class Finding(NamedTuple):
         return any(note.prose for note in self.outcome.notes)
 
 
-def _relinked(spans: list[tokens.Span], chain: str) -> Iterator[Edit]:
+def _relinked(spans: list[tokens.Span], chain: str) -> Iterator[TextEdit]:
     """Spread a new chain over the names of one that is broken over lines."""
     links = [chain] if "(" in chain else chain.rsplit(".", len(spans) - 1)
     merged = len(spans) - len(links)
-    yield Edit(spans[0][0], spans[merged][1], links[0])
+    yield TextEdit(spans[0][0], spans[merged][1], links[0])
     for (start, end), link in zip(spans[merged + 1 :], links[1:], strict=True):
-        yield Edit(start, end, link)
+        yield TextEdit(start, end, link)
 
 
 def _as_written(written: str, before: str, after: str) -> str:

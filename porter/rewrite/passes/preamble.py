@@ -2,7 +2,7 @@
 
 import ast
 
-from porter.syntax.source import Edit, Source
+from porter.syntax.source import Source, TextEdit
 
 SUPPORT = "from porter.runtime import npu_support"
 LINES = (SUPPORT, "import torch_npu", "from torch_npu.contrib import transfer_to_npu")
@@ -18,7 +18,7 @@ def may_be_generic(code: bytes) -> bool:
     return any(mark in code for mark in _MARKS)
 
 
-def edits(source: Source, others: list[Edit]) -> list[Edit]:
+def edits(source: Source, others: list[TextEdit]) -> list[TextEdit]:
     """The lines that the file lacks, above everything that reads the device."""
     body = source.tree.body
     start = int(bool(body) and ast.get_docstring(source.tree, clean=False) is not None)
@@ -46,10 +46,10 @@ def edits(source: Source, others: list[Edit]) -> list[Edit]:
     text = "".join(line + source.newline for line in LINES if line not in present)
     if start < len(body):
         at = source.start(body[start])
-        return [Edit(at, at, text)] if text else []
+        return [TextEdit(at, at, text)] if text else []
     at = len(source.data)
-    return [Edit(at, at, (source.newline if source.data[-1:] not in b"\n" else "") + text)]
+    return [TextEdit(at, at, (source.newline if source.data[-1:] not in b"\n" else "") + text)]
 
 
-def _needs_preamble(edit: Edit) -> bool:
+def _needs_preamble(edit: TextEdit) -> bool:
     return any(name in edit.text for name in ("npu_support", "torch_npu", "torch.npu"))

@@ -7,7 +7,7 @@ from porter.rewrite.analysis.references import find, words_of_interest
 from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD
 from porter.syntax import limits
-from porter.syntax.source import Edit, Source
+from porter.syntax.source import Source, TextEdit
 
 _LOOKS_LIKE_CODE = re.compile(r"import torch|from torch|torch\.[\w.]+\(|\.cuda\(|\.is_cuda\b")
 _ESCAPE = re.compile(r"\\(\r?\n|.)")
@@ -65,7 +65,7 @@ def _unescaped(found: re.Match[str]) -> str:
     return {'"': '" ', "'": "' ", "t": "  "}.get(found[1], found[0])
 
 
-def _imports(source: Source, edits: list[Edit]) -> list[Edit]:
+def _imports(source: Source, edits: list[TextEdit]) -> list[TextEdit]:
     """The imports that the edits need, placed after the code's own first import."""
     needed = [line for name, line in _IMPORTS.items() if any(name in edit.text for edit in edits)]
     body = source.tree.body
@@ -74,4 +74,4 @@ def _imports(source: Source, edits: list[Edit]) -> list[Edit]:
     first = next((node for node in body if isinstance(node, ast.Import | ast.ImportFrom)), None)
     if not needed or not first:
         return []
-    return [Edit(source.end(first), source.end(first), "".join(f"; {line}" for line in needed))]
+    return [TextEdit(source.end(first), source.end(first), "".join(f"; {line}" for line in needed))]
