@@ -4,6 +4,8 @@ import gc
 import sys
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from porter.checks import guards, syntax
 from porter.checks.file_pair import Pair
 from porter.checks.findings import CONFLICT, REFUSED, SYNTAX, Finding
@@ -44,7 +46,8 @@ def examine(
             cause = f"the file does not compile: {said}"
             mend = "Mend it in generated/ and run `porter save`."
             return [Finding(path, int(line), SYNTAX, cause, mend)], False
-        return [*_compared(pair, trees, options), *_guards(pair, options, left)], True
+        found = [*_compared(pair, trees, options), *_guards(pair, options, left)]
+        return [replace(each, upstream_line=pair.upstream_line(each.line)) for each in found], True
     finally:
         gc.enable()
 

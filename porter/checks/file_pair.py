@@ -28,6 +28,16 @@ class Pair:
             return line - edit.end + top + len(edit.lines)
         return top + max(1, min(line - edit.start, len(edit.lines)))
 
+    def upstream_line(self, line: int) -> int:
+        """Where a line of the final file is in upstream, or the line that it was added after."""
+        at = bisect_right(self._final_starts, line - 1) - 1
+        if at < 0:
+            return line
+        edit, top = self.edits[at], self._final_starts[at]
+        if line > top + len(edit.lines):
+            return line - top - len(edit.lines) + edit.end
+        return max(1, min(edit.start + line - top, edit.end))
+
     def changed_parts(self) -> tuple[bytes, bytes]:
         """Both sources with each function that they share emptied, and every line in its place.
 

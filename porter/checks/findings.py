@@ -43,6 +43,7 @@ class Finding(Struct, frozen=True, order=True):
     diff: str = ""
     diff_line: int = 1
     accepted: str = ""  # the reason that the settings give
+    upstream_line: int = 0  # the line of upstream's file that it is about; 0 for a fault of a diff
 
     @property
     def place(self) -> str:
