@@ -1,6 +1,5 @@
 """Where in the stored diffs a line of a ported file is, for a reviewer who sees only those."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -8,10 +7,8 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from porter.checks.findings import Finding
-from porter.patching.edits import lines_of
+from porter.patching import diffs
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
-
-_NEW_START = re.compile(rb"@@ -\S+ \+(\d{1,9})")
 
 
 def placed(workspace: Workspace, findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -19,7 +16,7 @@ def placed(workspace: Workspace, findings: Iterable[Finding]) -> Iterator[Findin
     for path, own in groupby(sorted(set(findings)), key=lambda finding: finding.file):
         names = [path + suffix for suffix in (MANUAL_SUFFIX, RULE_SUFFIX)]
         name = next((name for name in names if name in workspace.diff_files), "")
-        changes = _changes(workspace.read(workspace.patches, name)) if name else {}
+        changes = _changes(workspace, path, name) if name else {}
         lines = list(changes)
         for finding in own:
             if finding.diff or not lines:
@@ -30,15 +27,8 @@ def placed(workspace: Workspace, findings: Iterable[Finding]) -> Iterator[Findin
             yield replace(finding, diff=f"patches/{name}", diff_line=changes[near])
 
 
-def _changes(diff: bytes | None) -> dict[int, int]:
-    """For each changed line of the new file, the line of the diff that shows it."""
-    changes = {}
-    line = None
-    for number, text in enumerate(lines_of(diff), 1):
-        if header := _NEW_START.match(text):
-            line = int(header[1])
-        elif line is not None:
-            if text.startswith((b"+", b"-")):
-                changes[line] = number
-            line += not text.startswith((b"-", b"\\"))
-    return changes
+def _changes(workspace: Workspace, path: str, name: str) -> dict[int, int]:
+    try:
+        return diffs.changed_lines(path, workspace.read(workspace.patches, name) or b"")
+    except diffs.Damaged:  # that is a finding of its own
+        return {}

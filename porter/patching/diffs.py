@@ -1,6 +1,6 @@
 """The stored diff: a plain git diff with full blob ids, written and read back strictly.
 
-Hand-made patches need a forgiving reader, which is in `porter.importing`.
+Hand-made patches go through the same parser, after `porter.importing` has repaired them.
 """
 
 import os
@@ -10,16 +10,14 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from porter.errors import PorterError
+from porter.patching.diff_parser import BadDiff, ParsedHunk, parse_hunks
 from porter.patching.edits import Edit, blob_id, changes, join_reasons, lines_of, splice
 from porter.syntax.outline import enclosing
 
 CONTEXT = 3
 MODULE = "(module)"
 NO_FILE = blob_id(None)
-_INDEX = re.compile(rb"index ([0-9a-f]{40})\.\.([0-9a-f]{40})\n")
-_HUNK = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*)\n")
-_BODY = re.compile(rb" *[-+][-+ \\]*")
-_RUN = re.compile(rb"(?=[-+])(-*)\+*")
+_INDEX = re.compile(rb"^index ([0-9a-f]{40})\.\.([0-9a-f]{40})\r?$", re.MULTILINE)
 
 
 class Damaged(PorterError):
@@ -30,6 +28,7 @@ class Hunk(Struct, frozen=True):
     start: int
     before: list[bytes]  # the lines that it expects, context included
     edits: list[Edit]  # counted from the top of the file
+    heading: bytes = b""  # the line that git shows after `@@`, in a hand-made patch
 
 
 class Diff(Struct, frozen=True):
@@ -122,69 +121,61 @@ def _header(path: str, old_id: str, new_id: str, has_hunks: bool) -> list[bytes]
     return header
 
 
+def blob_ids(data: bytes) -> tuple[str, str] | None:
+    """The ids of the old and the new file, without the work of parsing the hunks."""
+    found = _INDEX.search(data)
+    return (found[1].decode(), found[2].decode()) if found else None
+
+
 def parse(path: str, data: bytes) -> Diff:
     """Read the stored diff of `path`, accounting for every line.
 
     What a checkout or an editor does to line ends and blank lines is forgiven, since `apply`
     checks the result against the blob id.
     """
+    old_id, new_id, parsed = _parse(path, data)
+    hunks: list[Hunk] = []
+    done = growth = 0
+    for each in parsed:
+        if each.old_start < done or each.new_start != each.old_start + growth:
+            raise Damaged(f"line {each.number}: this hunk does not follow on from the one before")
+        test, _, reason = each.heading.decode(errors="replace").partition(" # ")
+        before, edits = each.old_lines_and_edits("" if test == MODULE else test, reason)
+        hunks.append(Hunk(each.old_start, before, edits))
+        done = each.old_start + len(before)
+        growth += each.signs.count(b"+") - each.signs.count(b"-")
+    return Diff(old_id, new_id, hunks)
+
+
+def changed_lines(path: str, data: bytes) -> dict[int, int]:
+    """For each changed line of the new file, the line of the stored diff that shows it."""
+    return dict(pair for hunk in _parse(path, data)[2] for pair in hunk.changed_lines())
+
+
+def _parse(path: str, data: bytes) -> tuple[str, str, list[ParsedHunk]]:
     data = data.removeprefix(b"\xef\xbb\xbf")
     if data.partition(b"\n")[0].endswith(b"\r"):
         data = data.replace(b"\r\n", b"\n").removesuffix(b"\r")
     lines = lines_of(data if data.endswith(b"\n") else data + b"\n")
-    ids = next(filter(None, map(_INDEX.fullmatch, lines[1:3])), None)
+    ids = blob_ids(b"".join(lines[1:3]))
     if ids is None:
         raise Damaged("line 2: there is no index line with two full blob ids")
-    old_id, new_id = ids[1].decode(), ids[2].decode()
-    header = _header(path, old_id, new_id, has_hunks=(old_id, new_id) != (NO_FILE, blob_id(b"")))
+    has_hunks = ids != (NO_FILE, blob_id(b""))
+    header = _header(path, *ids, has_hunks)
     for at, line in enumerate(header):
         if b"".join(lines[at : at + 1]).rstrip() != line.rstrip():
             raise Damaged(f"line {at + 1}: expected `{os.fsdecode(line).strip()}`")
-    signs = bytes([line[0] for line in lines]).replace(b"\n", b" ")
-    hunks: list[Hunk] = []
-    at, done, growth = len(header), 0, 0
-    while at < len(lines):
-        if not lines[at].strip():
-            at += 1
-            continue
-        hunk, new_start, after = _read_hunk(lines, signs, at)
-        if hunk.start < done or new_start != hunk.start + growth:
-            raise Damaged(f"line {at + 1}: this hunk does not follow on from the one before")
-        hunks.append(hunk)
-        at, done = after, hunk.start + len(hunk.before)
-        growth += sum([edit.growth for edit in hunk.edits])
-    if not hunks and old_id != NO_FILE:
-        raise Damaged(f"line {at}: there is no hunk")
-    return Diff(old_id, new_id, hunks)
-
-
-def _read_hunk(lines: list[bytes], all_signs: bytes, at: int) -> tuple[Hunk, int, int]:
-    """The hunk at this line, where it starts in the new file, and the line after it.
-
-    A whole tree has 100,000 such lines, so this works on runs of their first characters.
-    """
-    header, body = _HUNK.fullmatch(lines[at]), _BODY.match(all_signs, at + 1)
-    if header is None or body is None:
-        raise Damaged(f"line {at + 1}: this line is in no hunk")
-    start, old_count, new_start, new_count = (int(number or 1) for number in header.groups()[:4])
-    start, new_start = start - bool(old_count), new_start - bool(new_count)
-    test, _, reason = header[5].decode(errors="replace").strip().partition(" # ")
-    signs, texts = body[0], [line[1:] or b"\n" for line in lines[at + 1 : body.end()]]
-    while (mark := signs.rfind(b"\\")) > 0:  # the line above has no newline
-        texts[mark - 1 : mark + 1] = [texts[mark - 1][:-1]]
-        signs = signs[:mark] + signs[mark + 1 :]
-    while len(signs) - signs.count(b"+") > old_count and (signs[-1:], texts[-1]) == (b" ", b"\n"):
-        signs, texts = signs[:-1], texts[:-1]
-    if (len(signs) - signs.count(b"+"), len(signs) - signs.count(b"-")) != (old_count, new_count):
-        raise Damaged(f"line {at + 1}: the lines of this hunk do not fit its counts")
-    before: list[bytes] = []
-    edits, done = [], 0
-    for run in _RUN.finditer(signs):
-        before += texts[done : run.end(1)]
-        done, end = run.end(), start + len(before)
-        added = tuple(texts[run.end(1) : done])
-        edits.append(Edit(end - len(run[1]), end, added, "" if test == MODULE else test, reason))
-    return Hunk(start, before + texts[done:], edits), new_start, body.end()
+    if not has_hunks:
+        if b"".join(lines[len(header) :]).strip():
+            raise Damaged(f"line {len(header) + 1}: this line is in no hunk")
+        return *ids, []
+    try:
+        hunks = parse_hunks(lines, len(header) - 2)[1]
+    except BadDiff as error:
+        raise Damaged(f"line {error.line}: {error.cause}") from None
+    if not hunks:
+        raise Damaged(f"line {len(lines)}: there is no hunk")
+    return *ids, hunks
 
 
 def with_crlf(diff: Diff) -> Diff:
