@@ -1,0 +1,60 @@
+"""Reads the workspace's files at any commit of its git repository, without a checkout."""
+
+import io
+import os
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from porter.errors import PorterError
+
+
+class History:
+    """The repository that holds the workspace at `root`. Paths count from `root`."""
+
+    def __init__(self, root: Path, needed_by: str) -> None:
+        self.root = root
+        if self.git("rev-parse", "--git-dir") is None:
+            raise PorterError(
+                f"{needed_by} needs a git repository, and this folder is not in one. "
+                "Run `git init`."
+            )
+
+    def git(self, *arguments: str, given: bytes = b"") -> bytes | None:
+        """What a git command prints, or None if it fails."""
+        done = subprocess.run(["git", *arguments], cwd=self.root, input=given, capture_output=True)
+        return None if done.returncode else done.stdout
+
+    def commit(self, ref: str) -> str:
+        found = self.git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        if found is None:
+            raise PorterError(f"there is no commit `{ref}` here. Run `git fetch`, or name another.")
+        return found.decode().strip()
+
+    def fork_point(self, ref: str) -> str:
+        """The commit at which this branch left `ref`. A pull request is compared with it."""
+        tip = self.commit(ref)
+        if fork := self.git("merge-base", "HEAD", tip):
+            return fork.decode().strip()
+        if self.git("rev-parse", "--is-shallow-repository") == b"true\n":
+            raise PorterError(
+                f"this clone is too shallow to tell where the branch left `{ref}`. "
+                "Run `git fetch --unshallow`."
+            )
+        return tip
+
+    def files(self, commit: str, *paths: str) -> dict[str, str]:
+        """The blob id of each file that a commit has at or under these paths."""
+        listing = self.git("ls-tree", "-rz", commit, "--", *paths) or b""
+        entries = (os.fsdecode(entry).split("\t", 1) for entry in listing.split(b"\0") if entry)
+        return {name: facts.split()[2] for facts, name in entries if facts.split()[1] == "blob"}
+
+    def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
+        """The content of those of these blobs that the repository has."""
+        wanted = "".join(f"{blob}\n" for blob in ids).encode()
+        stream = io.BytesIO(self.git("cat-file", "--batch", given=wanted) or b"")
+        found = {}
+        while header := stream.readline().split():
+            if header[-1].isdigit():
+                found[header[0].decode()] = stream.read(int(header[-1]) + 1)[:-1]
+        return found
