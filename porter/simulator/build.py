@@ -17,6 +17,7 @@ from porter.errors import PorterError
 SOURCES = Path(__file__).with_name("native")
 RUNTIME = "libascendcl.so"
 KERNEL = "libporter_kernel.so"
+CUDA_BUILD = "libporter_cuda_build.so"
 # The rest of CANN, as torch_npu links or opens it. Each is empty, and depends on the runtime.
 FRONTS = (
     "libacl_op_compiler.so",
@@ -68,6 +69,10 @@ def ensure_built() -> Path:
                 "Run `export XDG_CACHE_HOME=DIR` with a folder that you can write to."
             ) from None
     return home
+
+
+def torch_has_cuda() -> bool:
+    return (_package("torch") / "lib/libc10_cuda.so").exists()
 
 
 def _cache() -> Path:
@@ -135,6 +140,8 @@ def _build(home: Path) -> None:
         for library in COLLECTIVES:
             link(library, SOURCES / "hccl.cpp", "-L.", "-lascendcl")
         link(OPERATORS, SOURCES / "padding.cpp", "-L.", "-lascendcl")
+        if torch_has_cuda():
+            link(CUDA_BUILD, SOURCES / "cuda_build.cpp")
 
     with ThreadPoolExecutor() as pool:
         cann_built = pool.submit(build_cann)

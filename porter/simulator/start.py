@@ -9,7 +9,7 @@ from pathlib import Path
 
 from porter.errors import PorterError
 from porter.runtime import children
-from porter.simulator import build, limits, machine
+from porter.simulator import build, cuda_build, limits, machine
 
 
 def start() -> None:
@@ -41,6 +41,8 @@ def _load_runtime() -> Path:
     os.environ["ASCEND_OPP_PATH"] = str(home / "opp")
     # The queue's thread would run torch_npu's copies out of order with the CPU kernels.
     os.environ["TASK_QUEUE_ENABLE"] = "0"
+    if build.torch_has_cuda():
+        cuda_build.hide(lambda: _open(home, build.CUDA_BUILD, ctypes.RTLD_GLOBAL))
     return home
 
 
@@ -65,9 +67,9 @@ def _replace_kernels() -> None:
     children.pass_on("sim")
 
 
-def _open(home: Path, library: str) -> ctypes.CDLL:
+def _open(home: Path, library: str, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
     try:
-        return ctypes.CDLL(str(home / "lib" / library))
+        return ctypes.CDLL(str(home / "lib" / library), mode)
     except OSError as error:
         raise PorterError(
             f"The simulator does not load: {error}. Run `rm -r {home}` to have it built again."

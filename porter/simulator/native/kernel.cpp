@@ -1,8 +1,8 @@
 // The boxed kernel: runs an op's CPU kernel on the memory of its NPU tensors.
-#include <ATen/core/CachingHostAllocator.h>
 #include <c10/core/DeviceGuard.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 #include <torch/library.h>
+#include <torch_npu/csrc/core/npu/CachingHostAllocator.h>
 #include <torch_npu/csrc/core/npu/NPUStream.h>
 
 #include "aliases.h"
@@ -193,8 +193,7 @@ void order_with_host(const OperatorHandle& op, c10::ArrayRef<IValue> arguments) 
   const c10_npu::NPUStream stream = c10_npu::getCurrentNPUStream();
   if (host && arguments[2].toBool() && is_allocated(start(*host), span(*host))) {
     const c10::DataPtr& block = host->storage().data_ptr();
-    at::getHostAllocator(c10::kPrivateUse1)
-        ->record_event(block.get(), block.get_context(), stream.unwrap());
+    at_npu::native::CachingHostAllocator_recordEvent(block.get(), block.get_context(), stream);
   } else if (host) {
     check(aclrtSynchronizeStream(stream.stream(false)));
   } else {
