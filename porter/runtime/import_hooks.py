@@ -1,13 +1,21 @@
-"""Runs code when a module is first imported, so that nothing is imported just to be patched."""
+"""Runs code when a module is first imported, so that nothing is imported just to be patched.
+
+wrapt's hooks run only after a module. A child process and the simulator's inductor have to act
+before one, or in its place.
+"""
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 Execute = Callable[[ModuleType], None]
+Wrapper = Callable[[ModuleType, Execute], None]
+
+_wrappers: dict[str, list[Wrapper]] = {}  # for each module that is not imported yet
 
 
 def after_import(name: str, action: Callable[[], None]) -> None:
@@ -27,38 +35,35 @@ def after_import(name: str, action: Callable[[], None]) -> None:
         around_import(name, execute_then_act)
 
 
-def around_import(name: str, wrapper: Callable[[ModuleType, Execute], None]) -> None:
+def around_import(name: str, wrapper: Wrapper) -> None:
     """Have `wrapper(module, execute)` run the module when it is first imported."""
-    sys.meta_path.insert(0, _Watch(name, wrapper))
+    if _FINDER in sys.meta_path:
+        sys.meta_path.remove(_FINDER)
+    sys.meta_path.insert(0, _FINDER)
+    _wrappers.setdefault(name, []).append(wrapper)
 
 
-class _Watch:
-    """A finder for one module, which stands in for its loader until it is run."""
-
-    def __init__(self, name: str, wrapper: Callable[[ModuleType, Execute], None]) -> None:
-        self.name = name
-        self.wrapper = wrapper
-        self.armed = True
-
+class _WrappingFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name != self.name or not self.armed:
+        if name not in _wrappers:
             return None
-        self.armed = False
+        waiting = _wrappers.pop(name)  # or the search below would come back here
         try:
             spec = find_spec(name)
         finally:
-            self.armed = True
+            _wrappers[name] = waiting
         if spec is not None and spec.loader is not None:
-            spec.loader = _Loader(spec.loader, self)  # type: ignore[assignment]
+            spec.loader = _WrappingLoader(spec.loader)  # type: ignore[assignment]
         return spec
 
 
-class _Loader:
-    def __init__(self, loader: Any, watch: _Watch) -> None:
+class _WrappingLoader:
+    """Stands in for a module's loader until the module is run."""
+
+    def __init__(self, loader: Any) -> None:
         self.loader = loader
-        self.watch = watch
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.loader, name)
@@ -66,9 +71,20 @@ class _Loader:
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__ is not None
         module.__loader__ = module.__spec__.loader = self.loader
-        self.watch.armed = False
+        name = module.__spec__.name
+        waiting = _wrappers.pop(name, [])
+        execute: Execute = self.loader.exec_module
+        for wrapper in waiting:
+            execute = partial(_call, wrapper, execute)
         try:
-            self.watch.wrapper(module, self.loader.exec_module)
+            execute(module)
         except BaseException:
-            self.watch.armed = True  # the import may be tried again
+            _wrappers[name] = waiting  # the import may be tried again
             raise
+
+
+def _call(wrapper: Wrapper, execute: Execute, module: ModuleType) -> None:
+    wrapper(module, execute)
+
+
+_FINDER = _WrappingFinder()

@@ -295,7 +295,96 @@ def fixed_file_names_are_left_alone():
 
 
 def kept_device_strings_are_still_transferred():
-    assert torch.ones(1).to("cuda").device == torch.ones(1, device="cuda:0").device == NPU
+    cpu, npu = torch.ones(2), torch.ones(2, device=NPU)
+    for name, index in [("cuda", 0), ("cuda:1", 1), (torch.device("cuda", 1), 1), (1, 1)]:
+        made = [
+            cpu.to(name),
+            npu.to(name),
+            cpu.new_ones(2, device=name),
+            torch.nn.Linear(1, 1).to(name).weight,
+            torch.ones_like(cpu, device=name),
+            torch.tensor([1.0], device=name),
+            torch.as_tensor(cpu, device=name),
+            torch.randn(2, device=name),
+            torch.arange(2, device=name),
+            torch.tril_indices(2, 2, device=name),
+            torch.fft.fftfreq(2, device=name),
+        ]
+        devices = [each.device for each in made]
+        assert set(devices) == {torch.device("npu", index)}, (name, devices)
+    assert npu.to("cuda") is npu
+    assert torch.zeros_like(npu, device="cuda").device == NPU
+    with FakeTensorMode():
+        assert torch.empty(2, device="cuda").device == NPU
+
+
+def fixed_cuda_left_in_compiled_code():
+    add = torch.compile(lambda x: x + torch.ones(2, device="cuda"), fullgraph=True)
+    assert add(torch.ones(2, device=NPU)).tolist() == [2, 2]
+
+
+def fixed_functions_can_be_pickled():
+    import pickle
+
+    methods = [torch.Tensor.to, torch.Tensor.new_zeros, torch.nn.Module.to]
+    others = [torch.load, torch.set_default_device, torch.is_autocast_enabled, torch.amp.custom_fwd]
+    for function in [torch.full, torch.tensor, torch.fft.fftfreq, *methods, *others]:
+        assert pickle.loads(pickle.dumps(function)) is function
+
+
+def fixed_a_function_mode_sees_the_function_that_was_called():
+    seen = []
+
+    class Record(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            seen.append(func)
+            return func(*args, **(kwargs or {}))
+
+    with Record():
+        torch.rand_like(torch.tensor([1.0], device=NPU)).new_ones(1).to("cpu")
+    assert seen == [torch.tensor, torch.rand_like, torch.Tensor.new_ones, torch.Tensor.to]
+
+
+def fixed_a_warning_names_the_caller():
+    with pytest.warns(UserWarning, match="copy construct") as caught:
+        torch.tensor(torch.ones(1, device=NPU))
+    assert caught[0].filename == __file__
+
+
+def fixed_factories_hit_the_aot_autograd_cache():
+    from torch._dynamo.utils import counters
+
+    def shifted(x):
+        return x + torch.ones(2, device=NPU) + torch.zeros_like(x)
+
+    counters.clear()
+    with torch._functorch.config.patch(enable_autograd_cache=True, strict_autograd_cache=True):
+        for _ in range(2):
+            torch._dynamo.reset()
+            torch.compile(shifted, fullgraph=True)(torch.ones(2, device=NPU))
+    assert counters["aot_autograd"]["autograd_cache_hit"] >= 1
+
+
+def fixed_device_context_compiles():
+    def on_second(x):
+        with torch.npu.device("npu:1"):
+            y = torch.ones(2, device="npu")
+        with torch.cuda.device(x.device):
+            return x * 2, y
+
+    doubled, y = torch.compile(on_second, backend="eager", fullgraph=True)(torch.ones(2).npu())
+    assert (doubled.tolist(), y.device.index, torch.npu.current_device()) == ([2, 2], 1, 0)
+    doubled, _ = torch.compile(on_second, backend="aot_eager", fullgraph=True)(torch.ones(2).npu())
+    assert doubled.tolist() == [2, 2]
+
+
+def fixed_wrapped_functions_compile():
+    def cast(x):
+        with torch.autocast("npu", dtype=torch.bfloat16):
+            return x.to(device="npu", dtype=torch.get_autocast_dtype("npu"))
+
+    cast = torch.compile(cast, backend="eager", fullgraph=True)
+    assert cast(torch.ones(2)).dtype is torch.bfloat16
 
 
 def fixed_generators_are_real():
@@ -414,6 +503,28 @@ def fixed_names_of_hand_made_ports():
     from torch.testing._internal.common_device_type import onlyNPU
 
     assert onlyNPU(lambda self: "ran")(type("Case", (), {"device_type": "npu"})) == "ran"
+
+
+def fixed_harness_names_of_hand_made_ports():
+    from torch.testing._internal.common_utils import TEST_NPU, to_npu
+
+    assert TEST_NPU
+    assert [each.device for each in to_npu([torch.ones(1)])] == [NPU]
+
+
+def fixed_module_tests_of_hand_made_ports():
+    from torch.testing._internal.common_nn import CriterionTest, ModuleTest
+
+    calls = []
+    for kind in (ModuleTest, CriterionTest):
+        test = kind(torch.nn.L1Loss, input_size=(2,), target_size=(2,))
+        test.test_cuda = lambda *arguments: calls.append(arguments)
+        test.test_npu("case")
+    assert calls == [("case",), ("case", torch.float, None)]
+
+
+def fixed_tf32_is_not_supported():
+    assert torch.cuda.is_tf32_supported() is False
 
 
 def fixed_opinfo_follows_cuda_but_for_its_skips():

@@ -3,7 +3,6 @@ torch.load("my_cuda.pt") opens my_npu.pt.
 """
 
 import sys
-from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
@@ -21,26 +20,18 @@ def probe() -> str | None:
 
 def fix() -> None:
     transfer: Any = sys.modules[TRANSFER]
-    replace = transfer._replace_cuda_to_npu_in_list
+    replace, load = transfer._replace_cuda_to_npu_in_list, torch.load.__wrapped__
 
-    @torch._dynamo.disable
     def replace_devices(arguments: list[Any], integers: bool) -> list[Any]:
         return [
             given if isinstance(given, str) and given.partition(":")[0] != "cuda" else replaced
             for given, replaced in zip(arguments, replace(list(arguments), integers), strict=True)
         ]
 
+    @wraps(torch.load)
+    def load_named_file(*args: Any, **options: Any) -> Any:
+        """Even a file that is called just "cuda" keeps its name."""
+        return transfer._wrapper_cuda(wraps(load)(partial(load, *args[:1])))(*args[1:], **options)
+
     transfer._replace_cuda_to_npu_in_list = replace_devices
-    torch.load = _sparing_the_file(torch.load)
-    torch.from_file = _sparing_the_file(torch.from_file)
-
-
-def _sparing_the_file(wrapped: Any) -> Callable[..., Any]:
-    """Even a file that is called just "cuda" keeps its name."""
-
-    @wraps(wrapped)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        bound = wraps(wrapped)(partial(wrapped.__wrapped__, *args[:1]))
-        return sys.modules[TRANSFER]._wrapper_cuda(bound)(*args[1:], **kwargs)
-
-    return call
+    torch.load = load_named_file

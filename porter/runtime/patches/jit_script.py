@@ -2,8 +2,6 @@
 tests pass without compiling anything.
 """
 
-import inspect
-
 import torch
 
 from porter.runtime.patches import TRANSFER
@@ -22,10 +20,3 @@ def probe() -> str | None:
 def fix() -> None:
     torch.jit.script = torch.jit._script.script
     torch.jit.script_method = torch.jit._script.script_method
-    # The compiler knows torch.zeros and the like by identity, and cannot read their wrappers.
-    builtins = torch.jit._builtins
-    for function in [*vars(torch).values(), *vars(torch.fft).values()]:
-        if inspect.isfunction(function) and (
-            op := builtins._find_builtin(inspect.unwrap(function))
-        ):
-            builtins._register_builtin(function, op)
