@@ -66,7 +66,7 @@ def started() -> bool:
 
 
 def turned_off() -> set[str]:
-    """The patches that PORTER_PATCHES_OFF names. Imports no torch."""
+    """The names in PORTER_PATCHES_OFF, which may include `all`. Imports no torch."""
     known = patches.names()
     words = os.environ.get("PORTER_PATCHES_OFF", "").replace(",", " ").split()
     wanted = {word.lower().replace("_", "-") for word in words}
@@ -75,7 +75,17 @@ def turned_off() -> set[str]:
             f"No runtime patch is called {', '.join(sorted(unknown))}. "
             f"Turn off `all`, or any of: {', '.join(known)}."
         )
-    return set(known) if "all" in wanted else wanted
+    return wanted
+
+
+def is_off(name: str, off: set[str]) -> bool:
+    """`all` leaves on the patches without which a ported file cannot even be imported."""
+    if name in off or "all" not in off:
+        return name in off
+    try:
+        return not getattr(load(name), "NEEDED_TO_IMPORT", False)
+    except Exception:
+        return True  # a patch that does not load is of no use to imports either
 
 
 def states() -> dict[str, State]:
@@ -134,7 +144,8 @@ def _bring_up(chosen: str, off: set[str]) -> None:
     else:
         _import_on_hardware(need_device=not inherited)  # a test may hide them all from its child
     children.pass_on(chosen)
-    _states.update({name: State.OFF if name in off else State.WAITING for name in patches.names()})
+    for name in patches.names():
+        _states[name] = State.OFF if is_off(name, off) else State.WAITING
     in_force_at_start = in_force()
     for name in in_force_at_start:
         with _recording_errors(name):

@@ -302,7 +302,7 @@ def kept_device_strings_are_still_transferred():
             npu.to(name),
             cpu.new_ones(2, device=name),
             torch.nn.Linear(1, 1).to(name).weight,
-            torch.ones_like(cpu, device=name),
+            torch.zeros_like(npu, device=name),
             torch.tensor([1.0], device=name),
             torch.as_tensor(cpu, device=name),
             torch.randn(2, device=name),
@@ -312,8 +312,7 @@ def kept_device_strings_are_still_transferred():
         ]
         devices = [each.device for each in made]
         assert set(devices) == {torch.device("npu", index)}, (name, devices)
-    assert npu.to("cuda") is npu
-    assert torch.zeros_like(npu, device="cuda").device == NPU
+    assert npu.to("cuda:0") is npu
     with FakeTensorMode():
         assert torch.empty(2, device="cuda").device == NPU
 

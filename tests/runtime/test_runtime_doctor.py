@@ -47,7 +47,7 @@ def doctor(tmp_path_factory):
 
 
 def verdicts(doctor):
-    return dict(re.findall(r"^([a-z-]+): (.*)$", doctor.stdout, re.MULTILINE))
+    return dict(re.findall(r"^([a-z0-9-]+): (.*)$", doctor.stdout, re.MULTILINE))
 
 
 def test_versions_and_device(doctor):
@@ -111,4 +111,4 @@ def test_every_patch_is_in_the_manual():
         .read_text()
         .partition("## Patches")[2]
     )
-    assert sorted(re.findall(r"^\| `([a-z-]+)` \|", page, re.MULTILINE)) == patches.names()
+    assert sorted(re.findall(r"^\| `([a-z0-9-]+)` \|", page, re.MULTILINE)) == patches.names()

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from porter.runtime import patches
+
 CASES = Path(__file__).with_name("layer_cases.py")
 
 
@@ -32,7 +34,7 @@ def patched(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def unpatched(tmp_path_factory):
-    return run_cases(tmp_path_factory, "layer", off="all")
+    return run_cases(tmp_path_factory, "layer", off=",".join(patches.names()))
 
 
 @pytest.fixture(scope="module")
@@ -54,3 +56,15 @@ def test_fails_with_the_patches_off(unpatched, case):
 def test_fault_that_transfer_to_npu_hides(without_transfer, case):
     assert without_transfer["without"][case] is not None
     assert without_transfer["with"][case] is None, without_transfer["with"][case]
+
+
+def test_the_harness_still_imports_with_all_patches_off():
+    code = """
+from porter.runtime import layer, npu_support
+import torch, torch_npu._inductor
+from torch.testing._internal import common_cuda, jit_utils
+from torch.testing._internal.common_device_type import onlyNPU
+assert common_cuda.SM80OrLater and "philox-rand" not in layer.in_force()
+"""
+    environment = {**os.environ, "PORTER_PATCHES_OFF": "all"}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)

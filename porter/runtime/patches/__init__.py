@@ -5,7 +5,9 @@
 - `probe()`, which returns what it saw go wrong, or None if nothing is wrong. It raises `NotNeeded`
   if this torch lacks the feature. It runs in every process, so it is quick, and it neither
   initialises the device nor draws random numbers;
-- `fix()`, after which `probe()` returns None. That makes a second application do nothing.
+- `fix()`, after which `probe()` returns None. That makes a second application do nothing;
+- optionally `NEEDED_TO_IMPORT = True`, if ported files cannot be imported or collected without it.
+  Turning off `all` leaves such a patch on.
 
 Files are imported after torch and torch_npu, and before transfer_to_npu. Whatever else a patch
 needs, it imports inside its functions. A file whose name starts with `_` is not a patch.

@@ -14,13 +14,16 @@ import torch
 # Every other factory is written in terms of these.
 _BASIC_FACTORIES = ("empty.memory_format", "empty_strided", "tril_indices", "triu_indices")
 _DEVICE_GUARDS = "_ZN3c104impl26device_guard_impl_registryE"  # c10::impl, one for each device type
+# DeviceGuardImplInterface has fewer than 32 virtual methods, and getDevice is the third.
+_VirtualMethods = ctypes.c_void_p * 32
+_GET_DEVICE = 2
 _libraries: list[Any] = []  # a library's kernels go away with it
 
 
 def redirect_cuda_to_npu() -> None:
     torch.cuda._lazy_init = torch.npu._lazy_init
     _redirect_kernels()
-    _share_device_guard()
+    _redirect_device_guard()
     _redirect_fake_tensors()
     _redirect_dynamo()
 
@@ -45,13 +48,22 @@ def _redirect_kernels() -> None:
         library.impl(name, partial(on_npu, op), "CUDA")
 
 
-def _share_device_guard() -> None:
-    """torch.tensor asks CUDA's device guard which device "cuda" is, before any kernel runs."""
+def _redirect_device_guard() -> None:
+    """torch.tensor asks CUDA's device guard which device "cuda" is, before any kernel runs.
+
+    Python cannot register a guard, so this fills the entry in c10's table. The guard is a copy of
+    the CPU's, which does nothing, with the NPU's `getDevice`. Neither has any state.
+    """
     kinds = torch._C._autograd.DeviceType
-    cuda, npu = int(kinds.CUDA), int(kinds.PrivateUse1)
+    cpu, cuda, npu = int(kinds.CPU), int(kinds.CUDA), int(kinds.PrivateUse1)
     c10 = ctypes.CDLL(str(Path(torch.__file__).with_name("lib") / "libc10.so"))
-    guards = (ctypes.c_void_p * (npu + 1)).in_dll(c10, _DEVICE_GUARDS)
-    guards[cuda] = guards[npu]
+    guard_type = ctypes.POINTER(ctypes.POINTER(_VirtualMethods))
+    guards = (guard_type * (npu + 1)).in_dll(c10, _DEVICE_GUARDS)
+    methods = _VirtualMethods(*guards[cpu][0][0])
+    methods[_GET_DEVICE] = guards[npu][0][0][_GET_DEVICE]
+    guard = ctypes.pointer(ctypes.pointer(methods))
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(guard))  # torch may use it after Python has ended
+    guards[cuda] = guard
 
 
 def _redirect_fake_tensors() -> None:

@@ -15,6 +15,7 @@ import torch
 import torch_npu
 
 AFTER = "torch_npu"  # transfer_to_npu then copies the mended function to torch.cuda
+NEEDED_TO_IMPORT = True
 DEFAULT = (8, 0)
 
 

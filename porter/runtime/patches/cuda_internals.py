@@ -5,6 +5,7 @@ PyTorch's test harness then calls: jit_utils fails on import, and get_cycles_per
 import torch
 
 AFTER = "torch.testing._internal.common_utils"
+NEEDED_TO_IMPORT = True
 
 
 def probe() -> str | None:

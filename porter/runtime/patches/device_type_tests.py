@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 AFTER = "torch.testing._internal.common_device_type"
+NEEDED_TO_IMPORT = True
 
 
 def probe() -> str | None:

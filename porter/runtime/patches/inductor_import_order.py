@@ -11,6 +11,7 @@ import torch
 from porter.runtime.patches import TRANSFER
 
 AFTER = TRANSFER
+NEEDED_TO_IMPORT = True
 
 
 def probe() -> str | None:

@@ -34,7 +34,7 @@ def fix() -> None:
 
 def _wrapped_factories() -> Iterator[tuple[Any, str, Any]]:
     transfer = sys.modules[TRANSFER]
-    # Tensor.to keeps its wrapper: torch_npu's own kernel refuses `npu_tensor.to("cuda:0")`.
+    # Tensor.to keeps its wrapper: without it, `npu_tensor.to("cuda:0")` would be a copy.
     methods = [name for name in transfer.torch_tensor_fn_white_list if name != "to"]
     for owner, names in [
         (torch, transfer.torch_fn_white_list),

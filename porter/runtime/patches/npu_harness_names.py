@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 AFTER = "torch.testing._internal.common_utils"
+NEEDED_TO_IMPORT = True
 
 
 def probe() -> str | None:

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 AFTER = "torch.testing._internal.common_device_type"
+NEEDED_TO_IMPORT = True
 
 
 def probe() -> str | None:

@@ -1,5 +1,5 @@
-"""Beside transfer_to_npu, torch.cuda.is_tf32_supported() raises, or answers for bfloat16. The
-harness's tf32_on_and_off asks it, and then runs a test twice with a switch that no NPU reads.
+"""Beside transfer_to_npu, torch.cuda.is_tf32_supported() gives the answer for bfloat16. The
+harness's tf32_on_and_off then runs a test twice, with a switch that no NPU reads.
 """
 
 import torch
@@ -10,11 +10,10 @@ AFTER = TRANSFER
 
 
 def probe() -> str | None:
-    try:
-        answer = torch.cuda.is_tf32_supported()
-    except TypeError as error:
-        return f"torch.cuda.is_tf32_supported() raises TypeError: {error}"
-    return "torch.cuda.is_tf32_supported() is true" if answer else None
+    # Calling it would initialise the device.
+    if "is_bf16_supported" in torch.cuda.is_tf32_supported.__code__.co_names:
+        return "torch.cuda.is_tf32_supported() calls is_bf16_supported()"
+    return None
 
 
 def fix() -> None:
