@@ -16,21 +16,23 @@ LOST_TEST = "lost-test"
 LOST_ASSERTION = "lost-assertion"
 GUARD = "leftover-guard"
 
-NAMES = (
-    STALE,
-    DAMAGED,
-    ORPHANED,
-    NOT_PORTED,
-    UNSAVED,
-    REFUSED,
-    CONFLICT,
-    SYNTAX,
-    UNDEFINED,
-    MISSING_API,
-    LOST_TEST,
-    LOST_ASSERTION,
-    GUARD,
-)
+# What each kind means, the most serious first. Annotations and the review page use this order.
+MEANINGS = {
+    CONFLICT: "A conflict is not resolved.",
+    DAMAGED: "A stored diff does not apply, or does not give the file that it names.",
+    SYNTAX: "The ported file does not compile.",
+    LOST_TEST: "A test that upstream has would not be collected.",
+    LOST_ASSERTION: "An assertion that upstream has can no longer fail.",
+    GUARD: "A guard still asks for CUDA, so tests would not run on an NPU.",
+    UNDEFINED: "A name is used and never defined.",
+    MISSING_API: "A test uses something that torch_npu lacks, and is not skipped.",
+    REFUSED: "The rules cannot port the file.",
+    UNSAVED: "A file in generated/ has edits that no diff holds.",
+    STALE: "Upstream, the rules or the settings changed after the diff was made.",
+    ORPHANED: "A diff is for a file that upstream does not have.",
+    NOT_PORTED: "The file has something to port, and has no diff.",
+}
+NAMES = tuple(MEANINGS)
 
 
 class Finding(Struct, frozen=True, order=True):
@@ -50,3 +52,8 @@ class Finding(Struct, frozen=True, order=True):
         if self.line:
             return f"generated/{self.file}:{self.line}"
         return f"{self.diff or f'upstream_tests/{self.file}'}:{self.diff_line}"
+
+
+def by_seriousness(finding: Finding) -> tuple[int, Finding]:
+    """A sort key that puts the most serious kind first."""
+    return NAMES.index(finding.finding), finding
