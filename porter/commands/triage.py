@@ -51,11 +51,12 @@ def command(
         raise PorterError("--reason and --where go with --record. Add `--record GROUP`.")
     if import_disabled:
         _import(import_disabled)
-    regressed = False
+    regressed = incomplete = False
     if files or against or record or stale or merge or not (import_disabled or export_disabled):
         run = triage.merge(files or [Workspace.find().private / junit.NAME])
         if merge:
             junit.write(merge, run)
+            incomplete = bool(gaps := _gaps(run))
         if against:
             regressed = _compare(triage.merge(against), run)
         if record:
@@ -66,12 +67,16 @@ def command(
             _list_groups(run, verbose)
     if export_disabled:
         _export(export_disabled)
-    if regressed:
+    if incomplete:
+        click.echo(f"{merge} does not hold a whole run ({'; '.join(gaps)}).")
+    if regressed or incomplete:
         raise SystemExit(1)
 
 
 def _list_groups(run: outcomes.Run, verbose: bool) -> None:
-    for line in summary.facts(run.facts) + summary.counts(r.outcome for r in run.results):
+    for line in summary.facts(run.facts, verbose=verbose) + summary.counts(
+        r.outcome for r in run.results
+    ):
         click.echo(line)
     groups = causes.group(run.results)
     shown = groups if verbose else groups[:GROUPS_SHOWN]
@@ -90,10 +95,15 @@ def _list_groups(run: outcomes.Run, verbose: bool) -> None:
         click.echo("To accept a group, run `porter triage --record GROUP --reason TEXT`.")
 
 
+def _gaps(run: outcomes.Run) -> list[str]:
+    return summary.facts(
+        {k: run.facts[k] for k in ("unfinished", "missing-shards") if k in run.facts}
+    )
+
+
 def _compare(old: outcomes.Run, new: outcomes.Run) -> bool:
     for name, run in (("earlier", old), ("later", new)):
-        gaps = {k: v for k, v in run.facts.items() if k in ("unfinished", "missing-shards")}
-        for line in summary.facts(gaps):
+        for line in _gaps(run):
             click.echo(f"the {name} run, {line}")
     changes = triage.changes(old.results, new.results)
     for title, changed in changes.items():

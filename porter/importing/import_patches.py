@@ -10,10 +10,10 @@ from porter.importing.patch_files import Part, Report, collect, settings_left_be
 from porter.importing.patch_reader import Misfit, Refused
 from porter.patching import diffs
 from porter.patching.edits import blob_id
-from porter.porting.dependencies import with_needs
 from porter.porting.pending_edits import leave_pending
 from porter.porting.rule_cache import Entry, Ruled, run_rules
 from porter.porting.updater import Outcome, Updater, updating
+from porter.workspace.dependencies import with_needs
 from porter.workspace.layout import CONFTEST, MANUAL_SUFFIX, Workspace
 from porter.workspace.ledger import Record
 from porter.workspace.parallel import on_every_core

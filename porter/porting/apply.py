@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from porter.porting.dependencies import with_needs
 from porter.porting.updater import Outcome, Updater
+from porter.workspace.dependencies import with_needs
 from porter.workspace.rule_options import Options
 from porter.workspace.stored_diffs import shown
 from porter.workspace.targets import Target, resolve

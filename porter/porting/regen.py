@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from porter.porting.branch_merge import merge_branches
-from porter.porting.dependencies import with_needs
 from porter.porting.rule_cache import PORTABLE, run_rules
 from porter.porting.status import Problem, survey, tracked
 from porter.porting.updater import Outcome, updating
+from porter.workspace.dependencies import with_needs
 from porter.workspace.layout import Workspace
 from porter.workspace.targets import resolve
 from porter.workspace.upstream import require_synced

@@ -1,7 +1,6 @@
 """What is out of step in a workspace, and the command that mends it. Nothing here writes a diff."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -13,7 +12,7 @@ from porter.patching.edits import blob_id
 from porter.porting.rule_cache import Ruled, recall_beside, run_rules
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger, is_blob
-from porter.workspace.stored_diffs import Stored, recall, shown
+from porter.workspace.stored_diffs import Stored, shown
 
 Kind = Literal[
     "conflict", "damaged", "refused", "orphaned", "stale", "unported", "edited", "new", "unwritten"
@@ -77,19 +76,6 @@ def full_survey(workspace: Workspace) -> tuple[set[str], list[Problem]]:
     for path in sorted(untracked(workspace, paths)):
         problems.append(Problem(path, "new", "made by hand and not stored", _save(path)))
     return paths, problems
-
-
-def older_than_diffs(workspace: Workspace, paths: Iterable[str]) -> list[str]:
-    """Those of `paths` that `apply` would write anew, as after a `git pull`."""
-    ledger = Ledger(workspace)
-    older = []
-    for path in sorted(paths):
-        if path in ledger.records and workspace.has_diffs(path):
-            with suppress(PorterError):  # a damaged diff is for `status` and `check` to report
-                stored = recall(workspace, path)
-                local = _local(workspace, path, stored, ledger) if stored.current else ()
-                older += [path for problem in local if problem.kind == "unwritten"]
-    return older
 
 
 def _save(path: str) -> str:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from porter.results import outcomes
+from porter.results import outcomes, signatures
 from porter.results.outcomes import Result
 
 _DTYPE = r"(DT_[A-Z]|dtype|data ?type|scalar ?type|double\b|b?float\d\d|complex)"
@@ -41,24 +41,6 @@ _OWN = {
     outcomes.NO_TESTS: "port",
     outcomes.NOW_PASSES: "other",
 }
-_NOISE = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        (r"The Inner error is reported as above.*? working ", ""),
-        (r"\[ERROR\] \d{4}-.*|\[PID:? ?\d+\]|\(PID:[^)]*\)", ""),
-        (r"\d{4}-\d\d-\d\d[-T ]\d\d:\d\d:\d\d[.,\d]*Z?|\b\d\d:\d\d:\d\d[.,\d]*", "TIME"),
-        (r"\b0x[0-9a-fA-F]+|\b(?=[a-f]*\d)[0-9a-f]{12,}\b", "ADDRESS"),
-        (r"(?<![\w.])/(?:[\w.+@-]+/)+", ".../"),
-        (r"\btmp\w{6,}", "TEMP"),
-        (r"\b\d[\d.]* ?([KMGT]i?B|bytes?|B)\b", "N bytes"),
-        (r"\b\d+(x\d+)+\b", "N"),
-        # Error codes tell causes apart, and so do numbers in names: int8, conv2d, EZ9999.
-        (r"(?<!code is )(?<!code )(?<![\w.])[-+]?\d+(\.\d*)?(e[-+]?\d+)?[jms]{0,2}(?!\w)", "N"),
-        (r"N(,\s*N)+,?", "N"),
-        (r"[\[(]N?,?[\])]", "[N]"),
-        (r"\s+", " "),
-    ]
-]
 
 
 @dataclass
@@ -88,7 +70,7 @@ def explain(result: Result) -> tuple[str, str]:
     message = result.message.strip()[:4000]
     first_line = message.partition("\n")[0]
     if result.outcome == outcomes.NOT_SIMULATED:
-        return "simulator-limit", _steady(first_line)
+        return "simulator-limit", signatures.steady(first_line)
     if message.startswith(outcomes.POISONED_AFTER):
         # On hardware, any error of a queued operator ends so. That error is the cause.
         message = message.removeprefix(outcomes.POISONED_AFTER)
@@ -96,32 +78,7 @@ def explain(result: Result) -> tuple[str, str]:
         return "crash" if category == "other" else category, cause
     for words, category in _OWN.items():
         if message.startswith(words):
-            return category, _steady(first_line.partition(". ")[0])
-    error = _innermost(message, result.detail)
-    headline, _, rest = error.partition("\nTo execute this test")[0].partition("\n")
-    headline = headline[:1000]
-    if headline.rstrip().endswith(":") or re.search("NPU function error|Inner error", headline):
-        # CANN's own words come a few lines down.
-        said = re.search(r"\bE[A-Z]\d{4}\b.*", rest) or re.search(
-            r"\S.*", rest.partition("Since the")[0]
-        )
-        headline += f" {said[0][:1000]}" if said else ""
+            return category, signatures.steady(first_line.partition(". ")[0])
+    headline = signatures.headline(message, result.detail)
     category = next((name for name, words in _CATEGORIES if words.search(headline)), "other")
-    return category, _steady(headline) or "no message"
-
-
-def _innermost(message: str, traceback: str) -> str:
-    """The error itself, out of what the harness, a child process or dynamo wraps around it."""
-    if "Caused by " in message or "resulted in the unexpected exception above" in message:
-        cause = traceback[:20_000].partition("The above exception was the direct cause")
-        if cause[1]:
-            return outcomes.last_error(cause[0])
-    if "Traceback (most recent" in message or message.partition("\n")[0].endswith("raised:"):
-        return message[message.rfind(outcomes.last_error(message)) :]
-    return message
-
-
-def _steady(text: str) -> str:
-    for pattern, replacement in _NOISE:
-        text = pattern.sub(replacement, text)
-    return text.strip()[:200]
+    return category, signatures.steady(headline) or "no message"

@@ -44,6 +44,11 @@ def properties(result: Result) -> list[tuple[str, str]]:
         "outcome": result.outcome,
         "device": result.place.device,
         "chip": result.place.chip,
+        "location": result.location,
+        "statement": result.statement,
+        "raised-in": result.raised_in,
+        "rerun": result.rerun,
+        "signatures": "\n".join(result.signatures),
     }
     return [(PREFIX + name, value) for name, value in values.items() if value]
 
@@ -156,7 +161,18 @@ def _result(case: ET.Element) -> Result:
     own = _properties(case)
     file, _, test = own["id"].partition("::") if "id" in own else _identify(case)
     place = Place(own.get("device", ""), own.get("chip", ""))
-    result = Result(file, test, PASSED, seconds=seconds, place=place)
+    result = Result(
+        file,
+        test,
+        PASSED,
+        seconds=seconds,
+        place=place,
+        location=own.get("location", ""),
+        statement=own.get("statement", ""),
+        raised_in=own.get("raised-in", ""),
+        rerun=own.get("rerun", ""),
+        signatures=tuple(own.get("signatures", "").splitlines()),
+    )
     for tag in ("failure", "error", "skipped"):
         if (found := case.find(tag)) is not None:
             detail = (found.text or "").strip("\n")

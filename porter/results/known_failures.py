@@ -1,6 +1,6 @@
 """The known failures: one sorted line for each, so that git merges them well.
 
-TEST | WHERE | ACTION | CATEGORY | REASON
+TEST | WHERE | ACTION | CATEGORY | REASON [| fails with: SIGNATURE]...
 """
 
 import dataclasses
@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from porter.errors import PorterError
+from porter.results import causes, signatures
 from porter.results.id_index import ASCEND_FORM, Index
-from porter.results.outcomes import KNOWN_REASON, Place
+from porter.results.outcomes import FAILED, KNOWN_REASON, Place, Result
 from porter.workspace.files import write_atomic
 
 NAME = "known_failures.txt"
@@ -34,6 +35,23 @@ CATEGORIES = (
 _DEVICES = {"everywhere": "", "hardware": "npu", "simulator": "sim"}
 _WHERE = re.compile(r"(everywhere|hardware|simulator)(?: (on|except) (\w[\w, -]*))?", re.IGNORECASE)
 _HEADER = re.compile(r"# porter known failures, format (\d+)")
+_FAILS_WITH = re.compile(r"(?:^|\|)\s*fails with:", re.IGNORECASE)
+# For an entry that names no error: the exceptions that go with each category.
+_REFUSALS = ("RuntimeError", "NotImplementedError", "TypeError", "ValueError")
+_USUAL_ERRORS = {
+    "missing-op": _REFUSALS,
+    "dtype": (*_REFUSALS, "AssertionError"),
+    "value-mismatch": ("AssertionError", "Failed", "GradcheckError"),
+    "message-mismatch": ("AssertionError", "Failed"),
+    "memory": ("RuntimeError", "AssertionError"),
+    "hccl": ("RuntimeError", "AssertionError"),
+    "crash": ("RuntimeError",),
+    "timeout": ("RuntimeError",),
+}
+_BROKEN_CODE = (
+    *("NameError", "UnboundLocalError", "SyntaxError", "IndentationError"),
+    *("ImportError", "ModuleNotFoundError"),
+)
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -78,19 +96,51 @@ class Entry:
     reason: str
     literal: bool = False  # quoted in the file: its * and ? are not wildcards
     comments: tuple[str, ...] = field(default=(), compare=False)
+    fails_with: tuple[str, ...] = ()  # the signatures of the failures that an xfail expects
 
     @classmethod
-    def exact(cls, test: str, where: Where, action: str, category: str, reason: str) -> "Entry":
+    def exact(
+        cls,
+        test: str,
+        where: Where,
+        action: str,
+        category: str,
+        reason: str,
+        fails_with: tuple[str, ...] = (),
+    ) -> "Entry":
         plain = test.isprintable() and test == test.strip() and not re.search(r"[|*?\\]", test)
-        return cls(test, where, action, category, reason, literal=not plain)
+        return cls(test, where, action, category, reason, not plain, fails_with=fails_with)
 
     @property
     def explanation(self) -> str:
-        return f"{KNOWN_REASON} ({self.category}): {self.reason or 'no reason was given'}"
+        reason = self.reason or next(iter(self.fails_with), "no reason was given")
+        return f"{KNOWN_REASON} ({self.category}): {reason}"
+
+    def expects(self, failure: Result) -> bool:
+        """Whether this is the failure that the entry was written for."""
+        found = signatures.of_result(failure)
+        if not self.fails_with:
+            return all(self._fits_category(each, failure) for each in found)
+        return all(any(signatures.matches(e, each) for e in self.fails_with) for each in found)
+
+    def _fits_category(self, signature: str, failure: Result) -> bool:
+        if signature.startswith(signatures.TEARDOWN):
+            return False
+        error = signatures.error_type(signature)
+        if recorded := signatures.error_type(self.reason):  # triage's default reason
+            return error == recorded
+        if error and error in self.reason:
+            return True
+        category = causes.explain(dataclasses.replace(failure, outcome=FAILED))[0]
+        if error in _BROKEN_CODE:
+            return self.category == "port"
+        usual = _USUAL_ERRORS.get(self.category)
+        return category == self.category or usual is None or error in usual
 
     def __str__(self) -> str:
         test = json.dumps(self.test) if self.literal else self.test
-        reason = " ".join(self.reason.split())
+        said = [self.reason, *(f"fails with: {each}" for each in self.fails_with)]
+        reason = " ".join(" | ".join(filter(None, said)).split())
         return f"{test} | {self.where} | {self.action} | {self.category} | {reason}".rstrip()
 
 
@@ -110,6 +160,11 @@ class KnownFailures:
         """The entry that holds for a test. A skip goes before an xfail: the test may crash."""
         holding = [entry for entry in self.matching(test_id) if entry.where.holds(place)]
         return min(holding, key=lambda entry: entry.action, default=None)
+
+    def expecting(self, failure: Result) -> Entry | None:
+        """The entry that expects this failure. Several may hold for one test."""
+        holding = (e for e in self.matching(failure.id) if e.where.holds(failure.place))
+        return next((entry for entry in holding if entry.expects(failure)), None)
 
     def add(self, entries: list[Entry], *, replace: bool) -> int:
         """Save these too, and count the new ones. One for the same test and place may be there."""
@@ -182,4 +237,8 @@ def _parse(line: str, comments: tuple[str, ...], places: dict[str, Where]) -> En
         raise ValueError(f"the action is {action!r}. Write skip or xfail")
     if category not in CATEGORIES:
         raise ValueError(f"the category is {category!r}. Write one of {', '.join(CATEGORIES)}")
-    return Entry(test, places[where], action, category, reason, bool(quoted), comments)
+    reason, *fails_with = (part.strip() for part in _FAILS_WITH.split(reason))
+    if not all(fails_with):
+        raise ValueError("no error follows `fails with:`. Write one, such as RuntimeError")
+    place = places[where]
+    return Entry(test, place, action, category, reason, bool(quoted), comments, tuple(fails_with))

@@ -39,6 +39,7 @@ KNOWN_REASON = "known failure"
 NOT_SIMULATED_REASON = "not simulated"
 MISSING_API_REASON = "torch_npu lacks "
 
+_OUTPUT = "\n--- output ---\n"
 _TEST_NAME = re.compile(r"\btest_[\w.:]+")
 _GPU = re.compile(r"\bgpus?\b", re.IGNORECASE)
 # "Only runs on ['cuda', 'npu']" is why a CPU variant is skipped.
@@ -65,16 +66,29 @@ class Result:
     detail: str = ""  # the traceback and the output
     seconds: float = 0.0
     place: Place = field(default_factory=Place)
+    # The rest is about the first failure, and is empty where it is not known.
+    location: str = ""  # "test/nn/test_dropout.py:31", the innermost line of the tests' own code
+    statement: str = ""  # the code at that line
+    raised_in: str = ""  # "torch_npu/npu/streams.py:88 in record", the innermost line of all
+    rerun: str = ""  # a shell command that runs the test again
+    signatures: tuple[str, ...] = ()  # of all its failures: see signatures.py
 
     @property
     def id(self) -> str:
         return f"{self.file}::{self.test}" if self.test else self.file
 
+    @property
+    def traceback(self) -> str:
+        return f"\n{self.detail}".partition(_OUTPUT)[0][1:]
+
+    @property
+    def output(self) -> str:
+        return f"\n{self.detail}".partition(_OUTPUT)[2]
+
     def failed(self, message: str, traceback: str = "", output: str = "") -> "Result":
-        parts = [_shorten(traceback, 20_000)] if traceback else []
+        detail = _shorten(traceback, 1_000_000)
         if output.strip():
-            parts.append(f"--- output ---\n{_shorten(output, 20_000)}")
-        detail = "\n".join(parts)
+            detail = (detail + _OUTPUT + _shorten(output, 20_000)).removeprefix("\n")
         return replace(self, outcome=FAILED, message=_shorten(message, 4_000), detail=detail)
 
 
@@ -97,13 +111,12 @@ def distinct(results: Iterable[Result]) -> list[Result]:
 
 
 def of_skip(reason: str) -> str:
-    """The kind of a skip, told by its reason."""
+    """The kind of a skip that a test asked for, told by its reason.
+
+    No reason can make a skip a known failure or not simulated: only the runner decides those.
+    """
     if reason.startswith(MISSING_API_REASON):
         return MISSING_API
-    if reason.startswith(KNOWN_REASON):
-        return KNOWN
-    if reason.startswith(NOT_SIMULATED_REASON):
-        return NOT_SIMULATED
     reason = _TEST_NAME.sub("", reason)
     about_cuda = CUDA_ONLY_REASON.search(reason) or _GPU.search(reason)
     return CUDA_GUARD if about_cuda and not _ADMITS_NPU.search(reason) else SKIPPED

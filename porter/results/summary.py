@@ -11,8 +11,12 @@ def counts(outcomes: Iterable[str]) -> list[str]:
     return [f"{tally[outcome]:>7,} {label}" for outcome, label in LABELS.items()]
 
 
-def facts(values: Mapping[str, str]) -> list[str]:
-    return [f"{name.replace('-', ' ')}: {value}" for name, value in values.items()]
+def facts(values: Mapping[str, str], *, verbose: bool = False) -> list[str]:
+    """One line for each fact. Without `verbose`, the runtime patches in force are only counted."""
+    shown = dict(values)
+    if not verbose and (names := shown.get("patches-in-force", "none")) != "none":
+        shown["patches-in-force"] = f"{len(names.split(', '))} (-v lists them)"
+    return [f"{name.replace('-', ' ')}: {value}" for name, value in shown.items()]
 
 
 def merge_facts(into: dict[str, str], new: Mapping[str, str]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from porter.errors import PorterError
-from porter.results import junit, outcomes, summary
+from porter.results import junit, outcomes, signatures, summary
 from porter.results.causes import Group
 from porter.results.id_index import ASCEND_FORM, ascend_classes
 from porter.results.known_failures import Entry, KnownFailures, Where, short_chip
@@ -76,10 +76,9 @@ def entries(groups: list[Group], reason: str | None, where: Where | None) -> lis
             skip = group.category in ("crash", "timeout", "simulator-limit")
             skip |= result.message.startswith(outcomes.FATAL)
             place = _where(result, where)
-            action = "skip" if skip else "xfail"
-            found.append(
-                Entry.exact(result.id, place, action, group.category, reason or group.cause)
-            )
+            action, expected = ("skip", ()) if skip else ("xfail", signatures.of_result(result))
+            said = reason or (group.cause if skip else "")
+            found.append(Entry.exact(result.id, place, action, group.category, said, expected))
     return found
 
 

@@ -29,17 +29,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
-    if not options.help and _workspace(options.file_or_dir):
+    if not options.help and (root := _workspace(options.file_or_dir)):
         from porter.runner.session.hooks import prepare
 
-        prepare(options)
+        prepare(options, root)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if not config.option.help and (root := _workspace(config.args)):
-        from porter.runner.session.hooks import take_charge
+        from porter.runner.session.hooks import configure
 
-        take_charge(config, root)
+        configure(config, root)
 
 
 def _workspace(arguments: list[str]) -> Path | None:

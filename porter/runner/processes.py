@@ -12,6 +12,19 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 
 
+_is_worker = False
+
+
+def become_worker() -> None:
+    global _is_worker
+    _is_worker = True
+
+
+def is_worker() -> bool:
+    """Whether this process runs tests for the pool of `porter test`."""
+    return _is_worker
+
+
 def adopt_orphans() -> None:
     """A descendant whose parent dies becomes this process's child, not init's."""
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

@@ -15,7 +15,8 @@ from typing import Any
 from porter import __version__
 from porter.errors import PorterError
 from porter.plural import counted
-from porter.runtime import children, device, patches
+from porter.results import notes
+from porter.runtime import activity, children, device, patches
 from porter.runtime.import_hooks import after_import
 
 
@@ -156,10 +157,8 @@ def _bring_up(chosen: str, off: set[str]) -> None:
     # It announces changes that the patches undo, and makes every warning show only once.
     with warnings.catch_warnings(record=True):
         import_module(patches.TRANSFER)
-    if inherited and "PORTER_TEST_NOTES" in os.environ:
-        from porter.runner.session.child_activity import report_at_exit
-
-        report_at_exit()  # a test may touch the device only here
+    if inherited and notes.current_file():
+        activity.report_to_runner()  # a test may touch the device only here
 
 
 def _import_on_hardware(need_device: bool) -> None:
@@ -195,6 +194,7 @@ def _recording_errors(name: str) -> Iterator[None]:
                 f"set PORTER_PATCHES_OFF={name}."
             )
             _record_failure(failure)
+            notes.write(notes.FATAL, str(failure))  # this may be a child of a test
             raise failure from error
 
 

@@ -1,79 +1,90 @@
-"""What the simulator does not do, kept apart from what a test found. Imports no torch."""
+"""Records the limits of the simulator that a test meets. Imports no torch.
 
-import os
+The runner calls a test "not simulated" only because of these records. There are three kinds:
+
+- Refused: the simulator raised `NotSimulated`. It explains that error, and a test that catches
+  the error and passes has shown nothing.
+- Gap: something raised an error that hardware may not raise. It explains that error, but a test
+  may rightly expect it.
+- Inexact: nothing was raised, but the test saw something that differs on hardware. It explains
+  a failed check of that thing, and nothing else.
+"""
+
+import ctypes
+import functools
 import re
-from collections.abc import Callable
+import sys
+from typing import Any
+
+from porter.results import notes
 
 SLEEP = "work left pending by _sleep"
 GENERATED_CODE = "the code that inductor generates for an NPU"
-# A test that meets only these and passes has still shown something.
-EXPLAIN_FAILURES = (SLEEP, GENERATED_CODE)
+# What a failed statement must mention for the limit to explain it. `_sleep` has no such words:
+# a correct test gives the same values whether or not its kernels wait.
+_CHECKED_BY = {GENERATED_CODE: "code|metrics|FileCheck|kernel|source"}
 
-# The stand-in runtime words its errors the same way.
-_OURS = re.compile(r"Not simulated by porter: `([^`\n]+)`")
-# Other people's words for a part of Ascend's software that is looked for and is not here.
-_MISSING = (
-    re.compile(r"\b(aclnn\w+) or aclnn\w+ not in libopapi\.so"),
-    re.compile(r"Error: Failed to find function ?(acl\w+)"),
-    re.compile(r"\b(lib(?:ascend\w+|atb|dcmi|lcal|ms_tools_ext|nnopbase|shmem)\.so): cannot open"),
-    re.compile(r"Error: No module named '(triton)'"),
+_WORDING = re.compile(r"Not simulated by porter: `([^`\n]+)`")
+_ASCEND_LIBRARY = re.compile(
+    r"\b(lib(?:ascend\w+|atb|dcmi|lcal|ms_tools_ext|nnopbase|shmem)\.so): cannot open"
 )
-_OUT_OF_MEMORY = re.compile(
-    r"OutOfMemoryError: NPU out of memory\. Tried to allocate ([\d.]+) (\w+) "
-    r"\(NPU \d+; ([\d.]+ \w+) total capacity; ([\d.]+) (\w+) already allocated;([^)]*)\)"
-)
-_BYTES = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
-_MEMORY_OF_A_CARD = 64 << 30
-
-_met: dict[str, None] = {}
-_sources: list[Callable[[], list[str]]] = []
 
 
 class NotSimulated(RuntimeError):
-    """An op or call that only a real NPU can carry out. Making one counts as meeting the limit."""
+    """An operator or call that needs a real NPU. Making this error records the limit."""
 
     def __init__(self, what: str) -> None:
         super().__init__(what)
-        note(not_simulated(what) or what)
+        # Data loaders and other carriers of errors make a new one from the old one's text.
+        if not not_simulated(what):
+            notes.write(notes.REFUSED, what, _wording(what))
 
     def __str__(self) -> str:
-        # Data loaders and other carriers of errors make a new one from the old one's text.
         what = self.args[0]
-        wording = f"Not simulated by porter: `{what}`. It needs a real NPU."
-        return what if not_simulated(what) else wording
+        return what if not_simulated(what) else _wording(what)
+
+
+def _wording(what: str) -> str:
+    """The native code words its errors in the same way."""
+    return f"Not simulated by porter: `{what}`. It needs a real NPU."
 
 
 def not_simulated(text: str) -> str | None:
-    """The op or call that a not-simulated error names, wherever in `text` the error stands."""
-    for pattern in (_OURS, *_MISSING):
-        if found := pattern.search(text):
-            return found[1]
-    return _lack_of_memory(text)
+    """The operator or call that the text of a `NotSimulated` error names."""
+    found = _WORDING.search(text)
+    return found[1] if found else None
 
 
-def _lack_of_memory(text: str) -> str | None:
-    """Running out of the default memory, where a real card would not have, is no result either."""
-    found = _OUT_OF_MEMORY.search(text)
-    if not found or os.environ.get("PORTER_SIM_MEMORY", "").strip():
-        return None
-    wanted, wanted_unit, capacity, used, used_unit, rest = found.groups()
-    needed = float(wanted) * _BYTES.get(wanted_unit, 1) + float(used) * _BYTES.get(used_unit, 1)
-    if needed > _MEMORY_OF_A_CARD or "allowed" in rest:  # the test set a fraction itself
-        return None
-    return f"more than {capacity} of device memory"
+def gap(what: str, error_words: str) -> None:
+    """Record that an error with these words is about to be raised because of the simulator."""
+    notes.write(notes.GAP, what, error_words)
 
 
 def note(what: str) -> None:
-    _met[what] = None
+    """Record that the test saw something that the simulator gives only roughly."""
+    notes.write(notes.INEXACT, what, _CHECKED_BY.get(what, ""))
 
 
-def watch(source: Callable[[], list[str]]) -> None:
-    """Also report the limits that `source` drains."""
-    _sources.append(source)
+def record_missing_software() -> None:
+    """Record each search for a part of Ascend's software that is not installed here."""
+    sys.meta_path.append(_MissingTriton())
+    load = ctypes.CDLL.__init__
+
+    @functools.wraps(load)
+    def load_or_record(*arguments: Any, **keywords: Any) -> None:
+        try:
+            load(*arguments, **keywords)
+        except OSError as error:
+            if found := _ASCEND_LIBRARY.search(str(error)):
+                gap(found[1], found[0])
+            raise
+
+    ctypes.CDLL.__init__ = load_or_record  # type: ignore[method-assign]
 
 
-def limits_met() -> list[str]:
-    """The limits met in this process since the last call, even if their errors were caught."""
-    met = [*_met, *(what for source in _sources for what in source())]
-    _met.clear()
-    return list(dict.fromkeys(met))
+class _MissingTriton:
+    """The last finder, so it is asked only for modules that are not installed."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "triton":
+            gap(name, "No module named 'triton'")

@@ -34,8 +34,7 @@ def _load_runtime() -> Path:
     # The loader knows a library by its name once it is open, so torch_npu gets these.
     runtime, *_ = (_open(home, name) for name in build.LIBRARIES)
     runtime.porter_configure(wanted.devices, wanted.chip.encode(), ctypes.c_size_t(wanted.memory))
-    runtime.porter_drain_limits.restype = ctypes.c_char_p
-    limits.watch(lambda: runtime.porter_drain_limits().decode().splitlines())
+    limits.record_missing_software()
 
     os.environ["ASCEND_HOME_PATH"] = str(home)
     os.environ["ASCEND_OPP_PATH"] = str(home / "opp")

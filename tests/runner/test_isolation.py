@@ -148,6 +148,7 @@ def test_shards_run_each_test_once_and_merge(project, small_files):
     assert {line for line in again.splitlines() if "::" in line} == shards[0]
 
     assert "missing shards: 2/2" in project.porter("triage", "1.xml")
+    assert "not hold a whole run" in project.porter("triage", "1.xml", "--merge", "all.xml", code=1)
     assert "missing" not in project.porter("triage", "1.xml", "2.xml", "--merge", "all.xml")
     assert {r.id for r in junit.read(project.root / "all.xml")} == shards[0] | shards[1]
 

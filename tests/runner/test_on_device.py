@@ -1,6 +1,7 @@
 """The plugin and the pool over the real torch_npu. Each process is dear, so each run shows much."""
 
 import os
+import sys
 
 import pytest
 from runner_kit import by_name, generate, outcomes
@@ -33,23 +34,31 @@ HAZARDS = """
 
     def test_hang(): ctypes.PyDLL(None).sleep(600)
 
+    def test_probe_hangs():
+        healthy()
+        torch.ones = lambda *_, **__: ctypes.PyDLL(None).sleep(600)
+        raise KeyError("its own")
+
     def test_last(): healthy()
     """
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_three_hazards_are_three_failures(project, workers):
+def test_each_hazard_is_one_failure(project, workers):
     generate(project, {"test_hazards.py": HAZARDS})
     output = project.porter("test", *SIM, "-n", workers, "--timeout", 4, code=1)
     found = by_name(project)
     assert outcomes(project) == {
         **dict.fromkeys(["test_first", "test_between", "test_last"], "passed"),
-        **dict.fromkeys(["test_segfault", "test_poison", "test_hang"], "failed"),
+        **dict.fromkeys(
+            ["test_segfault", "test_poison", "test_hang", "test_probe_hangs"], "failed"
+        ),
     }
     assert found["test_segfault"].message == "The process crashed: Segmentation fault"
     assert "about to crash" in found["test_segfault"].detail and "about to crash" in output
     assert found["test_poison"].message.startswith("The device was left poisoned: a sum")
     assert found["test_hang"].message == "Timed out after 4 s"
+    assert found["test_probe_hangs"].message.endswith("poisoned, after KeyError: 'its own'")
     assert "in test_hang" in found["test_hang"].detail
     assert "simulated" in junit.read_run(project.root / ".porter/results.xml").facts["device"]
 
@@ -169,6 +178,21 @@ VERDICTS = """
             code = "import porter.simulator.limits as limits; raise limits.NotSimulated('op')"
             subprocess.run([sys.executable, "-c", code], check=True)
 
+        def test_limit_in_quiet_child(self):
+            code = "import torch; torch.ops.npu.npu_swiglu(torch.ones(2, 2, device='npu'))"
+            done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+            self.assertEqual(done.returncode, 0)
+
+        def test_limit_in_kernel(self): torch.ones(2, device="npu", dtype=torch.int32).histc()
+        def test_limit_of_memory(self): torch.empty(8 << 30, device="npu", dtype=torch.int8)
+        def test_limit_of_software(self): import triton
+
+        def test_fails_after_import(self):
+            try:
+                import triton
+            except ImportError:
+                self.assertEqual(1, 2)
+
         def test_limit_in_subtest(self):
             with self.subTest():
                 beyond()
@@ -227,9 +251,14 @@ def test_plain_pytest_tells_every_outcome_apart(project):
             *(f"test_limit_{how}" for how in ("swallowed", "expected", "wrapped")),
             "test_limit_in_child",
             "test_limit_in_subtest",
-            "test_sleep_fails",
+            "test_limit_in_quiet_child",
+            "test_limit_in_kernel",
+            "test_limit_of_memory",
+            "test_limit_of_software",
         },
         "failed": {
+            "test_sleep_fails",
+            "test_fails_after_import",
             "test_fails",
             "test_fails_in_capture",
             "test_poison",
@@ -240,12 +269,12 @@ def test_plain_pytest_tells_every_outcome_apart(project):
     assert "test_poison poisoned the device" in output
     header, _, closing = output.partition("= porter =")
     facts = junit.read_run(project.root / "r.xml").facts
-    assert "7 beyond the simulator" in closing and "7 not simulated" in closing
+    assert "10 beyond the simulator" in closing and "10 not simulated" in closing
     assert "simulated" in facts["device"] and facts["patches-off"] == off
     assert set(facts["patches-in-force"].split(", ")) <= set(patches.names()) - {off}
     for text in (header, closing):
         assert f"device: {facts['device']}" in text and f"patches off: {off}" in text
-    assert f"patches in force: {facts['patches-in-force']}" in closing
+    assert f"patches in force: {len(facts['patches-in-force'].split(', '))} (" in closing
 
 
 @pytest.mark.parametrize("options", [[], ["-n", "2"]])
@@ -278,6 +307,27 @@ def test_a_simulator_that_cannot_start_is_one_message(project):
         project.porter("test", *SIM, "-n", 2, code=2, env=env),
     ):
         assert output.count("PORTER_SIM_DEVICES") == 1 and "Traceback" not in output
+
+
+@pytest.mark.parametrize("runner", ["porter", "pytest"])
+def test_a_patch_that_cannot_be_applied_ends_the_run_even_if_caught(project, runner):
+    source = """
+        import torch
+
+        def test_catches():
+            try:
+                import colorsys
+            except Exception:
+                pass
+        """
+    generate(project, {"test_a.py": source})
+    (project.root / "runtime_patches").mkdir()
+    (project.root / "runtime_patches/broken.py").write_text(
+        '"""It fails."""\nAFTER = "colorsys"\ndef probe(): 1 / 0\ndef fix(): pass\n'
+    )
+    command = ["porter", "test"] if runner == "porter" else ["pytest", "generated"]
+    output = project.run(sys.executable, "-m", *command, *SIM, code=2)
+    assert "--porter-patches-off broken" in output
 
 
 def test_outside_generated_the_plugin_does_nothing(project):

@@ -124,7 +124,7 @@ def test_a_group_is_recorded_where_it_failed(project):
     project.porter("triage", "npu.xml", "--record", "all")
     assert (project.root / "known_failures.txt").read_text().splitlines()[1:] == [
         "test/test_a.py::T::test_a | hardware on 910B4 | skip | timeout | Timed out after N s",
-        "test/test_a.py::T::test_a | simulator | xfail | other | a reason",
+        "test/test_a.py::T::test_a | simulator | xfail | other | a reason | fails with: KeyError: N",
     ]
 
 

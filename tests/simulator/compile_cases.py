@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 import torch
 import torch.distributed as dist
+from recorded_limits import limits_met
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._inductor import config, metrics
@@ -20,7 +21,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.testing._internal import common_distributed
 
-from porter.simulator.limits import GENERATED_CODE, limits_met, not_simulated
+from porter.simulator.limits import GENERATED_CODE, not_simulated
 
 CLOSE = {"atol": 1e-3, "rtol": 1e-3}
 

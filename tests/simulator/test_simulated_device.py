@@ -27,6 +27,7 @@ pytest.main(sys.argv[1:])
 def run(tmp_path_factory):
     report = tmp_path_factory.mktemp("simulator") / "cases.xml"
     options = ["-q", "--noconftest", "-p", "no:cacheprovider", f"--junitxml={report}"]
+    options += ["-o", f"pythonpath={Path(__file__).parent}"]
     machine = {"PORTER_SIM_DEVICES": "2", "PORTER_SIM_MEMORY": "256M"}
     done = subprocess.run(
         [sys.executable, "-c", LAUNCH, *options, *FILES],

@@ -3,10 +3,11 @@ import subprocess
 import sys
 
 import pytest
+from recorded_limits import limits_met
 
 from porter.errors import PorterError
 from porter.simulator import build, machine
-from porter.simulator.limits import NotSimulated, limits_met, not_simulated
+from porter.simulator.limits import NotSimulated, not_simulated
 
 START = "from porter.simulator.start import start; start()\n"
 BUILD = "from porter.simulator import build; print(build.ensure_built())"
@@ -139,38 +140,5 @@ def test_the_error_is_known_wherever_its_text_goes():
     assert limits_met() == ["npu::npu_ffn"]
     carried = NotSimulated(f"Caught in a worker:\n{error}\nERR99999")
     assert not_simulated(str(carried)) == "npu::npu_ffn"
-    assert limits_met() == ["npu::npu_ffn"]
+    assert limits_met() == []
     assert not_simulated("AssertionError: this is not simulated annealing") is None
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("aclnnCast or aclnnCastGetWorkspaceSize not in libopapi.so, or", "aclnnCast"),
-        ("RuntimeError: Failed to find function aclprofCreateConfig", "aclprofCreateConfig"),
-        ("OSError: libatb.so: cannot open shared object file", "libatb.so"),
-        ("OSError: libmine.so: cannot open shared object file", None),
-        ("ModuleNotFoundError: No module named 'triton'", "triton"),
-        ("ModuleNotFoundError: No module named 'helpers'", None),
-    ],
-)
-def test_missing_parts_of_ascends_software_are_limits(text, expected):
-    assert not_simulated(text) == expected
-
-
-@pytest.mark.parametrize(
-    ("wanted", "fraction", "setting", "expected"),
-    [
-        ("8.00 GiB", "", "", "more than 4.00 GiB of device memory"),
-        ("8.00 GiB", "", "4G", None),
-        ("8.00 GiB", " 2.00 GiB allowed;", "", None),
-        ("63.50 GiB", "", "", None),
-    ],
-)
-def test_memory_that_a_card_would_have_had(monkeypatch, wanted, fraction, setting, expected):
-    monkeypatch.setenv("PORTER_SIM_MEMORY", setting)
-    text = (
-        f"torch.OutOfMemoryError: NPU out of memory. Tried to allocate {wanted} (NPU 0; 4.00 GiB "
-        f"total capacity; 900.00 MiB already allocated; 3.00 GiB free;{fraction} 1 GiB reserved)."
-    )
-    assert not_simulated(text) == expected

@@ -18,6 +18,14 @@ class Collected:
 
 
 @dataclass
+class ResultSoFar:
+    """Sent before a step that may hang or crash, so that the test's own error is not lost."""
+
+    result: Result
+    probing: bool  # the step is the check of the device
+
+
+@dataclass
 class Finished:
     result: Result
     poisoned: bool

@@ -38,7 +38,7 @@ class Progress:
 
     def learn(self, facts: dict[str, str]) -> None:
         if "device" not in self.run.facts:
-            self.say("\n".join(summary.facts(facts)))
+            self.say("\n".join(summary.facts(facts, verbose=self._verbosity > 0)))
         summary.merge_facts(self.run.facts, facts)
 
     def expect(self, count: int) -> None:
@@ -56,6 +56,7 @@ class Progress:
         failed = result.outcome == outcomes.FAILED
         self.say(summary.line(result), -1 if failed else 1)
         if failed:
+            self.say(f"    {result.rerun}", -1)
             self.failures.append(result)
             if len(self.failures) == self._max_failures:
                 self.stopped = f"stopped after {self._max_failures} failed"

@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from porter.errors import PorterError
-from porter.porting.status import older_than_diffs
 from porter.results.junit import NAME as RESULTS
 from porter.results.known_failures import KnownFailures
 from porter.results.outcomes import Place
@@ -15,15 +14,17 @@ from porter.runner.pool.arguments import split
 from porter.runner.pool.jobs import Shard, plan_jobs
 from porter.runner.pool.progress import INTERRUPTED, Progress
 from porter.runner.pool.scheduler import Pool
+from porter.runner.rerun import RerunCommand
 from porter.runner.session.run_context import choose_device
+from porter.runner.stale_files import require_current
 from porter.workspace import targets
 from porter.workspace.layout import Workspace
-from porter.workspace.stored_diffs import shown
 
 
 def run(
     workspace: Workspace, words: tuple[str, ...], workers: int, shard: Shard, timeout: float
 ) -> int:
+    os.environ["PORTER_WORKSPACE"] = str(workspace.root)
     typed, arguments, parsed = split(words)
     jobs = plan_jobs(workspace.generated, _files(workspace, typed, parsed), shard)
     known = None if parsed.porter_run_known else KnownFailures(workspace.root)
@@ -41,7 +42,16 @@ def run(
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, lambda *_: setattr(progress, "stopped", INTERRUPTED))
     arguments.append(f"--rootdir={workspace.root}")
-    pool = Pool(workspace.generated, arguments, timeout, known, place, progress, parsed.collectonly)
+    pool = Pool(
+        workspace.generated,
+        arguments,
+        timeout,
+        known,
+        place,
+        progress,
+        parsed.collectonly,
+        RerunCommand(place.device, parsed),
+    )
     try:
         pool.run(jobs, workers)
     except BaseException as error:
@@ -91,12 +101,7 @@ def _files(workspace: Workspace, typed: list[str], parsed: Namespace) -> dict[st
     if not files:
         wanted = " ".join(typed) or "--all"
         raise PorterError(f"there is no ported test file to run. Run `porter apply {wanted}`.")
-    if older := older_than_diffs(workspace, files):
-        mend = "porter regen" if older[1:] else f"porter apply {shown(older[0])}"
-        raise PorterError(
-            f"generated/{older[0]} is older than its diffs, so the results would be of old "
-            f"tests. Run `{mend}`."
-        )
+    require_current(workspace, files)
     return files
 
 

@@ -14,7 +14,9 @@ from porter.runner import processes
 from porter.runner.pool import devices, messages
 from porter.runner.pool.jobs import Job
 from porter.runner.pool.progress import INTERRUPTED, Progress
+from porter.runner.pool.unfinished_tests import result_of_unfinished
 from porter.runner.pool.worker_handle import Handle
+from porter.runner.rerun import RerunCommand
 
 IMPORT_SECONDS = 120  # beyond the timeout: torch, the simulator's first build, an OpInfo file
 EXIT_SECONDS = 30
@@ -31,6 +33,7 @@ class Pool:
     place: Place
     progress: Progress
     collect_only: bool
+    rerun: RerunCommand
 
     def run(self, jobs: list[Job], workers: int) -> None:
         processes.adopt_orphans()
@@ -133,6 +136,8 @@ class _Pass:
                 raise PorterError(reason)
             case messages.Facts(values):
                 self.progress.learn(values)
+            case messages.ResultSoFar():
+                worker.so_far = message
             case messages.Collected():
                 self.pool.place = message.place if message.place.chip else self.pool.place
                 worker.tests = set(message.tests)
@@ -195,14 +200,20 @@ class _Pass:
             self.progress.record(result)
 
     def _fail(self, job: Job, test: str, message: str, worker: Handle | None = None) -> None:
-        seconds, output = (worker.seconds, worker.output()) if worker else (0.0, "")
-        blank = Result(job.path, test, "", seconds=seconds, place=self.pool.place)
-        self._settle(job, self._excused(blank.failed(message, output=output)))
+        blank = Result(job.path, test, "", place=self.pool.place)
+        rerun = self.pool.rerun.of(job.path if test == AT_EXIT else blank.id)
+        blank = replace(blank, rerun=rerun)
+        result = result_of_unfinished(blank, message, worker) if worker else blank.failed(message)
+        self._settle(job, self._excused(result))
 
     def _excused(self, result: Result) -> Result:
         """Only an entry that foretells a crash or a timeout excuses one."""
-        entry = self.pool.known and self.pool.known.find(result.id, result.place)
-        if entry and (entry.action == "skip" or entry.category in ("crash", "timeout")):
+        known = self.pool.known
+        entry = known and result.outcome == outcomes.FAILED and known.find(result.id, result.place)
+        if not entry:
+            return result
+        foretold = entry.category in ("crash", "timeout") and entry.expects(result)
+        if entry.action == "skip" or foretold:
             return replace(result, outcome=outcomes.KNOWN, message=entry.explanation)
         return result
 

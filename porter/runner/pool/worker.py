@@ -8,7 +8,6 @@ import os
 import signal
 import sys
 from collections.abc import Generator
-from dataclasses import replace
 from importlib.util import decode_source
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -16,12 +15,12 @@ from typing import Any
 
 import pytest
 
-from porter.results import outcomes
+from porter.results import notes, outcomes
 from porter.results.outcomes import Result
 from porter.runner import processes
 from porter.runner.pool import devices, messages
-from porter.runner.session.hooks import SETTING
-from porter.runner.session.outcome_recorder import TRIAL, of_collection
+from porter.runner.session.hooks import COLLECTION, CONTEXT
+from porter.runner.session.outcome_recorder import RUNNING_TEST
 
 
 class Worker:
@@ -31,7 +30,6 @@ class Worker:
         self.file = file
         self.output = ""
         self.facts: dict[str, str] = {}
-        self.uncollected: list[pytest.CollectReport] = []
         self.one_card = bool(os.environ.pop(messages.ONE_CARD, ""))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -53,9 +51,9 @@ class Worker:
         yield
         return "", "", ""  # no progress letters among the tests' output
 
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if not report.passed:
-            self.uncollected.append(report)
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_porter_progress(self, result: Result, probing: bool) -> None:
+        self.channel.send(messages.ResultSoFar(result, probing))
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if (reason := str(excinfo.value)).startswith("porter: "):
@@ -85,43 +83,44 @@ class Worker:
             self.log.read()
             self.output = ""
             item = items.pop(current)
+            notes.write(notes.STARTED, current)
             item.ihook.pytest_runtest_protocol(item=item, nextitem=items.get(upcoming))
             if os.getpid() != pid:
                 os._exit(1)  # a fork that fell out of its test must not go on to the next
-            trial = item.stash[TRIAL]
-            assert trial.result is not None
+            test = item.stash[RUNNING_TEST]
+            assert test.result is not None
             self._tell_facts(session)
-            self.channel.send(messages.Finished(trial.result, trial.poisoned))
-            while trial.poisoned:
+            self.channel.send(messages.Finished(test.result, test.poisoned))
+            while test.poisoned:
                 signal.pause()  # until the pool kills this process
             current = upcoming
         return True
 
     def _tell_facts(self, session: pytest.Session) -> None:
-        if (facts := session.config.stash[SETTING].facts()) != self.facts:
+        if (facts := session.config.stash[CONTEXT].facts()) != self.facts:
             self.facts = facts
             self.channel.send(messages.Facts(facts))
 
     def _describe(self, session: pytest.Session, tests: list[str]) -> messages.Collected:
-        setting = session.config.stash[SETTING]
         output = self.log.read()
-        failures = []
-        for report in self.uncollected:
-            outcome, message = of_collection(report)
-            blank = Result(setting.path_of(self.file), report.nodeid.partition("::")[2], outcome)
-            blank = replace(blank, message=message, place=setting.place)
-            failed = outcome == outcomes.FAILED
-            failures.append(blank.failed(message, report.longreprtext, output) if failed else blank)
+        failures = [
+            each.failed(each.message, each.detail, output)
+            if each.outcome == outcomes.FAILED
+            else each
+            for each in session.config.stash[COLLECTION].uncollected
+        ]
+        place = session.config.stash[CONTEXT].place
         source = decode_source(self.file.read_bytes()) if self.one_card else ""
         mentions = devices.mentions_cards(source)
         needing = devices.needing_cards(source, tests) if mentions and tests else set()
-        return messages.Collected(tests, failures, mentions, needing, setting.place)
+        return messages.Collected(tests, failures, mentions, needing, place)
 
 
 def main() -> int:
     descriptor, log, file, *arguments = sys.argv[1:]
     del sys.argv[1:]
     processes.die_with_parent()
+    processes.become_worker()
     os.set_inheritable(int(descriptor), False)
     channel = Connection(int(descriptor))
     os.register_at_fork(after_in_child=channel.close)

@@ -12,8 +12,10 @@ from collections import deque
 from multiprocessing import Pipe
 from pathlib import Path
 
+from porter.results.notes import STARTED, Note, NoteFile
 from porter.runner import processes
 from porter.runner.pool.jobs import Job
+from porter.runner.pool.messages import ResultSoFar
 
 
 class Handle:
@@ -27,6 +29,8 @@ class Handle:
         self.scratch = tempfile.mkdtemp(prefix="porter-worker-")
         self._log = Path(self.scratch, "output")
         self._output_start = 0
+        self._notes = NoteFile(Path(self.scratch, "notes"))
+        self.so_far: ResultSoFar | None = None
         self.channel, theirs = Pipe()
         command = [sys.executable, "-u", "-m", "porter.runner.pool.worker"]
         command += [str(theirs.fileno()), str(self._log), str(file), *arguments]
@@ -50,6 +54,13 @@ class Handle:
     def begin_step(self) -> None:
         self.since = time.monotonic()
         self._output_start = self._log.stat().st_size
+        self.so_far = None
+
+    def notes(self) -> list[Note]:
+        """The notes of the present test, or of the import."""
+        found = self._notes.read_new()
+        starts = [index for index, note in enumerate(found) if note.kind == STARTED]
+        return found[max(starts, default=0) :]
 
     def give(self, test: str | None) -> None:
         if test is None:
@@ -76,6 +87,7 @@ class Handle:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(10)
         self.channel.close()
+        self._notes.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def cause_of_death(self) -> str:

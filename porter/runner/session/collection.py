@@ -1,35 +1,58 @@
-"""Collects ported files as `python X.py` would load them, and fails those that hold no test."""
+"""Collects ported files as `python X.py` would load them, and fails those that lose tests."""
 
 import sys
 import unittest
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from porter.errors import PorterError
-from porter.results import outcomes
-from porter.runner.session.run_context import Setting, refuse
-from porter.runner.session.sibling_imports import Siblings
-from porter.simulator.limits import not_simulated
+from porter.results import junit, outcomes
+from porter.results.outcomes import Result
+from porter.runner.session import failures, loaded_tests, simulator_limits
+from porter.runner.session.outcome_recorder import skip_reason
+from porter.runner.session.run_context import RunContext
+from porter.runner.session.sibling_imports import SiblingImports
+
+# The attribute of a collection report that holds its result's JUnit properties.
+PROPERTIES = "porter_properties"
 
 
 class PortedModule(pytest.Module):
     collection: "Collection"
 
+    def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
+        found = [*super().collect(), *loaded_tests.collect(self, self.obj)]
+        return [
+            _DroppedClass.from_parent(self, name=node.name) if self._is_dropped(node) else node
+            for node in found
+        ]
+
+    def _is_dropped(self, node: pytest.Item | pytest.Collector) -> bool:
+        """Whether pytest would leave this class out with only a warning."""
+        if type(node) is not pytest.Class:
+            return False
+        kind = node.obj
+        has_constructor = kind.__init__ is not object.__init__ or kind.__new__ is not object.__new__
+        tests = [n for n in dir(kind) if n.startswith("test") and callable(getattr(kind, n, None))]
+        is_mixin = bool(kind.__subclasses__())
+        return has_constructor and bool(tests) and not is_mixin and getattr(kind, "__test__", True)
+
     def _getobj(self) -> Any:
         try:
             module = self._import()
         except PorterError as error:
-            self.collection.refusal = error
+            self.collection.fatal_error = error
             raise
-        self.collection.silent[self.path] = self
+        self.collection.empty_modules[self.path] = self
         return module
 
     def _import(self) -> Any:
-        setting = self.collection.setting
-        entry = setting.known_failure(setting.path_of(self.path))
+        context = self.collection.context
+        entry = context.known_failure(context.path_of(self.path))
         if entry and entry.action == "skip":
             pytest.skip(entry.explanation, allow_module_level=True)
         self.collection.siblings.enter(self.path.parent)
@@ -50,21 +73,30 @@ class PortedModule(pytest.Module):
         self.collection.siblings.enter(self.path.parent)
 
 
+class _DroppedClass(pytest.Collector):
+    def collect(self) -> Iterable[pytest.Item]:
+        raise self.CollectError(
+            f"The tests of {self.name} cannot run, because it has a constructor and is no "
+            "TestCase. Derive it from TestCase, or set `__test__ = False` if it is a helper."
+        )
+
+
 class Collection:
-    def __init__(self, setting: Setting) -> None:
-        self.setting = setting
-        self.siblings = Siblings(setting.generated)
-        self.silent: dict[Path, PortedModule] = {}  # imported, and no test or error seen so far
-        self.refusal: PorterError | None = None
+    def __init__(self, context: RunContext) -> None:
+        self.context = context
+        self.siblings = SiblingImports(context.tests)
+        self.empty_modules: dict[Path, PortedModule] = {}  # imported, with no test or error so far
+        self.uncollected: list[Result] = []  # files and classes that failed or were skipped
+        self.fatal_error: PorterError | None = None
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        return collection_path == self.setting.root / "upstream_tests" or None
+        return collection_path == self.context.root / "upstream_tests" or None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makemodule(
         self, module_path: Path, parent: pytest.Collector
     ) -> PortedModule | None:
-        if not module_path.is_relative_to(self.setting.generated):
+        if not module_path.is_relative_to(self.context.tests):
             return None
         module = PortedModule.from_parent(parent, path=module_path)
         module.collection = self
@@ -75,33 +107,51 @@ class Collection:
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
-        if self.refusal:
-            refuse(self.refusal)
-        if not report.passed:
-            self.silent.pop(collector.path, None)
-            if collector.getparent(PortedModule):
-                self._explain(collector, report)
+        if self.fatal_error:
+            self.context.stop_run(self.fatal_error)
+        if not report.passed and collector.getparent(PortedModule):
+            self.empty_modules.pop(collector.path, None)
+            self._record(collector, report)
+        self.context.new_notes()
         return report
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self.silent.pop(item.path, None)
+        self.empty_modules.pop(item.path, None)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, session: pytest.Session) -> None:
-        for module in self.silent.values():
+        for module in self.empty_modules.values():
             text = f"{outcomes.NO_TESTS}. Run `porter check` to look for a CUDA guard around them."
             report = pytest.CollectReport(module.nodeid, "failed", text, [])
-            self._explain(module, report)
+            self._record(module, report)
             session.ihook.pytest_collectreport(report=report)
 
-    def _explain(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
-        """Give a file that did not load the same excuses that a test may have."""
-        if not report.failed:
-            return
-        reason = None
-        if limit := not_simulated(report.longreprtext):
+    def _record(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
+        result = self._result(self.context.blank_result(collector), report)
+        if result.outcome == outcomes.FAILED:
+            report.sections.append(("Run it again", result.rerun))
+        elif report.failed:
+            report.outcome, report.longrepr = "skipped", (str(collector.path), 1, result.message)
+        vars(report)[PROPERTIES] = junit.properties(result)
+        self.uncollected.append(result)
+
+    def _result(self, blank: Result, report: pytest.CollectReport) -> Result:
+        """A file that does not load has the same excuses as a test."""
+        if report.skipped:
+            entry, reason = self.context.known_failure(blank.id), skip_reason(report)
+            known = entry is not None and entry.action == "skip"
+            outcome = outcomes.KNOWN if known else outcomes.of_skip(reason)
+            return replace(blank, outcome=outcome, message=reason)
+        excinfo = getattr(getattr(report, "call", None), "excinfo", None)
+        error = excinfo.value if excinfo else None
+        if isinstance(error, pytest.Collector.CollectError):
+            error = error.__cause__
+        message = outcomes.last_error(report.longreprtext)
+        failure = failures.describe(blank, message, error, self.context.tests, in_teardown=False)
+        met = self.context.new_notes()
+        if error and (limit := simulator_limits.explaining(met, error, "", "")):
             reason = f"{outcomes.NOT_SIMULATED_REASON}: {limit}"
-        elif entry := self.setting.known_failure(self.setting.id_of(collector)):
-            reason = entry.explanation
-        if reason:
-            report.outcome, report.longrepr = "skipped", (str(collector.path), 1, reason)
+            return replace(failure, outcome=outcomes.NOT_SIMULATED, message=reason)
+        if entry := self.context.expecting(failure):
+            return replace(failure, outcome=outcomes.KNOWN, message=entry.explanation)
+        return failure

@@ -1,5 +1,6 @@
-"""A pytest session of ported tests: its header, closing summary and JUnit properties."""
+"""Sets up a pytest session of ported tests, and writes its header, summary and JUnit properties."""
 
+import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,69 +12,105 @@ from _pytest.junitxml import xml_key
 
 from porter.errors import PorterError
 from porter.results import junit, outcomes, summary
-from porter.runner.session.child_activity import Notes
-from porter.runner.session.collection import Collection
-from porter.runner.session.outcome_recorder import Judge, of_collection
-from porter.runner.session.run_context import Setting, await_torch, choose_device
+from porter.results.outcomes import Result
+from porter.runner import processes
+from porter.runner.session import collection
+from porter.runner.session.exit_guard import ExitGuard
+from porter.runner.session.outcome_recorder import OutcomeRecorder
+from porter.runner.session.run_context import RunContext, await_torch, choose_device
 
-SETTING = pytest.StashKey[Setting]()
+CONTEXT = pytest.StashKey[RunContext]()
+COLLECTION = pytest.StashKey[collection.Collection]()
+
+
+class ProgressHook:
+    @pytest.hookspec
+    def pytest_porter_progress(self, result: Result, probing: bool) -> None:
+        """The result of the running test so far, before a step that may hang or crash."""
 
 
 @contextmanager
-def _one_message() -> Iterator[None]:
+def _as_usage_error() -> Iterator[None]:
     try:
         yield
     except PorterError as error:
         raise pytest.UsageError(f"porter: {error}") from None
 
 
-def prepare(options: Namespace) -> None:
-    """What must be done before any conftest.py can import torch."""
-    with _one_message():
+def prepare(options: Namespace, root: Path) -> None:
+    """Do what must be done before any conftest.py can import torch."""
+    os.environ["PORTER_WORKSPACE"] = str(root)
+    with _as_usage_error():
         choose_device(options)
-    await_torch()
+    await_torch(root / "generated")
 
 
-def take_charge(config: pytest.Config, root: Path) -> None:
-    prepare(config.option)
-    with _one_message():
-        setting = config.stash[SETTING] = Setting(root, config.option)
+def configure(config: pytest.Config, root: Path) -> None:
+    prepare(config.option, root)
+    with _as_usage_error():
+        if not (processes.is_worker() or hasattr(config, "workerinput")):
+            _require_current(root, config.args)
+        context = config.stash[CONTEXT] = RunContext(root, config)
     config.option.continue_on_collection_errors = True
     if config.option.tbstyle == "auto":
         # pytest's own style parses whole source files, and prints tensors from a broken device.
         config.option.tbstyle = "native"
     config.addinivalue_line("markers", "serial: upstream runs this test alone")
-    notes = Notes()
-    config.add_cleanup(notes.close)
-    for plugin in (Collection(setting), Judge(setting, notes), Reporting(config, setting)):
+    config.pluginmanager.add_hookspecs(ProgressHook)
+    config.stash[COLLECTION] = collection.Collection(context)
+    plugins = [config.stash[COLLECTION], OutcomeRecorder(context), Reporting(config, context)]
+    if not processes.is_worker():  # the pool sees how a worker ends
+        plugins.append(ExitGuard())
+    for plugin in plugins:
         config.pluginmanager.register(plugin, f"porter-{type(plugin).__name__.lower()}")
+
+
+def _require_current(root: Path, arguments: list[str]) -> None:
+    from porter.runner.stale_files import require_current
+    from porter.workspace.layout import Workspace
+
+    workspace = Workspace(root)
+    named = [os.path.abspath(argument.partition("::")[0]) for argument in arguments]
+    starts = tuple(f"{path}/" for path in named)
+    files = workspace.generated_files
+    require_current(
+        workspace, [f for f in files if f"{workspace.generated}/{f}/".startswith(starts)]
+    )
 
 
 class Reporting:
     """Works from reports alone, so that it also works in xdist's controller."""
 
-    def __init__(self, config: pytest.Config, setting: Setting) -> None:
+    def __init__(self, config: pytest.Config, context: RunContext) -> None:
         self.config = config
-        self.setting = setting
+        self.context = context
         self.outcomes: dict[str, str] = {}
         self.facts: dict[str, str] = {}
 
     def pytest_report_header(self) -> list[str]:
-        with _one_message():
-            self.setting.start()
-        return [f"porter {line}" for line in summary.facts(self.setting.facts())]
+        try:
+            self.context.start()
+        except PorterError as error:
+            self.context.stop_run(error)
+        return [f"porter {line}" for line in self._fact_lines(self.context.facts())]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
-        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
         is_subtest = hasattr(report, "context")
-        if reason.startswith(outcomes.NOT_SIMULATED_REASON) and not is_subtest:
+        if hasattr(report, "not_simulated") and not is_subtest:
             return "not simulated", "n", "NOT SIMULATED"
         return None
 
+    @pytest.hookimpl(trylast=True)
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if not report.passed:
-            self.outcomes[report.nodeid] = of_collection(report)[0]
+        if report.passed:
+            return
+        properties = dict(getattr(report, collection.PROPERTIES, ()))
+        usual = outcomes.FAILED if report.failed else outcomes.SKIPPED
+        self.outcomes[report.nodeid] = properties.get(junit.PREFIX + "outcome", usual)
+        if xml := self.config.stash.get(xml_key, None):
+            for name, value in properties.items():
+                xml.node_reporter(report).add_property(name, value)  # type: ignore[arg-type]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if outcome := dict(report.user_properties).get(junit.PREFIX + "outcome"):
@@ -83,11 +120,14 @@ class Reporting:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        summary.merge_facts(self.facts, getattr(node, "workeroutput", {}).get("porter", {}))
+        output = getattr(node, "workeroutput", {})
+        summary.merge_facts(self.facts, output.get("porter", {}))
+        if stop := output.get("porter-stop"):
+            pytest.exit(f"porter: {stop[0]}", stop[1])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        self.facts = self.facts or self.setting.facts()
+        self.facts = self.facts or self.context.facts()
         getattr(self.config, "workeroutput", {})["porter"] = self.facts
         if xml := self.config.stash.get(xml_key, None):
             for name, value in self.facts.items():
@@ -96,5 +136,8 @@ class Reporting:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("porter")
         tally = summary.counts(self.outcomes.values()) if self.outcomes else []
-        for line in summary.facts(self.facts) + tally:
+        for line in self._fact_lines(self.facts) + tally:
             terminalreporter.line(line)
+
+    def _fact_lines(self, facts: dict[str, str]) -> list[str]:
+        return summary.facts(facts, verbose=self.config.option.verbose > 0)

@@ -1,9 +1,10 @@
-"""The setting in which ported tests run in this process: workspace, device and known failures."""
+"""What the tests of this process run with: their folder, the device and the known failures."""
 
 import os
 import sys
+import tempfile
 from argparse import Namespace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NoReturn
 from unittest import mock
@@ -11,18 +12,20 @@ from unittest import mock
 import pytest
 
 from porter.errors import PorterError
+from porter.results import notes
 from porter.results.known_failures import Entry, KnownFailures
-from porter.results.outcomes import Place
-from porter.runner.session import device_activity
-from porter.runtime import children, device, layer
+from porter.results.notes import Note, NoteFile
+from porter.results.outcomes import Place, Result
+from porter.runner import processes
+from porter.runner.rerun import RerunCommand
+from porter.runner.session import device_health, simulator_limits
+from porter.runtime import activity, children, device, layer
 from porter.runtime.import_hooks import after_import
 
 _HARNESS = "torch.testing._internal.common_utils"
-
-
-def refuse(error: PorterError) -> NoReturn:
-    """End the run: a fault in the installation is no failure of the file that met it first."""
-    pytest.exit(f"porter: {error}", pytest.ExitCode.USAGE_ERROR)
+# With these, PyTorch's tests take the machine for one of PyTorch's or Meta's own. They then leave
+# tests out, or turn skips into passes.
+_CI_VARIABLES = ("CI", "SANDCASTLE", "TW_JOB_USER")
 
 
 def choose_device(options: Namespace) -> str:
@@ -36,36 +39,55 @@ def choose_device(options: Namespace) -> str:
 
 
 @cache
-def await_torch() -> None:
+def await_torch(tests: Path) -> None:
     """Bring up the layer when torch is first imported, so a file can set variables before that."""
+    for name in _CI_VARIABLES:
+        os.environ.pop(name, None)
+    # The harness's hint names a file in upstream's tree. porter prints a command of its own.
+    os.environ.setdefault("PYTORCH_PRINT_REPRO_ON_FAILURE", "0")
     children.take_over()
     after_import(_HARNESS, _set_harness_defaults)
-    after_import(device_activity.STREAMS, device_activity.count_handles)
-    after_import(device_activity.GRAPHS, device_activity.track_captures)
+    after_import(activity.STREAMS, partial(activity.count_handles, f"{tests}{os.sep}"))
+    after_import(device_health.GRAPHS, device_health.track_captures)
 
 
 def _set_harness_defaults() -> None:
     """As upstream's conftest.py does: the JIT tests read GRAPH_EXECUTOR while they are imported."""
-    with mock.patch.object(sys, "argv", sys.argv[:1]):
-        sys.modules[_HARNESS].parse_cmd_line_args()
+    # An older harness has no such function, and reads the command line while it is imported.
+    if parse := getattr(sys.modules[_HARNESS], "parse_cmd_line_args", None):
+        with mock.patch.object(sys, "argv", sys.argv[:1]):
+            parse()
 
 
-class Setting:
-    def __init__(self, root: Path, options: Namespace) -> None:
+class RunContext:
+    def __init__(self, root: Path, config: pytest.Config) -> None:
         self.root = root
-        self.generated = root / "generated"
-        self.device = choose_device(options)
-        self._known = None if options.porter_run_known else KnownFailures(root)
+        self.tests = root / "generated"  # the folder from which test ids are counted
+        self.device = choose_device(config.option)
+        self._config = config
+        self._known = None if config.option.porter_run_known else KnownFailures(root)
+        self._rerun = RerunCommand(self.device, config.option)
         self._chip = ""
         self._described = "simulated NPU" if self.device == "sim" else "NPU"
+        self._notes = NoteFile(self._scratch_folder() / "notes")
+        self._notes.receive_notes()
+        config.add_cleanup(self._notes.close)
+
+    def _scratch_folder(self) -> Path:
+        if processes.is_worker():  # the pool reads the notes too, and removes them
+            return Path(os.environ[processes.SCRATCH])
+        folder = tempfile.TemporaryDirectory(prefix="porter-notes-")
+        self._config.add_cleanup(folder.cleanup)
+        return Path(folder.name)
 
     def path_of(self, file: Path) -> str:
-        return file.relative_to(self.generated).as_posix()
+        return file.relative_to(self.tests).as_posix()
 
-    def id_of(self, node: pytest.Item | pytest.Collector) -> str:
-        """The id that known failures and results use. pytest's own depends on its rootdir."""
-        _, separator, test = node.nodeid.partition("::")
-        return self.path_of(node.path) + separator + test
+    def blank_result(self, node: pytest.Item | pytest.Collector) -> Result:
+        """Its id is the one that known failures use. pytest's own depends on its rootdir."""
+        file, test = self.path_of(node.path), node.nodeid.partition("::")[2]
+        rerun = self._rerun.of(f"{file}::{test}" if test else file)
+        return Result(file, test, "", place=self.place, rerun=rerun)
 
     def start(self) -> None:
         """Learn about the device once, before any test can put a mock in the way."""
@@ -76,7 +98,7 @@ class Setting:
 
     @property
     def place(self) -> Place:
-        if layer.states():  # it is up
+        if layer.states():  # the layer is up
             self.start()
         return Place(self.device, self._chip)
 
@@ -87,12 +109,37 @@ class Setting:
             self.start()
         return self._known.find(test_id, self.place)
 
+    def expecting(self, failure: Result) -> Entry | None:
+        return self._known.expecting(failure) if self._known else None
+
+    def new_notes(self) -> list[Note]:
+        """The notes since the last call. This ends the run if a runtime patch has failed."""
+        found = list(dict.fromkeys(self._notes.read_new()))
+        fatal = next((note.what for note in found if note.kind == notes.FATAL), None)
+        try:
+            layer.raise_failure()
+        except PorterError as error:
+            self._exit(str(error), 2 if fatal else pytest.ExitCode.USAGE_ERROR)
+        if fatal:
+            self._exit(fatal, 2)
+        if self.device != "sim":
+            return [note for note in found if note.kind not in simulator_limits.KINDS]
+        return found
+
+    def stop_run(self, error: PorterError) -> NoReturn:
+        """A fault in the installation is not a failure of the file that met it first."""
+        self.new_notes()
+        self._exit(str(error), pytest.ExitCode.USAGE_ERROR)
+
+    def _exit(self, reason: str, code: int) -> NoReturn:
+        getattr(self._config, "workeroutput", {})["porter-stop"] = reason, int(code)  # xdist
+        pytest.exit(f"porter: {reason}", code)
+
     def facts(self) -> dict[str, str]:
-        chip = self.place.chip
+        broken = layer.State.BROKEN in layer.states().values()
+        chip = self._chip if broken else self.place.chip
         facts = {"device": f"{self._described}, {chip}" if chip else self._described}
         facts["patches-in-force"] = ", ".join(layer.in_force()) or "none"
-        titles = {layer.State.OFF: "patches-off", layer.State.BROKEN: "patches-not-applicable"}
-        for wanted, title in titles.items():
-            if names := [name for name, state in layer.states().items() if state is wanted]:
-                facts[title] = ", ".join(names)
+        if off := sorted(layer.turned_off()):
+            facts["patches-off"] = ", ".join(off)
         return facts

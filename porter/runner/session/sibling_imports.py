@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 
-class Siblings:
+class SiblingImports:
     """Keeps modules of the same name apart: only the current folder's is in `sys.modules`.
 
     The others are put back when their turn comes, because pickle finds classes by module name.

@@ -1,6 +1,7 @@
 // Devices, contexts, versions, settings and errors.
 #include <acl/acl_op_compiler.h>
 #include <acl/acl_prof.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,9 +21,6 @@ constexpr char kDriverVersion[] = "26.0.0";
 thread_local int thread_device = -1;
 thread_local std::string recent_error;
 int default_device = -1;
-
-std::mutex limits_mutex;
-auto& limits = *new std::vector<std::string>;
 
 auto& compile_options = *new std::map<aclCompileOpt, std::string>{{ACL_OP_JIT_COMPILE, "disable"}};
 auto& system_options = *new std::map<aclSysParamOpt, int64_t>;
@@ -56,9 +54,22 @@ State& state() {
   return *instance;
 }
 
+void record_limit(const std::string& kind, const std::string& what, const std::string& sign) {
+  const char* path = getenv("PORTER_TEST_NOTES");
+  const int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+  if (file < 0) return;
+  const auto line = kind + "\t" + std::to_string(getpid()) + "\t" + what + "\t" + sign + "\n";
+  [[maybe_unused]] const auto written = write(file, line.data(), line.size());
+  close(file);
+}
+
+std::string gap(const std::string& what) {
+  record_limit("gap", what, wording(what));
+  return wording(what);
+}
+
 std::string not_simulated(const std::string& what) {
-  std::lock_guard lock(limits_mutex);
-  if (std::find(limits.begin(), limits.end(), what) == limits.end()) limits.push_back(what);
+  record_limit("refused", what, wording(what));
   return wording(what);
 }
 
@@ -94,14 +105,6 @@ void porter_configure(int cards, const char* chip, size_t memory) {
   // A forked data loader asks whether memory is pinned, whatever other threads were doing.
   const auto unlock = [] { state().mutex.unlock(); };
   pthread_atfork([] { state().mutex.lock(); }, unlock, unlock);
-}
-
-const char* porter_drain_limits() {
-  thread_local std::string text;
-  std::lock_guard lock(limits_mutex);
-  text.clear();
-  for (const auto& limit : std::exchange(limits, {})) text += limit + "\n";
-  return text.c_str();
 }
 
 void porter_set_error(const char* message) { recent_error = message; }

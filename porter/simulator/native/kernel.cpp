@@ -48,9 +48,9 @@ void explain(const OperatorHandle& op, c10::Error& error) {
     const std::string what = name + " on " + std::string(dtype);
     // Most such gaps are the op's own rule, which a test may rightly expect. Half precision is not.
     const bool is_half = dtype.ends_with("Half") || dtype == "BFloat16";
-    error.add_context(is_half ? not_simulated(what) : wording(what));
+    error.add_context(is_half ? not_simulated(what) : gap(what));
   } else if (says("CPU") && (says("not support") || says("not implemented"))) {
-    error.add_context(wording(name + " with these arguments"));
+    error.add_context(gap(name + " with these arguments"));
   }
 }
 

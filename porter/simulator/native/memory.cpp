@@ -46,7 +46,15 @@ aclError invalid(const std::string& message) { return fail(ACL_ERROR_RT_PARAM_IN
 aclError charge(int device, size_t size) {
   if (device < 0) return ACL_SUCCESS;
   size_t& used = devices()[device].used;
-  if (size > state().capacity - used) return out_of_memory(size);
+  if (size > state().capacity - used) {
+    // A real device has 64 GiB. A size that the user chose is no limit of the simulator.
+    const char* chosen = getenv("PORTER_SIM_MEMORY");
+    if (!(chosen && *chosen) && used + size <= size_t(64) << 30) {
+      const auto capacity = std::to_string(state().capacity >> 20);
+      record_limit("gap", "more than " + capacity + " MiB of device memory", "NPU out of memory");
+    }
+    return out_of_memory(size);
+  }
   used += size;
   return ACL_SUCCESS;
 }

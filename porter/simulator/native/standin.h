@@ -16,8 +16,11 @@ inline std::string wording(const std::string& what) {
   return "Not simulated by porter: `" + what + "`. It needs a real NPU.";
 }
 
-// Notes that a limit was met, which counts even if the error is caught, and returns its wording.
+// Appends a note as results/notes.py does. limits.py explains the kinds.
+void record_limit(const std::string& kind, const std::string& what, const std::string& sign);
+// Each records a limit and returns its wording. A refusal counts even if the error is caught.
 std::string not_simulated(const std::string& what);
+std::string gap(const std::string& what);
 
 bool any_capture();
 bool is_capturing(aclrtStream stream);
@@ -32,8 +35,6 @@ bool is_allocated(const void* address, size_t size);
 
 extern "C" {
 void porter_configure(int cards, const char* chip, size_t memory);
-// The limits met since the last call, one to a line.
-const char* porter_drain_limits();
 // Sets what aclGetRecentErrMsg returns next.
 void porter_set_error(const char* message);
 aclError porter_refuse(const char* what);

@@ -6,10 +6,11 @@ import numpy
 import pytest
 import torch
 import torch_npu
+from recorded_limits import limits_met
 from torch import nn
 from torch.testing import assert_close
 
-from porter.simulator.limits import NotSimulated, limits_met, not_simulated
+from porter.simulator.limits import NotSimulated, not_simulated
 
 
 def test_the_real_wheel_runs():

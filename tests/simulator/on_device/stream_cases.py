@@ -3,10 +3,11 @@ import ctypes
 
 import pytest
 import torch
+from recorded_limits import limits_met
 from torch import nn
 from torch.testing import assert_close
 
-from porter.simulator.limits import SLEEP, limits_met
+from porter.simulator.limits import SLEEP
 
 AN_HOUR = 3600 * 10**9  # in cycles
 

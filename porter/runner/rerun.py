@@ -1,0 +1,27 @@
+"""The command that runs one test again in the same way."""
+
+import os
+import shlex
+from argparse import Namespace
+
+# Settings that change what a test does.
+_VARIABLES = ("PORTER_SIM_", "PYTORCH_TEST")
+
+
+class RerunCommand:
+    """Make this before any test can change the environment."""
+
+    def __init__(self, device: str, options: Namespace) -> None:
+        self._settings = [
+            f"{name}={shlex.quote(value)}"
+            for name, value in sorted(os.environ.items())
+            if name.startswith(_VARIABLES)
+        ]
+        self._options = ["--porter-device", device]
+        if patches_off := os.environ.get("PORTER_PATCHES_OFF"):
+            self._options += ["--porter-patches-off", patches_off]
+        if options.porter_run_known:
+            self._options.append("--porter-run-known")
+
+    def of(self, test_id: str) -> str:
+        return " ".join([*self._settings, shlex.join(["porter", "test", test_id, *self._options])])

@@ -1,0 +1,81 @@
+"""Turns an exception into a failed result: its traceback, where it is, and its signature."""
+
+import itertools
+import linecache
+import os
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+
+import pytest
+
+from porter.results import signatures
+from porter.results.outcomes import Result
+
+_RUNNER_MODULES = ("_pytest", "pluggy", "porter.runner")
+
+
+def describe(
+    blank: Result, message: str, error: BaseException | None, folder: Path, *, in_teardown: bool
+) -> Result:
+    """`folder` is the one from which test ids are counted."""
+    text = location = statement = raised_in = ""
+    if error is not None:
+        text = "".join(traceback.format_exception(type(error), error, _without_runner(error)))
+        # The harness wraps the errors of operator tests. The innermost is the one to show.
+        frames = [frame for each in _causes(error) for frame in _frames(each)]
+        own = [(file, line) for file, line, _ in frames if Path(file).is_relative_to(folder)]
+        if own:
+            file, line = own[-1]
+            location = f"{Path(file).relative_to(folder).as_posix()}:{line}"
+            statement = statement_at(file, line)
+        if frames:
+            file, line, function = frames[-1]
+            short = file.removeprefix(f"{folder}{os.sep}").rpartition(f"-packages{os.sep}")[2]
+            raised_in = f"{short}:{line} in {function}"
+    signature = signatures.of_failure(message, text, statement, in_teardown=in_teardown)
+    return replace(
+        blank.failed(message, text),
+        location=location,
+        statement=statement,
+        raised_in=raised_in,
+        signatures=(signature,),
+    )
+
+
+def statement_at(file: str, line: int) -> str:
+    """The code at this line, and at the following ones until its brackets close."""
+    text = ""
+    for number in range(line, line + 20):
+        text += linecache.getline(file, number)
+        if sum(map(text.count, "([{")) <= sum(map(text.count, ")]}")):
+            break
+    return " ".join(text.split())
+
+
+def message_of(report: pytest.TestReport) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return crash.message if crash else report.longreprtext
+
+
+def _without_runner(error: BaseException) -> TracebackType | None:
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_globals.get("__name__", "").startswith(_RUNNER_MODULES):
+        entry = entry.tb_next
+    return entry
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    def chain(each: BaseException | None) -> Iterator[BaseException]:
+        while each is not None:
+            yield each
+            each = each.__cause__
+
+    return itertools.islice(chain(error), 50)  # a chain can be a circle
+
+
+def _frames(error: BaseException) -> Iterator[tuple[str, int, str]]:
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        yield frame.f_code.co_filename, line or 0, frame.f_code.co_name

@@ -1,0 +1,74 @@
+"""Refuses to run ported files that are older than the pin, upstream or their diffs."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from pathlib import PurePath
+
+from porter.errors import PorterError
+from porter.patching.edits import blob_id
+from porter.workspace.dependencies import with_needs
+from porter.workspace.layout import Workspace
+from porter.workspace.ledger import Ledger, is_blob
+from porter.workspace.stored_diffs import recall, shown
+from porter.workspace.upstream import require_synced
+
+_IMPORT_LINE = re.compile(rb"^[ \t]*(?:from|import) .*", re.MULTILINE)
+
+
+def require_current(workspace: Workspace, test_files: Iterable[str]) -> None:
+    """Check these files and their helpers. Unsaved edits on top of a current file are fine."""
+    ledger = Ledger(workspace)
+    if not ledger.records:
+        return  # generated/ was copied here, and there is nothing to compare it with
+    require_synced(workspace)
+    paths = with_needs(workspace, test_files)
+    paths |= _other_helpers(workspace, ledger, paths)
+    problems = [found for path in sorted(paths) if (found := _problem(workspace, ledger, path))]
+    if problems:
+        path, cause, verb = problems[0]
+        raise PorterError(
+            f"generated/{path} {cause}, so the results would be those of old tests. "
+            f"Run `{_command(verb, [path for path, _, _ in problems])}`."
+        )
+
+
+def _other_helpers(workspace: Workspace, ledger: Ledger, paths: set[str]) -> set[str]:
+    """Modules in other folders that these files name. A test can put any folder on `sys.path`."""
+    others = {path for path in ledger.records.keys() - paths if path.endswith(".py")}
+    texts = (workspace.read(workspace.generated, path) or b"" for path in paths if others)
+    lines = (line for text in texts if b"sys.path" in text for line in _IMPORT_LINE.findall(text))
+    names = {os.fsdecode(word) for line in lines for word in re.findall(rb"\w+", line)}
+    return {path for path in others if PurePath(path).stem in names}
+
+
+def _problem(workspace: Workspace, ledger: Ledger, path: str) -> tuple[str, str, str] | None:
+    """The path, what is wrong with it, and the command that fixes it."""
+    record = ledger.records.get(path)
+    found = workspace.read(workspace.generated, path)
+    if record is None:
+        missing = found is None and workspace.has_diffs(path)
+        return (path, "is missing", "apply") if missing else None
+    if ledger.in_conflict(path):
+        return None  # the user is resolving it, and markers that are left fail loudly
+    stored = recall(workspace, path)
+    if not stored.current:
+        return path, "was ported from another upstream file", "regen"
+    wanted = blob_id(stored.final)
+    if record.written == wanted or (found is not None and is_blob(found, wanted) is not None):
+        return None
+    if not workspace.has_diffs(path):
+        return path, "is older than upstream or its diffs", "regen"
+    return (
+        path,
+        "is older than its diffs",
+        "save" if ledger.unsaved(path, found, wanted) else "apply",
+    )
+
+
+def _command(verb: str, paths: Collection[str]) -> str:
+    if verb == "save":
+        return f"porter save {shown(next(iter(paths)))} --reason TEXT"
+    if len(paths) > 5:
+        return "porter regen"
+    return f"porter {verb if len(paths) == 1 else 'regen'} {' '.join(map(shown, paths))}"

@@ -1,0 +1,266 @@
+"""Ways in which a run could hide a failure. These files never import torch, so they are quick."""
+
+import os
+import sys
+
+import pytest
+from runner_kit import by_name, generate, outcomes
+
+SIM = ("--porter-device", "sim")
+PASSED = "passed-off-device"
+
+LIMITS = """
+    import subprocess, sys, time, unittest
+    from porter.simulator import limits
+
+    def refuse():
+        raise limits.NotSimulated("some_op")
+
+    def in_child(code):
+        code = "from porter.simulator.limits import *;" + code
+        return subprocess.run([sys.executable, "-c", code])
+
+    class TestLimits(unittest.TestCase):
+        def test_limit_raised(self): refuse()
+        def test_limit_expected(self): self.assertRaises(RuntimeError, refuse)
+        def test_limit_other_words(self): self.assertRaisesRegex(RuntimeError, "shape", refuse)
+        def test_limit_in_child(self): in_child("raise NotSimulated('x')").check_returncode()
+
+        def test_limit_wrapped(self):
+            try:
+                refuse()
+            except RuntimeError:
+                raise OSError("it did not work")
+
+        def test_limit_gap(self):
+            limits.gap("some_op", "no kernel for Int")
+            raise RuntimeError("there is no kernel for Int")
+
+        def test_limit_generated_code(self):
+            limits.note(limits.GENERATED_CODE)
+            code = "a loop"
+            self.assertIn("triton", code)
+
+        def test_limit_then_hang(self):
+            in_child("raise NotSimulated('x')")
+            time.sleep(600)
+
+        def test_bug_hang(self): time.sleep(600)
+
+        def test_bug_quotes_the_words(self):
+            raise RuntimeError("Not simulated by porter: `x`. It needs a real NPU.")
+
+        def test_bug_in_a_handler(self):
+            try:
+                refuse()
+            except RuntimeError:
+                self.assertEqual(1, 2)
+
+        def test_bug_after_a_refusal(self):
+            self.assertRaises(RuntimeError, refuse)
+            self.assertEqual(1, 2)
+
+        def test_bug_after_a_child(self):
+            in_child("NotSimulated('x')")
+            self.assertEqual(1, 2)
+
+        def test_bug_after_a_gap(self):
+            limits.gap("some_op", "no kernel for Int")
+            print("no kernel for Int")
+            self.assertEqual(1, 2)
+
+        def test_bug_after_sleep(self):
+            limits.note(limits.SLEEP)
+            self.assertEqual(1, 2)
+
+        def test_bug_after_generated_code(self):
+            limits.note(limits.GENERATED_CODE)
+            self.assertEqual(1, 2)
+
+        def test_skip_says_known(self): self.skipTest("known failure (other): or so it says")
+        def test_skip_says_limit(self): self.skipTest("not simulated: or so it says")
+    """
+
+
+def test_only_a_recorded_limit_that_explains_the_failure_excuses_it(project):
+    generate(project, {"test_limits.py": LIMITS})
+    project.porter("test", *SIM, "--timeout", 4, code=1)
+    expected = {"limit": "not-simulated", "bug": "failed", "skip": "skipped"}
+    found = outcomes(project)
+    assert found == {name: expected[name.split("_")[1]] for name in found} and len(found) == 18
+    assert "does not explain this: some_op" in by_name(project)["test_bug_after_a_refusal"].detail
+
+
+def test_nothing_is_beyond_the_simulator_on_hardware(project, tmp_path):
+    (tmp_path / "libascendcl.so").touch()
+    files = {"test_limits.py": LIMITS, "test_import.py": "import triton_that_is_missing"}
+    generate(project, files)
+    env = {**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}
+    project.porter("test", "--porter-device", "npu", "-k", "not hang", code=1, env=env)
+    found = outcomes(project)
+    assert found["test_limit_raised"] == found["test_limit_in_child"] == "failed"
+    assert "not-simulated" not in found.values()
+
+
+XFAILS = """
+    import unittest
+
+    class TestA(unittest.TestCase):
+        def test_error(self): raise RuntimeError("no kernel for 3 dimensions")
+
+        def test_assertion(self):
+            self.assertTrue(1 == 1)
+            self.assertTrue(2 == 3)
+
+        def test_subtests(self):
+            for error in (KeyError, OSError):
+                with self.subTest():
+                    raise error
+
+    class TestB(unittest.TestCase):
+        def test_last(self): raise RuntimeError("no kernel")
+
+        @classmethod
+        def tearDownClass(cls): pass
+    """
+
+
+def test_an_xfail_holds_only_for_the_failure_that_was_recorded(project):
+    generate(project, {"test_a.py": XFAILS})
+    project.porter("test", *SIM, code=1)
+    project.porter("triage", "--record", "all", "--reason", "a reason")
+    generate(project, {"test_a.py": "\n    # moved down\n" + XFAILS.replace("for 3", "for 4")})
+    project.porter("test", *SIM)
+    assert list(outcomes(project).values()) == ["known-failure"] * 4
+
+    changed = XFAILS.replace("no kernel for", "out of memory in").replace("1 == 1", "1 == 0")
+    changed = changed.replace("OSError", "ValueError").replace("(cls): pass", "(cls): typo")
+    generate(project, {"test_a.py": changed})
+    output = project.pytest("generated", "-q", *SIM, "--junitxml=r.xml", code=1)
+    assert list(outcomes(project, "r.xml").values()) == ["failed"] * 4
+    assert "its known failure is another one" in output
+
+
+def test_an_xfail_that_names_no_error_holds_for_its_kind_of_failure(project):
+    cases = {
+        "held_dtype": ("dtype | no float64", "raise RuntimeError('aclnnAdd failed')"),
+        "held_default": ("other | KeyError: N", "raise KeyError(1)"),
+        "held_other": ("other | flaky", "raise OSError"),
+        "held_port": ("port | a helper", "import missing_helper"),
+        "held_typed": ("dtype | why | fails with: OSError", "raise OSError('a b')"),
+        "failed_default": ("other | KeyError: N", "raise OSError"),
+        "failed_typo": ("other | flaky", "typo"),
+        "failed_kind": ("value-mismatch | off by 1e-3", "raise RuntimeError('out of memory')"),
+    }
+    source = "".join(f"def test_{name}(): {code}\n" for name, (_, code) in cases.items())
+    generate(project, {"test_a.py": source})
+    lines = [f"*::test_{name} | everywhere | xfail | {rest}" for name, (rest, _) in cases.items()]
+    (project.root / "known_failures.txt").write_text("\n".join(lines))
+    project.porter("test", *SIM, code=1)
+    assert outcomes(project) == {
+        f"test_{name}": "known-failure" if name.startswith("held") else "failed" for name in cases
+    }
+
+
+def test_no_test_is_dropped(project):
+    source = '''
+        import doctest, os, unittest
+
+        def double(n):
+            """
+            >>> double(2)
+            5
+            """
+            return 2 * n
+
+        class TestSize(unittest.TestCase):
+            def __init__(self, name, size=1):
+                super().__init__(name)
+                self.size = size
+
+            def test_small(self): self.assertLess(self.size, 5)
+
+        class TestWithConstructor:
+            def __init__(self): pass
+            def test_lost(self): pass
+
+        class TestHelper:
+            def __init__(self, size): pass
+
+        if not os.environ.get("CI"):
+            def test_outside_ci(): pass
+
+        def load_tests(loader, tests, pattern):
+            tests.addTests([TestSize("test_small", 2), TestSize("test_small", 9)])
+            tests.addTests(doctest.DocTestSuite(__name__))
+            return tests
+        '''
+    generate(project, {"test_a.py": source})
+    project.porter("test", *SIM, code=1, env={**os.environ, "CI": "true"})
+    assert outcomes(project) == {
+        "test_small": PASSED,
+        "test_outside_ci": PASSED,
+        "TestWithConstructor": "failed",
+        "load_tests[TestSize.test_small]": PASSED,
+        "load_tests[TestSize.test_small-2]": "failed",
+        "load_tests[double]": "failed",
+    }
+
+
+@pytest.mark.parametrize(
+    "code", ["os._exit(0)", "ctypes.CDLL(None).exit(0)", "atexit.register(os._exit, 0); 1 / 0"]
+)
+def test_a_test_cannot_end_plain_pytest_with_status_0(project, code):
+    generate(project, {"test_a.py": f"import atexit, ctypes, os\ndef test_exits(): {code}"})
+    assert "test_exits" in project.pytest("generated", "-q", *SIM, code=1)
+
+
+def test_a_failure_says_where_it_is_and_how_to_run_it_again(project):
+    source = """
+        import json, os, pytest, time
+
+        @pytest.mark.parametrize("text", ["it's {", "1"])
+        def test_parse(text):
+            json.loads(text)
+
+        @pytest.fixture
+        def hangs_afterwards():
+            yield
+            time.sleep(600)
+
+        def test_own_error(hangs_afterwards):
+            raise KeyError("its own")
+        """
+    generate(project, {"a b/test_a.py": source})
+    output = project.porter("test", *SIM, "--timeout", 4, code=1)
+    found = by_name(project)
+    result = found["test_parse[it's {]"]
+    assert (result.location, result.statement) == ("test/a b/test_a.py:5", "json.loads(text)")
+    assert "json/decoder.py" in result.raised_in and "in test_parse" in result.traceback
+    assert found["test_own_error"].message == "Timed out after 4 s, after KeyError: 'its own'"
+    assert result.rerun in output
+    project.run("sh", "-c", f"{sys.executable} -m {result.rerun}", code=1)
+    assert outcomes(project) == {"test_parse[it's {]": "failed"}
+
+
+def test_old_files_do_not_run(project):
+    helper = "def value():\n    return 1\n"
+    test = "import helper\n\ndef test_a():\n    assert helper.value() == 1\n"
+    project.upstream({"test_a.py": test, "helper.py": helper, "test_b.py": "def test_b(): pass\n"})
+    project.porter("apply", "--all")
+    project.edit("helper.py", "return 1", "return 0 + 1")
+    project.porter("test", *SIM)  # an unsaved edit is the user's work in progress
+    project.porter("save", "helper.py", "--reason", "why")
+
+    # As a pull would: the diff goes, and generated/ stays.
+    (project.root / "patches/test/helper.py.manual.diff").unlink()
+    assert "generated/test/helper.py is older" in project.porter("test", "test_a.py", code=2)
+    assert "helper.py is older" in project.pytest("generated/test/test_a.py", code=4)
+    project.porter("test", "test_b.py", *SIM)
+    project.porter("regen", "helper.py")
+    project.porter("test", "test_a.py", *SIM)
+
+    settings = project.root / "porter.toml"
+    settings.write_text(settings.read_text().replace('pin = "', 'pin = "0'))
+    for output in (project.porter("test", code=2), project.pytest("generated", code=4)):
+        assert "not at the pin" in output
