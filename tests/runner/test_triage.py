@@ -120,11 +120,11 @@ def test_a_group_is_recorded_where_it_failed(project):
     assert "--where" in project.porter("triage", "unsaid.xml", "--record", name, code=2)
     assert "no group" in project.porter("triage", "sim.xml", "--record", "typo", code=2)
 
-    project.porter("triage", "sim.xml", "--record", name, "--reason", "a reason")
+    project.porter("triage", "sim.xml", "--record", name, "--reason", "why")
     project.porter("triage", "npu.xml", "--record", "all")
     assert (project.root / "known_failures.txt").read_text().splitlines()[1:] == [
         "test/test_a.py::T::test_a | hardware on 910B4 | skip | timeout | Timed out after N s",
-        "test/test_a.py::T::test_a | simulator | xfail | other | a reason | fails with: KeyError: N",
+        "test/test_a.py::T::test_a | simulator | xfail | other | why | fails with: KeyError: N",
     ]
 
 

@@ -19,7 +19,7 @@ class ExitGuard:
         self._session: pytest.Session | None = None  # set when the run has finished
         self._handler = _ExitHandler(self._on_native_exit)
         self._token = ctypes.cast(self._handler, ctypes.c_void_p)
-        os._exit = posix._exit = self._guarded_exit  # type: ignore[assignment]
+        os._exit = posix._exit = self._guarded_exit
         ctypes.CDLL(None)["__cxa_atexit"](self._handler, None, self._token)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:

@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -88,10 +88,8 @@ class Reporting:
         self.facts: dict[str, str] = {}
 
     def pytest_report_header(self) -> list[str]:
-        try:
+        with suppress(PorterError):  # it ends the run when collection starts
             self.context.start()
-        except PorterError as error:
-            self.context.stop_run(error)
         return [f"porter {line}" for line in self._fact_lines(self.context.facts())]
 
     @pytest.hookimpl(tryfirst=True)
@@ -110,7 +108,7 @@ class Reporting:
         self.outcomes[report.nodeid] = properties.get(junit.PREFIX + "outcome", usual)
         if xml := self.config.stash.get(xml_key, None):
             for name, value in properties.items():
-                xml.node_reporter(report).add_property(name, value)  # type: ignore[arg-type]
+                xml.node_reporter(report).add_property(name, value)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if outcome := dict(report.user_properties).get(junit.PREFIX + "outcome"):

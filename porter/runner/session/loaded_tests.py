@@ -16,7 +16,7 @@ def collect(parent: pytest.Module, module: ModuleType) -> Iterator["LoadedTest"]
         return
     loader = unittest.TestLoader()
     classes = [each for each in vars(module).values() if _is_test_class(each)]
-    standard = loader.suiteClass(map(loader.loadTestsFromTestCase, classes))
+    standard = unittest.TestSuite(map(loader.loadTestsFromTestCase, classes))
     plain = {(type(case), case.id()): _state(case) for case in _cases(standard)}
     seen: Counter[str] = Counter()
     for case in _cases(load_tests(loader, standard, None) or ()):

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from argparse import Namespace
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import NoReturn
@@ -99,7 +100,8 @@ class RunContext:
     @property
     def place(self) -> Place:
         if layer.states():  # the layer is up
-            self.start()
+            with suppress(PorterError):  # the next look at the notes ends the run
+                self.start()
         return Place(self.device, self._chip)
 
     def known_failure(self, test_id: str) -> Entry | None:
@@ -136,9 +138,9 @@ class RunContext:
         pytest.exit(f"porter: {reason}", code)
 
     def facts(self) -> dict[str, str]:
-        broken = layer.State.BROKEN in layer.states().values()
-        chip = self._chip if broken else self.place.chip
+        chip = self.place.chip
         facts = {"device": f"{self._described}, {chip}" if chip else self._described}
+        facts["pair"] = device.describe_pair()
         facts["patches-in-force"] = ", ".join(layer.in_force()) or "none"
         if off := sorted(layer.turned_off()):
             facts["patches-off"] = ", ".join(off)
