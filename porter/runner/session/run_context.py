@@ -69,6 +69,7 @@ class RunContext:
         self._known = None if config.option.porter_run_known else KnownFailures(root)
         self._rerun = RerunCommand(self.device, config.option)
         self._chip = ""
+        self._fatal: list[str] = []
         self._described = "simulated NPU" if self.device == "sim" else "NPU"
         self._notes = NoteFile(self._scratch_folder() / "notes")
         self._notes.receive_notes()
@@ -117,13 +118,13 @@ class RunContext:
     def new_notes(self) -> list[Note]:
         """The notes since the last call. This ends the run if a runtime patch has failed."""
         found = list(dict.fromkeys(self._notes.read_new()))
-        fatal = next((note.what for note in found if note.kind == notes.FATAL), None)
+        self._fatal += [note.what for note in found if note.kind == notes.FATAL]
         try:
             layer.raise_failure()
         except PorterError as error:
-            self._exit(str(error), 2 if fatal else pytest.ExitCode.USAGE_ERROR)
-        if fatal:
-            self._exit(fatal, 2)
+            self._exit(str(error), 2 if self._fatal else pytest.ExitCode.USAGE_ERROR)
+        if self._fatal:
+            self._exit(self._fatal[0], 2)
         if self.device != "sim":
             return [note for note in found if note.kind not in simulator_limits.KINDS]
         return found
