@@ -6,8 +6,11 @@ from pathlib import Path
 import click
 
 from porter.errors import PorterError
-from porter.results import causes, disabled_list, junit, outcomes, summary, triage
+from porter.plural import counted
+from porter.results import ascend_lists, causes, junit, outcomes, run_comparison, summary
+from porter.results import known_failure_updates as updates
 from porter.results.known_failures import NAME, KnownFailures, Where
+from porter.workspace import file_lists
 from porter.workspace.layout import Workspace
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -17,7 +20,12 @@ TESTS_SHOWN = 3
 
 @click.command()
 @click.argument("files", nargs=-1, type=FILE, metavar="[JUNIT_FILE]...")
-@click.option("--against", multiple=True, type=FILE, help="Show what changed since this run.")
+@click.option(
+    "--against",
+    multiple=True,
+    type=FILE,
+    help="Show what changed since this run, or how a simulator run and a hardware run agree.",
+)
 @click.option(
     "--record",
     multiple=True,
@@ -27,9 +35,25 @@ TESTS_SHOWN = 3
 @click.option("--reason", help="The reason to record. By default, the group's cause.")
 @click.option("--where", metavar="PLACE", help="Where they hold. By default, where they failed.")
 @click.option("--stale", is_flag=True, help="List known failures that pass or match nothing.")
+@click.option("--remove-stale", is_flag=True, help="List them, and remove them.")
 @click.option("--merge", type=FILE, help="Write the results to this one JUnit file.")
-@click.option("--import-disabled", type=FILE, help="Add Ascend's disabled tests from this JSON.")
-@click.option("--export-disabled", type=FILE, help="Write the known failures as Ascend's JSON.")
+@click.option(
+    "--import-disabled",
+    multiple=True,
+    type=FILE,
+    help="Add one of Ascend's JSON or JSONL lists of tests to the known failures.",
+)
+@click.option(
+    "--export-disabled",
+    multiple=True,
+    type=FILE,
+    help="Write the known failures to such a list.",
+)
+@click.option(
+    "--export-passing",
+    metavar="LIST.yml[::CATEGORY]",
+    help="Add the files in which no test failed to one of Ascend's YAML lists of files.",
+)
 @click.option("-v", "--verbose", is_flag=True, help="List every group and every test.")
 def command(
     files: tuple[Path, ...],
@@ -38,9 +62,11 @@ def command(
     reason: str | None,
     where: str | None,
     stale: bool,
+    remove_stale: bool,
     merge: Path | None,
-    import_disabled: Path | None,
-    export_disabled: Path | None,
+    import_disabled: tuple[Path, ...],
+    export_disabled: tuple[Path, ...],
+    export_passing: str | None,
     verbose: bool,
 ) -> None:
     """Group failures by cause, compare runs, and keep the known failures.
@@ -49,27 +75,32 @@ def command(
     """
     if not record and (reason is not None or where is not None):
         raise PorterError("--reason and --where go with --record. Add `--record GROUP`.")
-    if import_disabled:
-        _import(import_disabled)
-    regressed = incomplete = False
-    if files or against or record or stale or merge or not (import_disabled or export_disabled):
-        run = triage.merge(files or [Workspace.find().private / junit.NAME])
+    for path in import_disabled:
+        workspace = Workspace.find()
+        with workspace.lock():
+            click.echo("\n".join(ascend_lists.import_list(workspace.root, path)))
+    regressed, gaps = False, []
+    other_work = against or record or stale or remove_stale or export_passing
+    if files or merge or other_work or not (import_disabled or export_disabled):
+        run = run_comparison.merge(files or [Workspace.find().private / junit.NAME])
         if merge:
             junit.write(merge, run)
-            incomplete = bool(gaps := _gaps(run))
+            gaps = _gaps(run)
         if against:
-            regressed = _compare(triage.merge(against), run)
+            regressed = _compare(run_comparison.merge(against), run, verbose)
         if record:
-            _record(triage.choose(causes.group(run.results), record), reason, where)
-        if stale:
-            _list_stale(run)
-        if not (against or record or stale):
+            _record(updates.choose(causes.group(run.results), record), reason, where)
+        if stale or remove_stale:
+            _list_stale(run, remove_stale)
+        if export_passing:
+            _export_passing(run, export_passing)
+        if not other_work:
             _list_groups(run, verbose)
-    if export_disabled:
-        _export(export_disabled)
-    if incomplete:
+    for path in export_disabled:
+        click.echo("\n".join(ascend_lists.export_list(Workspace.find().root, path)))
+    if gaps:
         click.echo(f"{merge} does not hold a whole run ({'; '.join(gaps)}).")
-    if regressed or incomplete:
+    if regressed or gaps:
         raise SystemExit(1)
 
 
@@ -82,6 +113,8 @@ def _list_groups(run: outcomes.Run, verbose: bool) -> None:
     shown = groups if verbose else groups[:GROUPS_SHOWN]
     for group in shown:
         click.echo(f"\n{group.name}  {len(group.results):,} {group.category}: {group.cause}")
+        if group.where:
+            click.echo(f"  in {group.where}")
         tests = group.results if verbose else group.results[:TESTS_SHOWN]
         for result in tests:
             click.echo(f"    {result.id}")
@@ -101,60 +134,65 @@ def _gaps(run: outcomes.Run) -> list[str]:
     )
 
 
-def _compare(old: outcomes.Run, new: outcomes.Run) -> bool:
+def _compare(old: outcomes.Run, new: outcomes.Run, verbose: bool) -> bool:
     for name, run in (("earlier", old), ("later", new)):
         for line in _gaps(run):
             click.echo(f"the {name} run, {line}")
-    changes = triage.changes(old.results, new.results)
-    for title, changed in changes.items():
-        click.echo(f"{len(changed):,} {title}")
-        for result in changed:
-            click.echo(f"    {result.id if title == 'disappeared' else summary.line(result)}")
+    changes = run_comparison.changes(old.results, new.results)
+    predictions = run_comparison.predictions(old.results, new.results)
+    for title, found in (predictions or changes).items():
+        click.echo(f"{len(found):,} {title}")
+        if verbose or title not in (run_comparison.AGREED_PASSES, run_comparison.NOT_COMPARED):
+            for result in found:
+                click.echo(f"    {result.id if title == 'disappeared' else summary.line(result)}")
     return bool(changes["newly failing"] or changes["disappeared"])
 
 
-def _record(groups: list[causes.Group], reason: str | None, where: str | None) -> None:
+def _record(groups: list[causes.FailureGroup], reason: str | None, where: str | None) -> None:
     try:
         place = None if where is None else Where.parse(where)
     except ValueError as error:
         raise PorterError(f"--where: {error}.") from None
-    entries = triage.entries(groups, reason and reason.strip(), place)
+    entries = updates.entries(groups, reason and reason.strip(), place)
     workspace = Workspace.find()
     with workspace.lock():
         added = KnownFailures(workspace.root).add(entries, replace=True)
     click.echo(f"Recorded {len(entries):,} known failures in {NAME}, {added:,} of them new.")
 
 
-def _list_stale(run: outcomes.Run) -> None:
+def _list_stale(run: outcomes.Run, remove: bool) -> None:
     workspace = Workspace.find()
     existing = workspace.upstream_files | workspace.generated_files
-    for title, entries in triage.stale(KnownFailures(workspace.root), run, existing).items():
+    with workspace.lock(shared=not remove):
+        known = KnownFailures(workspace.root)
+        found = updates.stale(known, run, existing)
+        removed = set(updates.removable(found, run, existing) if remove else ())
+        if removed:
+            known.remove(removed)
+    for title, entries in found.items():
         click.echo(f"{len(entries):,} known failures {title}")
         for entry in entries:
-            click.echo(f"    {entry}")
+            mark = "removed: " if entry in removed else "kept: "
+            click.echo(f"    {mark if remove else ''}{entry}")
+    if remove:
+        click.echo(f"Removed {counted(len(removed), 'known failure')} from {NAME}.")
+    if remove and len(removed) < sum(map(len, found.values())):
+        click.echo("The others may still hold on hardware, or for tests that did not run.")
     if any(result.outcome == outcomes.KNOWN for result in run.results):
         click.echo(
             "Skipped ones were not tried. To try them, run `porter test --porter-run-known`."
         )
 
 
-def _import(path: Path) -> None:
-    workspace = Workspace.find()
-    imported = disabled_list.load(path)
-    with workspace.lock():
-        added = KnownFailures(workspace.root).add(imported.entries, replace=False)
-    click.echo(f"Imported {len(imported.entries):,} entries into {NAME}, {added:,} of them new.")
-    for key in imported.idle:
-        click.echo(f"left out, since it disables nothing in torch_npu either: {key!r}")
-
-
-def _export(path: Path) -> None:
-    exported = disabled_list.export(KnownFailures(Workspace.find().root).entries)
-    path.write_bytes(exported.to_json())
-    click.echo(f"Exported {len(exported.tests):,} entries to {path}.")
-    if exported.widened:
-        click.echo(f"{exported.widened:,} now skip in every file, and on every chip of their kind.")
-    if exported.simulator_only:
-        click.echo(f"{exported.simulator_only:,} hold only on the simulator, and are left out.")
-    for entry in exported.left_out:
-        click.echo(f"left out, since the JSON can only name one test of a class: {entry.test}")
+def _export_passing(run: outcomes.Run, typed: str) -> None:
+    name, _, category = typed.partition("::")
+    if not name.lower().endswith(file_lists.SUFFIXES):
+        raise PorterError(f"--export-passing writes a YAML list. Name a .yml file, not {name}.")
+    if run.facts.keys() & updates.INCOMPLETE:
+        raise PorterError("these results do not hold whole files. Run `porter test FILE...` first.")
+    passed = {result.file for result in run.results if result.outcome in outcomes.PASSES}
+    failed = {result.file for result in run.results if result.outcome == outcomes.FAILED}
+    added = file_lists.add_files(Path(name), category, passed - failed)
+    click.echo(f"Added {counted(len(added), 'file')} to {name}.")
+    for file in added:
+        click.echo(f"    {file}")

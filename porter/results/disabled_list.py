@@ -6,9 +6,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from porter.errors import PorterError
 from porter.results.id_index import ASCEND_FORM
 from porter.results.known_failures import Entry, Where, read_text
+from porter.results.node_id_lists import malformed, parse_json
 from porter.results.outcomes import Place
 
 # torch_npu knows two kinds of chip: these, tagged 910A, and all others, tagged A2.
@@ -16,34 +16,28 @@ _OLD = ("910A", "910P")
 
 
 @dataclass
-class Imported:
+class ImportedList:
     entries: list[Entry] = field(default_factory=list)
     idle: list[str] = field(default_factory=list)  # keys with which torch_npu disables nothing
 
 
 @dataclass
-class Exported:
+class ExportedList:
     tests: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
     widened: int = 0
     left_out: list[Entry] = field(default_factory=list)
-    simulator_only: int = 0
 
     def to_json(self) -> bytes:
         lines = [f"\n  {json.dumps(key)}: {json.dumps(value)}" for key, value in self.tests.items()]
         return ("{" + ",".join(lines) + "\n}\n").encode()
 
 
-def load(path: Path) -> Imported:
+def load(path: Path) -> ImportedList:
     text = read_text(path)
-    try:
-        content = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise _malformed(path, error.lineno, error.msg) from None
-    except RecursionError:
-        raise _malformed(path, 1, "it is nested too deeply") from None
+    content = parse_json(path, text)
     if not isinstance(content, dict):
-        raise _malformed(path, 1, "it is not a JSON object")
-    imported = Imported()
+        raise malformed(path, 1, "it is not a JSON object")
+    imported = ImportedList()
     for key, value in content.items():
         match value:
             case [] | [_]:
@@ -55,12 +49,8 @@ def load(path: Path) -> Imported:
                     imported.idle.append(key)
             case _:
                 line = text.count("\n", 0, max(0, text.find(json.dumps(key)))) + 1
-                raise _malformed(path, line, f"{key!r} has no [reason, [tags]]")
+                raise malformed(path, line, f"{key!r} has no [reason, [tags]]")
     return imported
-
-
-def _malformed(path: Path, line: int, cause: str) -> PorterError:
-    return PorterError(f"{path}:{line}: not a list of disabled tests: {cause}. Mend that line.")
 
 
 def _entry(key: str, reason: str, tags: list[object] | str) -> Entry | None:
@@ -79,15 +69,15 @@ def _entry(key: str, reason: str, tags: list[object] | str) -> Entry | None:
     return Entry(key, where, "skip", "other", " ".join(said).strip(), literal=key[0] in '#"<=>')
 
 
-def export(entries: list[Entry]) -> Exported:
+def export(entries: list[Entry]) -> ExportedList:
     """The JSON has no files, patterns or expected failures, and only two kinds of chip."""
-    exported = Exported()
+    exported = ExportedList()
     by_key = defaultdict(list)
     for entry in entries:
         *_, owner, name = ["", *entry.test.partition("[")[0].split("::")]
         if entry.where.word == "simulator":
-            exported.simulator_only += 1
-        elif ASCEND_FORM.fullmatch(entry.test):
+            continue
+        if ASCEND_FORM.fullmatch(entry.test):
             by_key[entry.test].append(entry)
             exported.widened += entry.action == "xfail" or entry.where.chips not in ((), _OLD)
         elif entry.test.count("::") >= 2 and owner.isidentifier() and name.isidentifier():

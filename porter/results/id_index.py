@@ -24,6 +24,12 @@ def ascend_classes(dotted: str) -> tuple[str, str]:
     return name, name.replace("NPU", "PRIVATEUSE1")
 
 
+def npu_spelling(test_id: str) -> str:
+    """Without porter, a device-generic class may be called `TestXPRIVATEUSE1` for `TestXNPU`."""
+    name, bracket, parameters = test_id.partition("[")
+    return name.replace("PRIVATEUSE1", "NPU") + bracket + parameters
+
+
 class Index(Generic[T]):
     def __init__(self) -> None:
         self._exact: dict[str, list[T]] = defaultdict(list)
@@ -33,7 +39,9 @@ class Index(Generic[T]):
     def add(self, name: str, value: T, *, literal: bool) -> None:
         if found := ASCEND_FORM.fullmatch(name):
             self._by_method[found[1]].append((ascend_classes(found[2]), value))
-        elif literal or not ("*" in name or "?" in name):
+            return
+        name = npu_spelling(name)
+        if literal or not ("*" in name or "?" in name):
             self._exact[name].append(value)
         else:
             # A pattern is filed under the least used piece of its fixed text.
@@ -44,6 +52,7 @@ class Index(Generic[T]):
 
     def find(self, test_id: str) -> list[T]:
         """An id or pattern names a test, or its function, class or file."""
+        test_id = npu_spelling(test_id)
         parts = test_id.partition("[")[0].split("::")
         names = dict.fromkeys([test_id, *("::".join(parts[:n]) for n in range(len(parts), 0, -1))])
         found = [value for name in names for value in self._exact.get(name, ())]

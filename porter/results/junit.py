@@ -49,6 +49,8 @@ def properties(result: Result) -> list[tuple[str, str]]:
         "raised-in": result.raised_in,
         "rerun": result.rerun,
         "signatures": "\n".join(result.signatures),
+        "owner": result.owner,
+        "evidence": result.evidence,
     }
     return [(PREFIX + name, value) for name, value in values.items() if value]
 
@@ -172,6 +174,8 @@ def _result(case: ET.Element) -> Result:
         raised_in=own.get("raised-in", ""),
         rerun=own.get("rerun", ""),
         signatures=tuple(own.get("signatures", "").splitlines()),
+        owner=own.get("owner", ""),
+        evidence=own.get("evidence", ""),
     )
     for tag in ("failure", "error", "skipped"):
         if (found := case.find(tag)) is not None:

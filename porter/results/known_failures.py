@@ -6,6 +6,7 @@ TEST | WHERE | ACTION | CATEGORY | REASON [| fails with: SIGNATURE]...
 import dataclasses
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,10 +23,13 @@ ACTIONS = ("skip", "xfail")
 CATEGORIES = (
     "missing-op",
     "dtype",
+    "shape",
+    "memory-format",
     "value-mismatch",
     "message-mismatch",
     "memory",
     "hccl",
+    "race",
     "crash",
     "timeout",
     "simulator-limit",
@@ -41,6 +45,9 @@ _REFUSALS = ("RuntimeError", "NotImplementedError", "TypeError", "ValueError")
 _USUAL_ERRORS = {
     "missing-op": _REFUSALS,
     "dtype": (*_REFUSALS, "AssertionError"),
+    "shape": _REFUSALS,
+    "memory-format": (*_REFUSALS, "AssertionError"),
+    "race": ("RuntimeError",),
     "value-mismatch": ("AssertionError", "Failed", "GradcheckError"),
     "message-mismatch": ("AssertionError", "Failed"),
     "memory": ("RuntimeError", "AssertionError"),
@@ -52,6 +59,8 @@ _BROKEN_CODE = (
     *("NameError", "UnboundLocalError", "SyntaxError", "IndentationError"),
     *("ImportError", "ModuleNotFoundError"),
 )
+# How the reason of an entry from one of Ascend's lists of node ids ends: `[NAME.json: {...}]`.
+LIST_TAG = re.compile(r"\[([\w.-]+\.jsonl?)(?:: (\{.*\}))?\]$", re.IGNORECASE)
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -112,8 +121,14 @@ class Entry:
         return cls(test, where, action, category, reason, not plain, fails_with=fails_with)
 
     @property
+    def list_name(self) -> str:
+        """The list of node ids that the entry was imported from, if any."""
+        return tag[1] if (tag := LIST_TAG.search(self.reason)) else ""
+
+    @property
     def explanation(self) -> str:
-        reason = self.reason or next(iter(self.fails_with), "no reason was given")
+        reason = LIST_TAG.sub(r"(listed in \1)", self.reason)
+        reason = reason or next(iter(self.fails_with), "no reason was given")
         return f"{KNOWN_REASON} ({self.category}): {reason}"
 
     def expects(self, failure: Result) -> bool:
@@ -166,24 +181,52 @@ class KnownFailures:
         holding = (e for e in self.matching(failure.id) if e.where.holds(failure.place))
         return next((entry for entry in holding if entry.expects(failure)), None)
 
+    @property
+    def comments(self) -> list[str]:
+        return [line for entry in self.entries for line in entry.comments] + self._closing_comments
+
+    def keep_comment(self, start: str, rest: str) -> None:
+        """Have the next save end with this comment, in place of any that starts the same way."""
+
+        def others(comments: Iterable[str]) -> list[str]:
+            return [line for line in comments if not line.startswith(start)]
+
+        self.entries = [
+            dataclasses.replace(entry, comments=tuple(others(entry.comments)))
+            for entry in self.entries
+        ]
+        self._closing_comments = [*others(self._closing_comments), start + rest]
+
     def add(self, entries: list[Entry], *, replace: bool) -> int:
         """Save these too, and count the new ones. One for the same test and place may be there."""
-        old = {(entry.test, entry.where): entry for entry in self.entries}
-        given = {(entry.test, entry.where): entry for entry in entries}
-        new = [entry for key, entry in given.items() if key not in old]
+
+        def key(entry: Entry) -> tuple[str, Where, str]:
+            return entry.test, entry.where, entry.list_name
+
+        old = set(map(key, self.entries))
+        given = {key(entry): entry for entry in entries}
+        new = [entry for entry in given.values() if key(entry) not in old]
         kept = [
-            dataclasses.replace(given[key], comments=entry.comments)
-            if replace and (key := (entry.test, entry.where)) in given
+            dataclasses.replace(given[key(entry)], comments=entry.comments)
+            if replace and key(entry) in given
             else entry
             for entry in self.entries
         ]
+        self._save(kept + new)
+        return len(new)
+
+    def remove(self, entries: Iterable[Entry]) -> None:
+        """Save the file without these, and without the comments above them."""
+        unwanted = set(entries)
+        self._save([entry for entry in self.entries if entry not in unwanted])
+
+    def _save(self, entries: list[Entry]) -> None:
         lines: dict[str, list[str]] = {}
-        for entry in kept + new:
+        for entry in entries:
             lines.setdefault(str(entry), []).extend(entry.comments)
         text = [HEADER, *(part for line in sorted(lines) for part in (*lines[line], line))]
         content = "\n".join([*text, *self._closing_comments, ""])
         write_atomic(self.path.resolve(), content.encode(errors="backslashreplace"), durable=True)
-        return len(new)
 
     def _load(self) -> None:
         places: dict[str, Where] = {}

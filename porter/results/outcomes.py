@@ -72,6 +72,9 @@ class Result:
     raised_in: str = ""  # "torch_npu/npu/streams.py:88 in record", the innermost line of all
     rerun: str = ""  # a shell command that runs the test again
     signatures: tuple[str, ...] = ()  # of all its failures: see signatures.py
+    # Whose fault the failure is, and how that is known. Empty until `triage --diagnose` has run.
+    owner: str = ""
+    evidence: str = ""
 
     @property
     def id(self) -> str:

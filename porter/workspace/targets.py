@@ -1,12 +1,15 @@
 """From what users type to the files and tests that they mean."""
 
 import os
+import sys
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 from msgspec import Struct
 
 from porter.errors import PorterError
+from porter.workspace import file_lists
 from porter.workspace.layout import Workspace, file_of
 
 
@@ -28,6 +31,8 @@ def resolve(
         spellings = _spellings(workspace, name)
         if path := next((path for path in spellings if path in known), None):
             targets.append(Target(path, test))
+        elif name.lower().endswith(file_lists.SUFFIXES) and os.path.isfile(name):
+            targets += _from_list(name, test, known)
         elif (folder := _folder(spellings, known)) is not None:
             if test:
                 raise PorterError(f"{name} is a folder, so it has no {test}. Name a file.")
@@ -36,6 +41,20 @@ def resolve(
         else:
             targets.append(Target(_by_base_name(name, known), test))
     return list(dict.fromkeys(targets))
+
+
+def _from_list(name: str, category: str, known: Collection[str]) -> list[Target]:
+    """A list is often made for another release, so a file that is not here is no error."""
+    listed = file_lists.listed_files(Path(name), category, known)
+    present = [Target(path) for path in listed if path in known]
+    if not present:
+        raise PorterError(
+            f"none of the files in {name} is here. Run `porter sync` and `porter apply`."
+        )
+    for path in listed:
+        if path not in known:
+            print(f"{name}: left out, because there is no such file here: {path}", file=sys.stderr)
+    return present
 
 
 def _spellings(workspace: Workspace, name: str) -> list[str]:

@@ -22,7 +22,16 @@ def write(project, name, found):
     [
         ("missing-op", "NotImplementedError: Could not run 'aten::foo' from the 'npu' backend."),
         ("missing-op", "RuntimeError: foo only supports CPU and CUDA, got: npu"),
-        ("missing-op", "RuntimeError: Only this_format or that_format is supported."),
+        ("missing-op", "RuntimeError: Only this or that is supported."),
+        ("missing-op", "RuntimeError: OPS function error: Eye, error code is 500002"),
+        ("missing-op", "RuntimeError: call aclnnLog failed, detail:\nEZ1009: no binary was found"),
+        ("memory-format", "RuntimeError: Only contiguous_format or preserve_format is supported."),
+        (
+            "shape",
+            "RuntimeError: x NPU function error:\nEZ1001: cannot be larger than 8 dimensions",
+        ),
+        ("race", "RuntimeError: Race between streams, found by porter's simulator"),
+        ("crash", "RuntimeError: HBM MULTI BIT ECC ERROR"),
         (
             "dtype",
             "RuntimeError: call aclnnDiv failed, detail:\nEZ1001: not implemented for DT_INT8",
@@ -148,3 +157,59 @@ def test_two_runs_are_compared(project):
         ("disappeared", "gone"),
     ]
     project.porter("triage", "new.xml", "--against", "new.xml")
+
+
+def test_assertions_with_the_same_words_are_grouped_by_their_place():
+    def at(line, statement, message="AssertionError: False is not true"):
+        return failure(message, location=f"test/test_a.py:{line}", statement=statement)
+
+    found = [at(3, "self.assertTrue(a)"), at(9, "self.assertTrue(b)"), at(4, "self.assertTrue(a)")]
+    assert [len(group.results) for group in causes.group(found)] == [2, 1]
+    refused = [at(line, f"f({line})", "RuntimeError: no kernel") for line in (1, 2)]
+    assert len(causes.group(refused)) == 1
+
+
+def test_a_simulator_run_is_compared_with_a_hardware_run(project):
+    pairs = {
+        "both": ("failed", "failed"),
+        "neither": ("passed", "passed"),
+        "missed": ("passed", "failed"),
+        "alarm": ("failed", "passed"),
+        "unknown": ("not-simulated", "failed"),
+    }
+    for side, (device, owner) in enumerate([("sim", "TNPU"), ("npu", "TPRIVATEUSE1")]):
+        place = Place(device)
+        found = [
+            Result("test/a.py", f"{owner}::{t}", p[side], place=place) for t, p in pairs.items()
+        ]
+        write(project, f"{device}.xml", found)
+    for order in (["sim.xml", "--against", "npu.xml"], ["npu.xml", "--against", "sim.xml"]):
+        output = project.porter("triage", *order, "-v", code=1)
+        assert re.findall(r"^1 ([a-z ]+):.*\n.*::(\w+)", output, re.M) == [
+            ("agreed", "both"),
+            ("agreed", "neither"),
+            ("missed", "missed"),
+            ("false alarms", "alarm"),
+            ("not compared", "unknown"),
+        ]
+
+
+@pytest.mark.parametrize("facts", [{}, {"partial": "-k"}])
+def test_only_certainly_stale_entries_are_removed(project, facts):
+    generate(project, {"test_a.py": ""})
+    lines = {
+        "passes": "test/test_a.py::T::test_a | simulator",
+        "on hardware": "test/test_a.py::T::test_a | everywhere",
+        "fails": "test/test_a.py::T::test_b | simulator",
+        "no test": "test/test_a.py::T::test_gone | everywhere",
+        "no file": "test/test_gone.py::T::test_a | everywhere",
+        "other files": "test/test_x*.py::T::test_a | everywhere",
+    }
+    known = project.root / "known_failures.txt"
+    known.write_text("".join(f"{start} | skip | other | {why}\n" for why, start in lines.items()))
+    passed = Result("test/test_a.py", "T::test_a", "passed", place=Place("sim"))
+    found = [passed, failure("KeyError", test="T::test_b", place=Place("sim"))]
+    (project.root / "r.xml").write_bytes(junit.to_xml(Run(found, facts)))
+    project.porter("triage", "r.xml", "--remove-stale")
+    left = {line.rpartition("| ")[2] for line in known.read_text().splitlines()[1:]}
+    assert left == {"on hardware", "fails", "other files", *(["no test"] if facts else [])}

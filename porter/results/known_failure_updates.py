@@ -1,62 +1,25 @@
-"""Merged shards, changes between runs, and known failures to add or drop."""
+"""Chooses the known failures that a run adds, and those that it shows to be stale."""
 
+import re
 from collections.abc import Collection, Iterable
-from dataclasses import replace
-from pathlib import Path
 
 from porter.errors import PorterError
-from porter.results import junit, outcomes, signatures, summary
-from porter.results.causes import Group
-from porter.results.id_index import ASCEND_FORM, ascend_classes
+from porter.results import outcomes, signatures
+from porter.results.causes import FailureGroup
+from porter.results.id_index import ASCEND_FORM, ascend_classes, npu_spelling
 from porter.results.known_failures import Entry, KnownFailures, Where, short_chip
-from porter.results.outcomes import FAILED, PASSES, Place, Result, Run
+from porter.results.outcomes import FAILED, PASSES, Result, Run
+from porter.results.owners import ORDER
+
+INCOMPLETE = {"partial", "unfinished", "missing-shards"}  # facts of a run that lacks tests
+NOW_PASS = "now pass"
+MATCH_NOTHING = "match nothing in these results"
 
 
-def merge(paths: Iterable[Path]) -> Run:
-    merged = Run()
-    shards: set[str] = set()
-    for path in paths:
-        run = junit.read_run(path)
-        merged.results += run.results
-        shards.update(run.facts.pop("shard", "").split())
-        run.facts.pop("missing-shards", None)
-        summary.merge_facts(merged.facts, run.facts)
-    merged.results = outcomes.distinct(merged.results)
-    if shards:
-        counts = {shard.partition("/")[2] for shard in shards}
-        sizes = [int(count) for count in counts if count.isdecimal() and len(count) < 5]
-        missing = [f"{n}/{size}" for size in sizes for n in range(1, size + 1)]
-        merged.facts["shard"] = " ".join(sorted(shards))
-        if missing := [shard for shard in missing if shard not in shards]:
-            merged.facts["missing-shards"] = " ".join(missing)
-    return merged
-
-
-def changes(old: list[Result], new: list[Result]) -> dict[str, list[Result]]:
-    """Tests are paired by id alone, so that the simulator can be compared with hardware."""
-    before, after = (
-        {each.id: each for each in outcomes.distinct(replace(r, place=Place()) for r in run)}
-        for run in (old, new)
-    )
-
-    def moved(into: Collection[str], out_of: Collection[str]) -> list[Result]:
-        was = {test: result.outcome for test, result in before.items()}
-        return [r for r in after.values() if r.outcome in into and was.get(r.id, "") in out_of]
-
-    every = set(outcomes.LABELS)
-    return {
-        "newly failing": moved([FAILED], every - {FAILED} | {""}),
-        "newly passing": moved(PASSES, every - set(PASSES)),
-        "no longer run": moved(every - {FAILED, *PASSES}, [FAILED, *PASSES]),
-        "no longer touching the device": moved([outcomes.OFF_DEVICE], [outcomes.PASSED]),
-        "disappeared": [result for result in before.values() if result.id not in after],
-    }
-
-
-def choose(groups: list[Group], names: Iterable[str]) -> list[Group]:
+def choose(groups: list[FailureGroup], names: Iterable[str]) -> list[FailureGroup]:
     """By a group's name, by category, or `all`, which means every group that fails a run."""
     groups = [group for group in groups if group.cause != outcomes.NOW_PASSES]
-    chosen: dict[str, Group] = {}
+    chosen: dict[str, FailureGroup] = {}
     for name in names:
         if name == "all":
             found = [group for group in groups if group.results[0].outcome == FAILED]
@@ -68,16 +31,21 @@ def choose(groups: list[Group], names: Iterable[str]) -> list[Group]:
     return list(chosen.values())
 
 
-def entries(groups: list[Group], reason: str | None, where: Where | None) -> list[Entry]:
+def entries(groups: list[FailureGroup], reason: str | None, where: Where | None) -> list[Entry]:
     found = []
     for group in groups:
         for result in group.results:
             # Expecting these to fail would cost a process, or the whole timeout, in every run.
             skip = group.category in ("crash", "timeout", "simulator-limit")
             skip |= result.message.startswith(outcomes.FATAL)
+            # An xfail would fail every run in which the test passes.
+            order = result.owner == ORDER
+            skip |= order
             place = _where(result, where)
             action, expected = ("skip", ()) if skip else ("xfail", signatures.of_result(result))
             said = reason or (group.cause if skip else "")
+            if order:
+                said += " (depends on the tests that run before it)"
             found.append(Entry.exact(result.id, place, action, group.category, said, expected))
     return found
 
@@ -122,9 +90,36 @@ def stale(known: KnownFailures, run: Run, existing: Collection[str]) -> dict[str
         return file in files or file not in existing
 
     return {
-        "now pass": [entry for entry, heard in verdicts.items() if heard and all(heard)],
+        NOW_PASS: [entry for entry, heard in verdicts.items() if heard and all(heard)],
         "pass in part": [e for e, heard in verdicts.items() if any(heard) and not all(heard)],
-        "match nothing in these results": [
+        MATCH_NOTHING: [
             entry for entry in known.entries if entry not in verdicts and was_looked_for(entry)
         ],
     }
+
+
+def removable(found: dict[str, list[Entry]], run: Run, existing: Collection[str]) -> list[Entry]:
+    """The stale entries that are certain to be of no use anywhere.
+
+    A pass speaks only for the place where it happened, and a partial run only for the tests in it.
+    """
+    whole = not INCOMPLETE & run.facts.keys()
+    ran = {npu_spelling(result.id) for result in run.results}
+    on_hardware = any(result.place.device == "npu" for result in run.results)
+
+    def names_one_file(entry: Entry) -> bool:
+        is_pattern = not entry.literal and re.search(r"[*?]", entry.test.partition("::")[0])
+        return not is_pattern and not ASCEND_FORM.fullmatch(entry.test)
+
+    passing = [
+        entry
+        for entry in found[NOW_PASS]
+        if (on_hardware or entry.where.word == "simulator")
+        and (npu_spelling(entry.test) in ran or (whole and names_one_file(entry)))
+    ]
+    unmatched = [
+        entry
+        for entry in found[MATCH_NOTHING]
+        if names_one_file(entry) and (whole or entry.test.partition("::")[0] not in existing)
+    ]
+    return passing + unmatched
