@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from porter.runtime.import_hooks import Execute, around_import
+from porter.import_hooks import Execute, around_import
 
 STARTUP = str(Path(__file__).with_name("startup"))
 

@@ -14,10 +14,10 @@ from typing import Any
 
 from porter import __version__
 from porter.errors import PorterError
+from porter.import_hooks import after_import
 from porter.plural import counted
 from porter.results import notes
 from porter.runtime import activity, children, device, patches
-from porter.runtime.import_hooks import after_import
 
 
 class State(str, Enum):

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from porter.errors import PorterError
-from porter.runtime.import_hooks import after_import
+from porter.import_hooks import after_import
 
 # torch's Python code takes these names of torch._C as the signs of a CUDA build.
 _BINDINGS = re.compile(

@@ -5,7 +5,7 @@ import warnings
 from types import ModuleType
 from unittest import mock
 
-from porter.runtime.import_hooks import Execute, around_import
+from porter.import_hooks import Execute, around_import
 
 
 def install() -> None:

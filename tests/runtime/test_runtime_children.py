@@ -7,8 +7,8 @@ import textwrap
 
 import pytest
 
+from porter.import_hooks import after_import
 from porter.runtime import children
-from porter.runtime.import_hooks import after_import
 
 REPORT = """
 import json, sys, torch

@@ -13,6 +13,7 @@ from unittest import mock
 import pytest
 
 from porter.errors import PorterError
+from porter.import_hooks import after_import
 from porter.results import notes
 from porter.results.known_failures import Entry, KnownFailures
 from porter.results.notes import Note, NoteFile
@@ -21,7 +22,6 @@ from porter.runner import processes
 from porter.runner.rerun import RerunCommand
 from porter.runner.session import device_health, simulator_limits
 from porter.runtime import activity, children, device, layer
-from porter.runtime.import_hooks import after_import
 
 _HARNESS = "torch.testing._internal.common_utils"
 # With these, PyTorch's tests take the machine for one of PyTorch's or Meta's own. They then leave
