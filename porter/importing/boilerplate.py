@@ -5,10 +5,11 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 
-from porter.importing.patch_reader import Change, Line
-from porter.importing.placing import apply
+from porter.importing.apply_patch import LineChange, apply
+from porter.importing.patch_reader import PatchLine
 from porter.patching.edits import lines_of
-from porter.syntax.outline import statements
+from porter.syntax import tokens
+from porter.syntax.outline import code_of, statements
 
 # docs/how-to/moving-in.md publishes this list. <n> is any number, <parameters> those of a lambda.
 STATEMENTS = (
@@ -38,7 +39,6 @@ STATEMENTS = (
 BLANK = "blank lines, and spaces at the end of a line"
 IMPORT_TORCH = STATEMENTS[0]
 PREAMBLE_NAMES = {b"torch_npu", b"transfer_to_npu", b"npu_support"}
-PROSE = re.compile(rb"""#[^\n]*|(?<![\w"'])r?("{3}|'{3}|"|')(?:\\.|[^\\])*?\1""", re.DOTALL)
 
 
 def _squeeze(statement: str) -> str:
@@ -61,9 +61,29 @@ def entry_for(text: bytes) -> str | None:
     return next((entry for entry, form in _PATTERNS.items() if form.fullmatch(statement)), None)
 
 
-def strip(source: bytes, changes: list[Change]) -> tuple[list[Change], dict[int, str]]:
+def needs_no_place(lines: list[PatchLine]) -> dict[int, str]:
+    """The list's entry for each of a hunk's changed lines, if all are boilerplate anywhere.
+
+    That lets a hunk be dropped even though its context no longer matches.
+    """
+    entries = {}
+    for line in lines:
+        if line.sign == " ":
+            if b'"""' in line.text or b"'''" in line.text:  # it may be code inside a string
+                return {}
+            continue
+        entry = entry_for(line.text) if line.text.strip() else BLANK
+        is_torch = entry == IMPORT_TORCH
+        binds = bound_names(line.text) - PREAMBLE_NAMES and not is_torch
+        if not entry or binds or (line.sign == "-" and entry != BLANK and not is_torch):
+            return {}
+        entries[line.number] = entry
+    return entries if set(entries.values()) - {BLANK, IMPORT_TORCH} else {}
+
+
+def strip(source: bytes, changes: list[LineChange]) -> tuple[list[LineChange], dict[int, str]]:
     """The changes without their boilerplate, and the list's entry for each patch line dropped."""
-    old, new = _Module(source), _Module(apply(source, changes))
+    old, new = _ModuleStatements(source), _ModuleStatements(apply(source, changes))
     rows = dict(_rows(changes))
     added = [line for change in changes for line in change.added]
     dropped = {
@@ -107,7 +127,7 @@ def strip(source: bytes, changes: list[Change]) -> tuple[list[Change], dict[int,
     return kept, dropped
 
 
-def _rows(changes: list[Change]) -> Iterator[tuple[int, int]]:
+def _rows(changes: list[LineChange]) -> Iterator[tuple[int, int]]:
     """For each line of the patch, its line in the patched file; if removed, its change's last."""
     shift = 0
     for change in changes:
@@ -118,22 +138,24 @@ def _rows(changes: list[Change]) -> Iterator[tuple[int, int]]:
         shift += len(change.added) - len(change.removed)
 
 
-def _without(change: Change, dropped: dict[int, str]) -> list[Change]:
+def _without(change: LineChange, dropped: dict[int, str]) -> list[LineChange]:
     """What is left of a change. A line that is no longer removed splits it in two."""
-    parts = [Change(change.at, [], [line for line in change.added if line.number not in dropped])]
+    parts = [
+        LineChange(change.at, [], [line for line in change.added if line.number not in dropped])
+    ]
     for n, line in enumerate(change.removed, 1):
         if line.number in dropped:
-            parts.append(Change(change.at + n, [], []))
+            parts.append(LineChange(change.at + n, [], []))
         else:
             parts[-1].removed.append(line)
     return [part for part in parts if part.removed or part.added]
 
 
-def _words(lines: list[Line]) -> list[bytes]:
+def _words(lines: list[PatchLine]) -> list[bytes]:
     return [line.text.rstrip() for line in lines if line.text.strip()]
 
 
-class _Module:
+class _ModuleStatements:
     """The statements of a file, by its lines, which count from 1."""
 
     def __init__(self, source: bytes):
@@ -170,15 +192,21 @@ class _Module:
             if name in bound_names(text) and not text[:1].isspace():
                 # The file's own value, unlike an import, is one that the patch means to override.
                 return row < bound_at and not text.startswith((b"from ", b"import "))
-            code = PROSE.sub(b"", text)
+            code = _with_fields(text)
             if mention.search(code) and not code.lstrip().startswith(b"from "):
                 return True
         return False
 
 
+def _with_fields(statement: bytes) -> bytes:
+    """The code of a statement, and its f-strings, since those can use a name too."""
+    spans = tokens.scan(statement, 0, len(statement), tolerant=True)
+    return tokens.blanked(statement, [s for s in spans if not tokens.is_formatted(statement, s[0])])
+
+
 def bound_names(statement: bytes) -> set[bytes]:
     """The names that an import or a plain assignment gives a value."""
-    code = re.sub(rb"#.*", b"", statement)
+    code = code_of(statement)
     if imported := re.match(rb"\s*(?:from\s+\S+\s+)?import\b(.*)", code, re.DOTALL):
         parts = imported[1].translate(None, b"()\\").split(b",")
         return {part.split()[-1].partition(b".")[0] for part in parts if part.strip()}

@@ -1,18 +1,18 @@
-"""`porter import`: plans every file, then stores the patches that go in whole."""
+"""`porter import`: plans every file, then stores the hand edits and the conflicts."""
 
 from collections import defaultdict
 from pathlib import Path
 
 from porter.errors import PorterError
-from porter.importing.import_plan import File, Plan, plan
-from porter.importing.line_accounting import BOILERPLATE
-from porter.importing.patch_files import Part, Report, collect, settings_left_behind
-from porter.importing.patch_reader import Misfit, Refused
+from porter.importing.import_plan import FilePlan, FileToImport, PartResult, plan
+from porter.importing.line_accounting import BOILERPLATE, RULE
+from porter.importing.patch_files import Part, PatchReport, Refusal, collect, settings_left_behind
 from porter.patching import diffs
 from porter.patching.edits import blob_id
-from porter.porting.pending_edits import leave_pending
+from porter.plural import counted
 from porter.porting.rule_cache import Entry, Ruled, run_rules
 from porter.porting.updater import Outcome, Updater, updating
+from porter.workspace.conflict_record import load_conflicts, store_conflicts
 from porter.workspace.dependencies import with_needs
 from porter.workspace.layout import CONFTEST, MANUAL_SUFFIX, Workspace
 from porter.workspace.ledger import Record
@@ -20,43 +20,45 @@ from porter.workspace.parallel import on_every_core
 from porter.workspace.stored_diffs import Stale, load, shown
 
 
-def take_in(workspace: Workspace, folder: Path) -> tuple[list[Report], list[Outcome]]:
+def import_patches(
+    workspace: Workspace, given: Path, move_to_npu: bool
+) -> tuple[list[PatchReport], list[Outcome]]:
     """What became of each patch, and of the files that were written to `generated/`."""
     with updating(workspace) as updater:
-        reports, parts = collect(folder, workspace)
+        reports, parts = collect(given, workspace)
         by_path: dict[str, list[Part]] = defaultdict(list)
         for part in parts:
             by_path[part.path].append(part)
         files = {}
         for path, ruled in run_rules(workspace, by_path).items():
             try:
-                files[path] = _file(updater, path, ruled)
+                files[path] = _file(updater, path, ruled, move_to_npu)
             except (PorterError, OSError) as error:
-                kind = Misfit if isinstance(error, Stale) else Refused
+                code = 1 if isinstance(error, Stale) else 2
                 for part in by_path[path]:
-                    reports[part.name].refusal = kind(1, str(error).removesuffix("."))
+                    reports[part.name].refusal = Refusal(1, str(error).removesuffix("."), code)
         plans = _plan_all(files, by_path, reports)
         outcomes = _store(updater, files, plans)
-        outcomes.append(Outcome(str(folder), notes=settings_left_behind(folder, workspace)))
+        outcomes.append(Outcome(str(given), notes=settings_left_behind(given, workspace)))
     for path, planned in plans.items():
-        _tell(path, planned, reports)
+        for result in planned.results:
+            _add_to_report(reports[result.name], result, path, planned)
     return list(reports.values()), outcomes
 
 
-def _file(updater: Updater, path: str, ruled: Ruled | PorterError) -> File:
+def _file(
+    updater: Updater, path: str, ruled: Ruled | PorterError, move_to_npu: bool
+) -> FileToImport:
     workspace, ledger = updater.workspace, updater.ledger
     if isinstance(ruled, PorterError):
         raise ruled
-    if path == CONFTEST:
-        raise Stale(f"porter's pytest plugin takes the place of {path}, so it is not imported.")
     for folder in workspace.upstream, workspace.patches, workspace.generated:
-        target = Path(workspace.at(folder, path))
-        unlisted = {".git", "__pycache__"}.intersection(path.split("/"))
-        if unlisted or target.is_dir() or any(parent.is_file() for parent in target.parents):
-            raise PorterError(f"{path} cannot be a file here. Mend the path in the patch.")
+        workspace.at(folder, path)
+        if path not in workspace.upstream_files and not _can_be_a_file(folder, path):
+            raise PorterError(f"{path} cannot be a file here. Fix the path in the patch.")
     workspace.at(workspace.patches, path + MANUAL_SUFFIX)
     stored = load(workspace, path)
-    found = workspace.read(workspace.generated, path)
+    found = workspace.read(workspace.generated, path) if path != CONFTEST else None
     if ledger.in_conflict(path) or ledger.unsaved(path, found, blob_id(stored.final)):
         raise Stale(
             f"generated/{path} has unsaved edits. Run `porter save {shown(path)} --reason TEXT`, "
@@ -64,14 +66,21 @@ def _file(updater: Updater, path: str, ruled: Ruled | PorterError) -> File:
         )
     if found is not None:
         ledger.records.setdefault(path, Record(blob_id(found)))
-    return File(path, stored, ruled.source, workspace.settings.options(path))
+    options, recorded = workspace.settings.options(path), load_conflicts(workspace, path)
+    return FileToImport(path, stored, ruled, options, recorded, move_to_npu)
+
+
+def _can_be_a_file(folder: Path, path: str) -> bool:
+    target = folder / path
+    is_unlisted = {".git", "__pycache__"}.intersection(path.split("/"))
+    return not (is_unlisted or target.is_dir() or any(each.is_file() for each in target.parents))
 
 
 def _plan_all(
-    files: dict[str, File], by_path: dict[str, list[Part]], reports: dict[str, Report]
-) -> dict[str, Plan]:
+    files: dict[str, FileToImport], by_path: dict[str, list[Part]], reports: dict[str, PatchReport]
+) -> dict[str, FilePlan]:
     """A patch that is refused for one file is left out of every file, which is planned again."""
-    plans: dict[str, Plan] = {}
+    plans: dict[str, FilePlan] = {}
     planned: dict[str, list[str]] = {}
     while True:
         jobs = []
@@ -89,46 +98,54 @@ def _plan_all(
                 reports[name].refusal = refusal
 
 
-def _store(updater: Updater, files: dict[str, File], plans: dict[str, Plan]) -> list[Outcome]:
+def _store(
+    updater: Updater, files: dict[str, FileToImport], plans: dict[str, FilePlan]
+) -> list[Outcome]:
     workspace = updater.workspace
-    if wanting := [path.removeprefix("test/") for path, plan in plans.items() if plan.preamble]:
-        workspace.configure({"preamble": [*workspace.settings.preamble, *wanting]})
-    marked = {path for path, plan in plans.items() if any(e.conflicts for e in plan.effects)}
+    _add_settings(workspace, plans)
     for path, planned in plans.items():
-        stored = files[path].stored
-        diff = b"" if planned.ruled is None else diffs.diff(path, stored.upstream, planned.ruled)
-        ruled = Ruled(path, stored.upstream, Entry(diff=diff))
-        merged = planned.current if path in marked else planned.merged
-        updater.store(Outcome(path), stored, ruled, merged, path)
-    needed = with_needs(workspace, plans) - workspace.generated_files
-    outcomes = updater.apply(sorted(needed.union(plans)))
-    for path in marked:
-        if merged := plans[path].merged:
-            leave_pending(workspace, path, plans[path].ruled, merged)
-    return outcomes
+        file = files[path]
+        store_conflicts(workspace, path, planned.recorded)
+        diff = file.ruled.diff
+        if planned.ruled is not None and not file.ruled.gives(planned.ruled):
+            diff = diffs.diff(path, file.stored.upstream, planned.ruled)
+        ruled = Ruled(path, file.stored.upstream, Entry(diff=diff))
+        updater.store(Outcome(path), file.stored, ruled, planned.merged, path)
+    existing = {path for path, planned in plans.items() if planned.merged}
+    needed = with_needs(workspace, existing) - workspace.generated_files
+    return updater.apply(sorted(needed | existing))
 
 
-def _tell(path: str, planned: Plan, reports: dict[str, Report]) -> None:
-    for effect in planned.effects:
-        report = reports[effect.name]
-        report.notes += effect.notes
-        report.fates += effect.fates
-        if effect.conflicts:
-            report.in_conflict = True
-            report.results.append(f"conflict in {path}")
-            report.notes += effect.conflicts
-            report.notes.append(
-                f"Nothing of it is stored yet. Resolve the markers in generated/{path}, then run "
-                f"`porter save {shown(path)} --reason TEXT`."
-            )
-            continue
-        report.imported = True
-        report.has_edits |= bool(effect.edits)
-        if effect.edits:
-            stored = " already" * (planned.merged == planned.current)
-            what = f"{effect.edits} hand edit{'s' * (effect.edits != 1)}"
-            report.results.append(f"{what},{stored} in patches/{path}{MANUAL_SUFFIX}")
-        elif effect.fates and all(fate.kind == BOILERPLATE for fate in effect.fates):
+def _add_settings(workspace: Workspace, plans: dict[str, FilePlan]) -> None:
+    named = [(path.removeprefix("test/"), planned) for path, planned in plans.items()]
+    added = {
+        "preamble": [name for name, planned in named if planned.preamble],
+        "move_to_npu": [f"{name}::{test}" for name, planned in named for test in planned.moved],
+    }
+    old = workspace.settings
+    if changes := {key: [*getattr(old, key), *new] for key, new in added.items() if new}:
+        workspace.configure(changes)
+
+
+def _add_to_report(report: PatchReport, result: PartResult, path: str, planned: FilePlan) -> None:
+    report.notes += result.notes
+    report.lines += result.lines
+    report.imported = True
+    report.has_edits |= bool(result.edits)
+    report.conflicts += len(result.conflicts)
+    report.movable_tests += result.movable_tests
+    if result.edits:
+        already = " already" if planned.merged == planned.current else ""
+        stored = f"in patches/{path}{MANUAL_SUFFIX}"
+        report.results.append(f"{counted(result.edits, 'hand edit')},{already} {stored}")
+    elif not result.conflicts:
+        kinds = {line.kind for line in result.lines}
+        if kinds == {BOILERPLATE}:
             report.results.append("only boilerplate")
         else:
-            report.results.append("covered by the rules" if effect.fates else "nothing to carry")
+            report.results.append("covered by the rules" if RULE in kinds else "nothing to carry")
+    if result.conflicts:
+        report.results.append(f"{counted(len(result.conflicts), 'conflict')} in {path}")
+        for conflict in result.conflicts:
+            where = f" near {conflict.test}" if conflict.test else ""
+            report.notes.append(f"line {conflict.line}: conflict{where}: {conflict.cause}")

@@ -1,4 +1,4 @@
-"""Works out what one file would be with its patches in. Nothing here writes."""
+"""Works out what one file would be with its patches in it. Nothing here writes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,51 +7,62 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from porter.errors import PorterError
-from porter.importing.line_accounting import RULE, Fate
-from porter.importing.patch_files import Manual, Part, Plain
-from porter.importing.patch_reader import Misfit, Refused
-from porter.importing.patch_to_edits import translate
+from porter.importing import conflicts, tensor_moves
+from porter.importing.binary_patch import apply_binary
+from porter.importing.line_accounting import CLOSED, CONFLICT, RULE, LineResult
+from porter.importing.patch_files import HandMadePart, ManualDiffPart, Part, Refusal
+from porter.importing.patch_to_edits import RuleRunner, Translation, translate
 from porter.patching import diffs
-from porter.patching.edits import Edit, blob_id
+from porter.patching.diff_parser import BadDiff
+from porter.patching.edits import Edit, blob_id, lines_of, splice
 from porter.patching.hand_edits import find_hand_edits
 from porter.patching.merge import Merged, carry
 from porter.porting.reapply_edits import rebuild
+from porter.porting.rule_cache import Ruled
 from porter.porting.updater import describe
 from porter.rewrite.engine import port
+from porter.rewrite.model import Port
 from porter.rewrite.passes.preamble import SUPPORT
+from porter.workspace.conflict_record import ImportConflict
+from porter.workspace.layout import CONFTEST
 from porter.workspace.rule_options import Options
 from porter.workspace.stored_diffs import Stored, shown
 
 
-class File(NamedTuple):
+class FileToImport(NamedTuple):
     """A file of the workspace, as it is before the import."""
 
     path: str
     stored: Stored
-    ruled: bytes | None
+    ruled: Ruled
     options: Options
+    recorded: list[ImportConflict]
+    move_to_npu: bool
 
 
-class Effect(Struct):
-    """What one part of a patch comes to."""
+class PartResult(Struct):
+    """What became of one patch in one file."""
 
     name: str
     edits: int = 0
     notes: list[str] = field(default_factory=list)
-    fates: list[Fate] = field(default_factory=list)
-    conflicts: list[str] = field(default_factory=list)
+    lines: list[LineResult] = field(default_factory=list)
+    conflicts: list[ImportConflict] = field(default_factory=list)
+    movable_tests: int = 0
 
 
-class Plan(Struct):
+class FilePlan(Struct):
     ruled: bytes | None = None
-    merged: Merged | None = None  # with markers, if an effect has conflicts
+    merged: Merged | None = None
     current: Merged | None = None  # the hand edits that were there before
     preamble: bool = False  # porter.toml must ask for it
-    effects: list[Effect] = field(default_factory=list)
-    refused: dict[str, Refused] = field(default_factory=dict)
+    moved: list[str] = field(default_factory=list)  # the tests to add to `move_to_npu`
+    recorded: list[ImportConflict] = field(default_factory=list)
+    results: list[PartResult] = field(default_factory=list)
+    refused: dict[str, Refusal] = field(default_factory=dict)
 
 
-def plan(file: File, parts: Sequence[Part]) -> Plan:
+def plan(file: FileToImport, parts: Sequence[Part]) -> FilePlan:
     """Stops at the first patch that is refused, since those after it may build on it."""
     planner = _Planner(file)
     part = parts[0]
@@ -59,107 +70,160 @@ def plan(file: File, parts: Sequence[Part]) -> Plan:
         for part in parts:
             planner.add(part)
         return planner.finish()
-    except Refused as refusal:
-        return Plan(refused={part.name: refusal})
+    except BadDiff as error:
+        return FilePlan(refused={part.name: Refusal(error.line, error.cause)})
+    except _StaleEdits:
+        cause = f"its stored hand edits are stale. Run `porter regen {shown(file.path)}`"
+        return FilePlan(refused={part.name: Refusal(1, cause, code=1)})
     except PorterError as error:
-        return Plan(refused={part.name: Refused(1, str(error).removesuffix("."))})
+        return FilePlan(refused={part.name: Refusal(1, str(error).removesuffix("."))})
+
+
+class _StaleEdits(Exception):
+    """The stored hand edits conflict with what the rules give now."""
 
 
 class _Planner:
-    def __init__(self, file: File):
+    def __init__(self, file: FileToImport) -> None:
         self.file, self.path = file, file.path
-        self.patched = file.stored.upstream
-        self.plan = Plan(ruled=file.ruled)
-        self.incoming: Merged | None = None
+        self.patched = upstream = file.stored.upstream
+        self.plan = FilePlan(ruled=file.ruled.source)
+        known = {upstream: Port(self.plan.ruled or b"", file.ruled.references)} if upstream else {}
+        self.rules = RuleRunner(file.path, file.options, known)
+        self.incoming: Merged | None = None  # the edits of the patches so far
+        self.result = PartResult("")  # of the latest patch
 
     def add(self, part: Part) -> None:
-        effect = Effect(part.name)
-        self.plan.effects.append(effect)
-        if isinstance(part, Plain):
-            self._add_plain(part, effect)
+        self.result = PartResult(part.name)
+        self.plan.results.append(self.result)
+        if isinstance(part, ManualDiffPart):
+            self._add_manual_diff(part)
+        elif cause := self._why_not_applicable(part):
+            self.result.conflicts = conflicts.of_whole_patch(part, cause)
+            lines = (line for hunk in part.file.hunks for line in hunk.changed_lines)
+            self.result.lines = [LineResult(line, CONFLICT) for line in lines]
         else:
-            self._add_manual(part, effect)
+            self._add_hand_made(part)
 
-    def _add_plain(self, part: Plain, effect: Effect) -> None:
-        patch, path = part.file, self.path
+    def _why_not_applicable(self, part: HandMadePart) -> str:
+        patch = part.file
+        if self.path == CONFTEST:
+            return f"porter's pytest plugin takes the place of {self.path}"
+        if patch.is_link:
+            return "it is for a link or a submodule, which a workspace cannot hold"
         if patch.deletes:
-            raise Misfit(patch.number, f"it deletes {path}. Add that to `exclude` in porter.toml")
-        if self.patched is None and not patch.creates:
-            raise Misfit(patch.number, f"upstream has no {path}. Sync the release it was made for")
-        source = b"" if patch.creates else self.patched or b""
-        done = translate(patch, path, source, self.file.options, part.exported)
-        effect.notes, effect.fates = done.notes, sorted(done.fates)
-        if patch.creates and done.final == self.plan.ruled:
-            effect.fates = [Fate(fate.line, RULE, "expect") for fate in effect.fates]
-            return
-        if patch.creates and (self.plan.ruled is not None or self.incoming):
-            raise Misfit(patch.number, f"it creates {path}, which exists. Make it a change to that")
+            return f"it deletes {self.path}; to leave that out, add it to `exclude` in porter.toml"
+        if part.origin is None and (patch.origin or (self.patched is None and not patch.creates)):
+            return f"upstream has no {patch.origin or self.path}; it may be for another release"
+        return ""
+
+    def _add_hand_made(self, part: HandMadePart) -> None:
+        patch, result, reason = part.file, self.result, conflicts.reason_for(part.name)
+        source = b"" if patch.creates else part.origin or self.patched or b""
+        if patch.binary:
+            patched = apply_binary(patch, source)
+            if patched is None:
+                result.conflicts = conflicts.of_whole_patch(
+                    part, "this binary patch does not apply"
+                )
+                return
+            done = Translation(patched, source, patched)
+        else:
+            done = translate(patch, source, self.rules, part.exported)
+        result.notes, result.lines = patch.notes + done.notes, done.lines
+        result.conflicts = [conflicts.of_hunk(part.name, each) for each in done.conflicts]
+        if patch.changes_mode:
+            result.notes.append("its change of file mode is not carried")
         self.patched = done.patched
+        if patch.creates or patch.origin:
+            unedited = patch.origin and not done.base
+            final = self.rules.port(source, done.preamble).source if unedited else done.final
+            return self._add_new_file(final, reason)
         if done.preamble:
             self._want_preamble(record_anyway=not done.base)
-        if done.final != done.base or patch.creates:
-            edits = find_hand_edits(done.base, done.final, f"Imported from {part.name}")
-            effect.edits = len(edits) or 1
-            self._take(done.base, edits, patch.number)
+        if done.final != done.base:
+            edits = find_hand_edits(done.base, done.final, reason)
+            result.edits = len(edits)
+            self._take(done.base, edits)
 
-    def _add_manual(self, part: Manual, effect: Effect) -> None:
-        is_new = part.diff.old_id == diffs.NO_FILE
-        if self.plan.ruled is None and not is_new:
-            raise Misfit(1, f"upstream has no {self.path}. Make these edits by hand, if they apply")
+    def _add_new_file(self, text: bytes, reason: str) -> None:
+        there = self.incoming.final if self.incoming else self.plan.ruled
+        stored = self.file.stored.final
+        if text == self.plan.ruled:
+            self.result.lines = [
+                LineResult(each.line, RULE, "expect") for each in self.result.lines
+            ]
+        elif there is None and stored in (None, text):
+            edits = find_hand_edits(b"", text, reason)
+            self.result.edits = len(edits) or 1
+            self.incoming = Merged(text, edits)
+        else:
+            other = (stored if there is None else there) or b""
+            cause = f"it creates {self.path}, which exists with other content"
+            self._record(other, [(edit, cause) for edit in find_hand_edits(other, text, reason)])
+
+    def _add_manual_diff(self, part: ManualDiffPart) -> None:
+        result, diff = self.result, part.diff
+        if self.plan.ruled is None and diff.old_id != diffs.NO_FILE:
+            failed = [(edit, f"upstream has no {self.path}") for edit in diff.edits]
+            result.conflicts = conflicts.of_stored_edits(part.name, diff, failed)
+            return
         if part.preamble:
             self._want_preamble(record_anyway=False)
         ruled = self.plan.ruled
-        base = ruled if blob_id(ruled) == part.diff.old_id else part.base
-        theirs = Stored(None, None, None, manual=part.diff)
-        if base is not None or is_new:
+        base = ruled if blob_id(ruled) == diff.old_id else part.base
+        theirs = Stored(None, None, None, manual=diff)
+        if base is not None or diff.old_id == diffs.NO_FILE:
             try:
-                theirs = Stored(None, base, *diffs.apply(part.diff, base), manual=part.diff)
+                theirs = Stored(None, base, *diffs.apply(diff, base), manual=diff)
             except diffs.Damaged as error:
-                raise Refused(1, f"it is damaged: {error}. Restore it with git") from None
+                raise BadDiff(1, f"it is damaged: {error}. Restore it with git") from None
+        if diff.old_id == diffs.NO_FILE:
+            reason = diff.edits[0].reason if diff.edits else ""
+            return self._add_new_file(theirs.final or b"", reason)
         merged = rebuild(theirs, ruled)
         assert merged
-        effect.edits = len(merged.edits) or is_new
-        effect.notes = [f"{old} is {new} here; its edits go with it" for old, new in merged.renamed]
-        effect.notes += [f"dropped {describe(edit)}: not needed here" for edit in merged.dropped]
-        effect.conflicts = [f"{describe(edit)}: {cause}" for edit, cause in merged.conflicts]
-        self._take(ruled or b"", merged.edits, 1)
+        result.notes = [f"{old} is {new} here; its edits go with it" for old, new in merged.renamed]
+        result.notes += [f"dropped {describe(edit)}: not needed here" for edit in merged.dropped]
+        result.conflicts = conflicts.of_stored_edits(part.name, diff, merged.conflicts)
+        edits = conflicts.without_markers(merged)
+        result.edits = len(edits)
+        self._take(ruled or b"", edits)
 
     def _want_preamble(self, record_anyway: bool) -> None:
-        upstream, options = self.file.stored.upstream, self.file.options
-        if upstream is None or options.preamble or not self.path.endswith(".py"):
+        upstream = self.file.stored.upstream
+        if upstream is None or self.file.options.preamble or not self.path.endswith(".py"):
             return
-        old = self.plan.ruled or b""
-        lacks = SUPPORT.encode() not in old
+        lacks = SUPPORT.encode() not in (self.plan.ruled or b"")
         self.plan.preamble |= lacks or record_anyway
         if lacks:
-            self.plan.ruled = port(upstream, self.path, replace(options, preamble=True)).source
-            if self.incoming:
-                edits, self.incoming = self.incoming.edits, None
-                self._take(old, edits, 1)
+            self._set_ruled(self.rules.port(upstream, preamble=True).source)
 
-    def _take(self, base: bytes, edits: Sequence[Edit], number: int) -> None:
-        self.incoming = self._merge(
-            self.incoming, base, edits, number, "the rules or an earlier patch"
-        )
+    def _set_ruled(self, ruled: bytes) -> None:
+        old, self.plan.ruled = self.plan.ruled, ruled
+        if self.incoming:
+            edits, self.incoming = self.incoming.edits, None
+            self._take(old or b"", edits)
 
-    def _merge(
-        self, onto: Merged | None, base: bytes, edits: Sequence[Edit], number: int, rival: str
-    ) -> Merged:
+    def _take(self, base: bytes, edits: Sequence[Edit]) -> None:
+        self.incoming = self._merge(self.incoming, base, edits, "the rules or an earlier patch")
+
+    def _merge(self, onto: Merged | None, base: bytes, edits: Sequence[Edit], rival: str) -> Merged:
         """`edits` of `base`, added to those that `onto` makes to the rules' output."""
         ruled = self.plan.ruled or b""
         onto = onto or Merged(ruled, ())
         if base == ruled:
             present = {(edit.start, edit.end, edit.lines) for edit in onto.edits}
             edits = [edit for edit in edits if (edit.start, edit.end, edit.lines) not in present]
-            if not edits:
-                return onto
+        if not edits:
+            return onto
         merged = carry(base, edits, onto.final)
-        for edit, cause in merged.conflicts:
-            raise Misfit(
-                number,
-                f"{describe(edit)} conflicts with {rival}: {cause}. Make it by hand in generated/"
-                f"{self.path}, then run `porter save {shown(self.path)} --reason TEXT`",
+        if merged.conflicts:
+            self._record(
+                base, [(e, f"it clashes with {rival}: {why}") for e, why in merged.conflicts]
             )
+            clean = conflicts.without_markers(merged)
+            merged = Merged(b"".join(splice(lines_of(onto.final), clean)), clean)
         if not onto.edits:
             return merged
         known = list(onto.edits)
@@ -167,25 +231,101 @@ class _Planner:
             known = sorted([*known, *edits], key=lambda edit: (edit.start, edit.end))
         return Merged(merged.final, find_hand_edits(ruled, merged.final, edits[0].reason, known))
 
-    def finish(self) -> Plan:
+    def _record(self, base: bytes, failed: Sequence[tuple[Edit, str]]) -> None:
+        """Put edits on record as conflicts of the patch that they came from."""
+        for edit, cause in failed:
+            result = self._origin_of(edit)
+            conflict, result.lines = conflicts.of_edit(result.name, edit, base, cause, result.lines)
+            result.conflicts.append(conflict)
+            result.edits = max(result.edits - 1, 0)
+
+    def _origin_of(self, edit: Edit) -> PartResult:
+        reasons = edit.reason.split("; ")
+        named = (each for each in self.plan.results if conflicts.reason_for(each.name) in reasons)
+        return next(named, self.result)
+
+    def finish(self) -> FilePlan:
         plan = self.plan
-        plan.merged = plan.current = rebuild(self.file.stored, plan.ruled)
-        if plan.current and plan.current.conflicts:
-            raise Misfit(
-                1, f"its stored hand edits are stale. Run `porter regen {shown(self.path)}`"
-            )
-        if self.incoming and plan.current and plan.ruled is None:
-            if self.incoming.final != plan.current.final:
-                raise Misfit(
-                    1,
-                    f"it creates {self.path}, which is stored with other content. Merge them",
-                )
+        self._replace_tensor_moves()
+        plan.merged = plan.current = self._stored_edits()
+        if self.incoming and plan.ruled is None:
+            plan.merged = self.incoming if self.file.stored.final is None else plan.current
+            if plan.merged and plan.merged.final != self.incoming.final:
+                rival = "the stored file"
+                plan.merged = self._merge(plan.current, *self._edits_to_new_file(), rival)
         elif self.incoming:
+            stored = self._without(plan.current, plan.moved)
             rival = "a hand edit that is already stored"
-            plan.merged = self._merge(
-                plan.current, plan.ruled or b"", self.incoming.edits, 1, rival
-            )
+            plan.merged = self._merge(stored, plan.ruled or b"", self.incoming.edits, rival)
+        if plan.merged and plan.moved:  # joins the edits that carrying them has split up
+            edits = find_hand_edits(plan.ruled, plan.merged.final, "", plan.merged.edits)
+            plan.merged = Merged(plan.merged.final, edits)
         if plan.merged and plan.merged.final == plan.ruled:  # the edits cancelled out
-            for effect in plan.effects:
-                effect.edits = 0
+            for result in plan.results:
+                result.edits = 0
+        self._update_record()
         return plan
+
+    def _edits_to_new_file(self) -> tuple[bytes, Sequence[Edit]]:
+        assert self.incoming
+        stored, reason = self.file.stored.final or b"", conflicts.reason_for(self.result.name)
+        return stored, find_hand_edits(stored, self.incoming.final, reason)
+
+    def _stored_edits(self) -> Merged | None:
+        merged = rebuild(self.file.stored, self.plan.ruled)
+        if merged and merged.conflicts:
+            raise _StaleEdits
+        return merged
+
+    def _without(self, merged: Merged | None, tests: Sequence[str]) -> Merged | None:
+        if not (merged and tests):
+            return merged
+        edits = [edit for edit in merged.edits if edit.test not in tests]
+        return Merged(b"".join(splice(lines_of(self.plan.ruled), edits)), edits)
+
+    def _replace_tensor_moves(self) -> None:
+        """Offer `move_to_npu` for the tests in which the patches only move tensors, or apply it."""
+        ruled, upstream = self.plan.ruled, self.file.stored.upstream
+        if not (self.incoming and ruled and upstream and self.path.endswith(".py")):
+            return
+        movable = tensor_moves.movable_tests(ruled, self.incoming.edits)
+        if not movable:
+            return
+        stored = self._stored_edits()
+        blocked = {edit.test for edit in stored.edits} if stored else set()
+        blocked -= tensor_moves.movable_tests(ruled, stored.edits).keys() if stored else set()
+        listed = [test for test in movable if tensor_moves.is_moved(ruled, test)]
+        offered = [test for test in movable if test not in listed and test not in blocked]
+        replaced = listed + offered if self.file.move_to_npu else listed
+        for result in self.plan.results:
+            own = [edit for edit in self.incoming.edits if self._origin_of(edit) is result]
+            tests = [test for test in offered if any(edit.test == test for edit in own)]
+            result.notes += tensor_moves.notes_on(tests, movable, taken=self.file.move_to_npu)
+            result.movable_tests = 0 if self.file.move_to_npu else len(tests)
+            result.edits = max(result.edits - sum(edit.test in replaced for edit in own), 0)
+            result.lines = tensor_moves.account(result.lines, own, replaced, ruled)
+        self.incoming = self._without(self.incoming, replaced)
+        if self.file.move_to_npu and offered:
+            self.plan.moved = offered
+            options = self.file.options
+            tests = [*options.move_to_npu, *offered]
+            options = replace(options, move_to_npu=tuple(tests))
+            self._set_ruled(port(upstream, self.path, options).source)
+
+    def _update_record(self) -> None:
+        """The conflicts of these patches replace their old ones. A closed conflict stays closed."""
+        names = {result.name for result in self.plan.results}
+        kept = [each for each in self.file.recorded if each.closed or each.patch not in names]
+        known = {each.identity: each for each in kept}
+        for result in self.plan.results:
+            for conflict in list(result.conflicts):
+                if (old := known.get(conflict.identity)) and old.closed:
+                    result.conflicts.remove(conflict)
+                    result.notes.append(f"line {conflict.line}: closed earlier: {old.closed}")
+            if not result.conflicts:
+                result.lines = [
+                    each._replace(kind=CLOSED) if each.kind == CONFLICT else each
+                    for each in result.lines
+                ]
+            kept += result.conflicts
+        self.plan.recorded = sorted(kept, key=lambda each: (each.patch, each.line))

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from porter.importing.patch_reader import Change, Line
+from porter.importing.apply_patch import LineChange
+from porter.importing.patch_reader import PatchLine
 from porter.patching.edits import changes, lines_of
 from porter.patching.hand_edits import positions
 from porter.rewrite.model import Reference
@@ -13,16 +14,19 @@ from porter.rewrite.model import Reference
 KEPT = "kept"
 BOILERPLATE = "boilerplate"
 RULE = "rule"
+UPSTREAM = "upstream"
+CONFLICT = "conflict"
+CLOSED = "closed"  # a conflict that was resolved or dropped after an earlier import
 
 
-class Fate(NamedTuple):
-    line: Line
+class LineResult(NamedTuple):
+    line: PatchLine
     kind: str
     detail: str = ""  # the entry of the list, or the rules' names
 
 
-class Versions(NamedTuple):
-    """One file on its way in."""
+class FileVersions(NamedTuple):
+    """The texts of one file during an import."""
 
     source: bytes  # what the patch was placed on
     patched: bytes  # without the boilerplate
@@ -47,9 +51,17 @@ class _Alignment:
 
 
 def account(
-    kept: list[Change], versions: Versions, references: Sequence[Reference]
-) -> Iterator[Fate]:
+    kept: list[LineChange], versions: FileVersions, references: Sequence[Reference]
+) -> Iterator[LineResult]:
     """A line is kept if it shows in the hand edits. If not, the rules' own output has it."""
+    rewritten = sorted((r.line - 1, r.rule) for r in references if r.state == "rewritten")
+    if versions.final == versions.ruled:
+        for change in kept:
+            rules = (
+                _rules_at(rewritten, change) or _rules_at(rewritten, change, reach=5) or "guards"
+            )
+            yield from (LineResult(line, RULE, rules) for line in change.removed + change.added)
+        return
     to_ruled = _Alignment(versions.source, versions.ruled)
     to_final = _Alignment(versions.patched, versions.final)
     hand = changes(lines_of(versions.ruled), lines_of(versions.final))
@@ -59,7 +71,6 @@ def account(
     old = lines_of(versions.ruled)
     slid = {(b"-", old[row].strip()) for row in removed}
     slid |= {(b"+", line.strip()) for edit in hand for line in edit.lines}
-    rewritten = sorted((r.line - 1, r.rule) for r in references if r.state == "rewritten")
 
     shift = 0
     for change in kept:
@@ -77,13 +88,15 @@ def account(
         for line, image, edited in rows:
             nearby = not rules and (line.sign.encode(), line.text.strip()) in slid
             if nearby or edited.intersection(image):
-                yield Fate(line, KEPT)
+                yield LineResult(line, KEPT)
             else:
-                yield Fate(line, RULE, rules or _rules_at(rewritten, change, reach=5) or "guards")
+                yield LineResult(
+                    line, RULE, rules or _rules_at(rewritten, change, reach=5) or "guards"
+                )
         shift += len(change.added) - len(change.removed)
 
 
-def _rules_at(rewritten: list[tuple[int, str]], change: Change, reach: int = 0) -> str:
+def _rules_at(rewritten: list[tuple[int, str]], change: LineChange, reach: int = 0) -> str:
     first = bisect_left(rewritten, (change.at - reach, ""))
     end = bisect_left(rewritten, (change.at + len(change.removed) + reach, ""))
     return ", ".join(sorted({rule for _, rule in rewritten[first:end]}))

@@ -1,4 +1,4 @@
-"""The patches in a folder, each split by the file that it is for."""
+"""Finds the patches to import, and splits each by the files that it is for."""
 
 import os
 import re
@@ -10,9 +10,11 @@ from msgspec import Struct, field
 
 from porter.errors import PorterError
 from porter.importing.export_patches import SUFFIXES, is_exported
-from porter.importing.line_accounting import Fate
-from porter.importing.patch_reader import FilePatch, Refused, read
+from porter.importing.line_accounting import LineResult
+from porter.importing.patch_reader import FilePatch, read_patch
+from porter.importing.torch_patches import replacement_of
 from porter.patching import diffs
+from porter.patching.diff_parser import BadDiff
 from porter.syntax.limits import MAX_BYTES
 from porter.workspace import files, settings
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace, find_root
@@ -24,59 +26,82 @@ _GENERATED = re.compile(
 )
 
 
-class Report(Struct):
+class Refusal(NamedTuple):
+    """Why nothing of a patch was imported."""
+
+    line: int
+    cause: str
+    code: int = 2  # the exit code: 2 if the patch is malformed, and 1 if it is not
+
+
+class PatchReport(Struct):
     """What became of one patch."""
 
     name: str
-    refusal: Refused | None = None
+    refusal: Refusal | None = None
     results: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    fates: list[Fate] = field(default_factory=list)
+    lines: list[LineResult] = field(default_factory=list)
     imported: bool = False
     generated: bool = False
     has_edits: bool = False
-    in_conflict: bool = False
+    conflicts: int = 0
+    movable_tests: int = 0  # those for which `move_to_npu` is on offer
 
 
-class Plain(NamedTuple):
+class HandMadePart(NamedTuple):
     """What a hand-made patch does to one file."""
 
     name: str
     path: str
     file: FilePatch
     exported: bool
+    origin: bytes | None = None  # the file that it copies or renames
 
 
-class Manual(NamedTuple):
+class ManualDiffPart(NamedTuple):
     """Another workspace's hand edits to one file."""
 
     name: str
     path: str
     diff: diffs.Diff
-    base: bytes | None  # what they were made on, if it is to be had
+    base: bytes | None  # what they were made on, if that is available
     preamble: bool
 
 
-Part = Plain | Manual
+Part = HandMadePart | ManualDiffPart
 
 
-def collect(folder: Path, workspace: Workspace) -> tuple[dict[str, Report], list[Part]]:
+def collect(given: Path, workspace: Workspace) -> tuple[dict[str, PatchReport], list[Part]]:
+    """Read one patch, or every patch in a folder."""
+    found = _patches_in(given) if given.is_dir() else {_name_of(given): given}
+    reports, parts = {name: PatchReport(name) for name in sorted(found)}, list[Part]()
+    for name, report in reports.items():
+        try:
+            parts += _parts(found[name], report, workspace)
+        except BadDiff as error:
+            report.refusal = Refusal(error.line, error.cause)
+        except OSError as error:
+            report.refusal = Refusal(1, f"it cannot be read: {error.strerror}")
+    return reports, parts
+
+
+def _patches_in(folder: Path) -> dict[str, Path]:
     if (folder / settings.NAME).is_file():
         folder /= "patches"
-    names = sorted(name for name, _ in files.walk(folder) if name.lower().endswith(SUFFIXES))
+    names = [name for name, _ in files.walk(folder) if name.lower().endswith(SUFFIXES)]
     if not names:
         raise PorterError(
             f"there is no .patch or .diff file under {folder}. Give the folder that holds them."
         )
-    reports, parts = {name: Report(name) for name in names}, list[Part]()
-    for report in reports.values():
-        try:
-            parts += _parts(folder, report, workspace)
-        except Refused as refusal:
-            report.refusal = refusal
-        except OSError as error:
-            report.refusal = Refused(1, f"it cannot be read: {error.strerror}")
-    return reports, parts
+    return {name: folder / name for name in names}
+
+
+def _name_of(patch: Path) -> str:
+    """The name that a single patch would have if its whole tree were imported."""
+    steps = patch.resolve().parts
+    tops = [at for at, step in enumerate(steps[:-1]) if step in ("test", "torch")]
+    return "/".join(steps[tops[-1] :]) if tops else patch.name
 
 
 def settings_left_behind(folder: Path, workspace: Workspace) -> list[str]:
@@ -94,30 +119,39 @@ def settings_left_behind(folder: Path, workspace: Workspace) -> list[str]:
     ]
 
 
-def _parts(folder: Path, report: Report, workspace: Workspace) -> list[Part]:
+def _parts(patch: Path, report: PatchReport, workspace: Workspace) -> list[Part]:
     name = report.name
-    if not (folder / name).is_file() or (folder / name).stat().st_size > 2 * MAX_BYTES:
-        raise Refused(1, f"it is not a file of at most {2 * MAX_BYTES // 2**20} MiB")
-    data = (folder / name).read_bytes()
+    if not patch.is_file() or patch.stat().st_size > 2 * MAX_BYTES:
+        raise BadDiff(1, f"it is not a file of at most {2 * MAX_BYTES // 2**20} MiB")
+    data = patch.read_bytes()
     if name.endswith(MANUAL_SUFFIX):
-        return [_manual(folder / name, name, data, workspace)]
+        return [_manual(patch, name, data, workspace)]
     if name.endswith(RULE_SUFFIX) and _GENERATED.match(data):
         report.generated = True
-        report.results.append("dropped: a generated diff, which the rules make anew")
+        report.results.append("dropped: a generated diff, which the rules make again")
         return []
     parts: list[Part] = []
-    for file in read(data):
-        path = file.path or _namesake(folder / name, workspace)
+    for file in read_patch(data):
+        path = _rooted(file.path, workspace) or _namesake(patch, workspace)
         if not path:
-            raise Refused(file.number, "this hunk has no file header. Put `---` and `+++` above it")
-        if not path.startswith("test/") and f"test/{path}" in workspace.upstream_files:
-            path = f"test/{path}"  # it was made inside test/
+            raise BadDiff(file.number, "this hunk has no file header. Put `---` and `+++` above it")
         if path.startswith("test/"):
-            parts.append(Plain(name, path, file, is_exported(data)))
+            origin = _rooted(file.origin, workspace)
+            text = workspace.read(workspace.upstream, origin) if origin else None
+            parts.append(HandMadePart(name, path, file, is_exported(data), text))
+        elif path.startswith("torch/"):
+            result, notes = replacement_of(file, workspace)
+            report.results.append(f"not imported: {path} is for torch itself, and {result}")
+            report.notes += notes
         else:
-            what = "for torch itself" if path.startswith("torch/") else "not under test/"
-            report.results.append(f"not imported: {path} is {what}")
+            report.results.append(f"not imported: {path} is not under test/")
     return parts
+
+
+def _rooted(path: str, workspace: Workspace) -> str:
+    """A patch that was made inside test/ leaves that folder out of its paths."""
+    is_inside = not path.startswith("test/") and f"test/{path}" in workspace.upstream_files
+    return f"test/{path}" if is_inside else path
 
 
 def _namesake(patch: Path, workspace: Workspace) -> str:
@@ -130,17 +164,17 @@ def _namesake(patch: Path, workspace: Workspace) -> str:
     return ""
 
 
-def _manual(file: Path, name: str, data: bytes, workspace: Workspace) -> Manual:
-    path = read(data)[0].path
+def _manual(file: Path, name: str, data: bytes, workspace: Workspace) -> ManualDiffPart:
+    path = read_patch(data)[0].path
     try:
         diff = diffs.parse(path, data)
     except diffs.Damaged as error:
         number, cause = str(error).removeprefix("line ").split(": ", 1)
-        raise Refused(int(number), f"it is damaged: {cause}. Restore it with git") from None
+        raise BadDiff(int(number), f"it is damaged: {cause}. Restore it with git") from None
     rule_diff = files.read(os.fspath(file).removesuffix(MANUAL_SUFFIX) + RULE_SUFFIX)
     root = find_root(file.resolve().parent)
     base = _base(diff, path, rule_diff, [Workspace(root), workspace] if root else [workspace])
-    return Manual(name, path, diff, base, b"import npu_support" in (rule_diff or b""))
+    return ManualDiffPart(name, path, diff, base, b"import npu_support" in (rule_diff or b""))
 
 
 def _base(

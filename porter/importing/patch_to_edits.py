@@ -1,14 +1,30 @@
 """Turns what a hand-made patch does to one file into hand edits on the rules' output."""
 
 import re
-from typing import NamedTuple
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
+from porter.errors import PorterError
 from porter.importing import boilerplate
-from porter.importing.line_accounting import BOILERPLATE, KEPT, Fate, Versions, account
-from porter.importing.patch_reader import Change, FilePatch, Misfit
-from porter.importing.placing import apply, place
+from porter.importing.apply_patch import (
+    LineChange,
+    PlacedHunk,
+    apply,
+    fitting,
+    place,
+    without_syntax_errors,
+)
+from porter.importing.line_accounting import (
+    BOILERPLATE,
+    CONFLICT,
+    KEPT,
+    UPSTREAM,
+    FileVersions,
+    LineResult,
+    account,
+)
+from porter.importing.patch_reader import FilePatch
 from porter.importing.redundant_edits import without_covered
 from porter.patching.edits import blob_id, lines_of
 from porter.patching.merge import syntax_error
@@ -20,59 +36,110 @@ from porter.workspace.rule_options import Options
 _CUDA_STRING = re.compile(rb"""(?<=["'])cuda(?=[:"'])""")
 _STRINGS = re.compile(rb"""(?:["']\w+["'],? *)+""")
 _COMPARES = re.compile(rb"[=!]=|\bin\b|startswith|assert")
+_NPU = re.compile(rb"(?<![a-z])npu\b")
 _MASK = b"cu_as_written_da"
 
 
-class Translation(NamedTuple):
+class Translation(Struct):
     patched: bytes  # as `patch` would leave it, for a later patch to the same file
-    base: bytes  # the rules' output, which the hand edits are made on
-    final: bytes
-    preamble: bool
-    fates: list[Fate]
-    notes: list[str]
+    base: bytes = b""  # the rules' output, which the hand edits are made on
+    final: bytes = b""
+    preamble: bool = False
+    lines: list[LineResult] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    conflicts: list[PlacedHunk] = field(default_factory=list)
 
 
-def translate(
-    file: FilePatch, path: str, source: bytes, options: Options, exported: bool
-) -> Translation:
-    changes, notes = place(file, source)
-    patched = apply(source, changes)
-    lines = [line for change in changes for line in change.removed + change.added]
-    if file.changes_mode:
-        notes.append("its change of file mode is not carried")
-    if not path.endswith(".py") or file.creates:
-        return Translation(patched, source, patched, False, [Fate(x, KEPT) for x in lines], notes)
+class RuleRunner:
+    """Runs the rules on the texts of one file, and on no text twice."""
 
-    kept, dropped = boilerplate.strip(source, changes)
-    fates = [Fate(x, BOILERPLATE, dropped[x.number]) for x in lines if x.number in dropped]
-    preamble = bool(set(dropped.values()) - {boilerplate.BLANK, boilerplate.IMPORT_TORCH})
-    preamble |= any(re.search(rb"(?<![a-z])npu\b", x.text) for x in lines if x.sign == "+")
+    def __init__(self, path: str, options: Options, known: dict[bytes, Port] | None = None) -> None:
+        self.path, self.options = path, options
+        self._without_preamble = known or {}
+        self._with_preamble: dict[bytes, Port] = {}
+
+    def port(self, source: bytes, preamble: bool) -> Port:
+        done = self._without_preamble.get(source)
+        if done and (not preamble or self.options.preamble or SUPPORT.encode() in done.source):
+            return done
+        ports = self._with_preamble if preamble else self._without_preamble
+        if source not in ports:
+            options = replace(self.options, preamble=self.options.preamble or preamble)
+            ports[source] = port(source, self.path, options)
+        return ports[source]
+
+
+def translate(file: FilePatch, source: bytes, rules: RuleRunner, exported: bool) -> Translation:
+    placed, notes = place(file, source)
     # porter's own export holds the rules' work already, and any hand edit that undoes it.
     verbatim = exported and file.blobs is not None and blob_id(source) == file.blobs[0]
-    if not kept and not verbatim:
-        return Translation(patched, b"", b"", preamble, fates, notes)
+    if not rules.path.endswith(".py") or file.creates:
+        changes = fitting(placed)
+        patched = apply(source, changes)
+        lines = [LineResult(line, KEPT) for c in changes for line in c.removed + c.added]
+        done = Translation(patched, source, patched, lines=lines)
+    else:
+        try:
+            done = _translate_python(fitting(placed), source, rules, verbatim)
+            error = done.final != done.base and syntax_error(done.final)
+        except PorterError:
+            if not (error := syntax_error(apply(source, fitting(placed)))) or syntax_error(source):
+                raise
+        if error and not syntax_error(source):
+            placed = without_syntax_errors(placed, source, error)
+            done = _translate_python(fitting(placed), source, rules, verbatim)
+    for each in placed:
+        _account_for_unapplied(each, done, is_python=rules.path.endswith(".py"))
+    done.notes[:0] = notes
+    done.lines.sort()
+    return done
 
-    stripped = apply(source, kept)
-    if (error := syntax_error(stripped)) and not syntax_error(source):
-        raise Misfit(file.number, f"with it, {path} does not compile: {error}. Mend the patch")
-    final = patched
+
+def _account_for_unapplied(placed: PlacedHunk, done: Translation, is_python: bool) -> None:
+    if placed.placement.state == "fits":
+        return
+    lines = placed.hunk.changed_lines
+    if placed.placement.state == "already made":
+        done.lines += [LineResult(line, UPSTREAM) for line in lines]
+        done.notes.append(f"line {placed.hunk.number}: upstream has this change already")
+    elif is_python and (entries := boilerplate.needs_no_place(placed.hunk.lines)):
+        done.lines += [LineResult(line, BOILERPLATE, entries[line.number]) for line in lines]
+        done.preamble = True
+    else:
+        done.lines += [LineResult(line, CONFLICT) for line in lines]
+        done.conflicts.append(placed)
+
+
+def _translate_python(
+    changes: list[LineChange], source: bytes, rules: RuleRunner, verbatim: bool
+) -> Translation:
+    done = Translation(apply(source, changes))
+    lines = [line for change in changes for line in change.removed + change.added]
+    kept, dropped = boilerplate.strip(source, changes)
+    done.lines = [
+        LineResult(x, BOILERPLATE, dropped[x.number]) for x in lines if x.number in dropped
+    ]
+    done.preamble = bool(set(dropped.values()) - {boilerplate.BLANK, boilerplate.IMPORT_TORCH})
+    done.preamble |= any(_NPU.search(line.text) for line in lines if line.sign == "+")
+    if not kept and not verbatim:
+        return done
+
+    final = done.patched
     if not verbatim:
         masked = apply(source, [_masked(change) for change in kept])
-        final = _port(masked, path, options, preamble).source.replace(_MASK, b"cuda")
-    preamble = SUPPORT.encode() in final
-    ruled = _port(source, path, options, preamble)
-    if not verbatim:
+        final = rules.port(masked, done.preamble).source.replace(_MASK, b"cuda")
+    done.preamble = SUPPORT.encode() in final
+    ruled = rules.port(source, done.preamble)
+    if not verbatim and final != ruled.source:
         final = without_covered(source, ruled.source, final)
-    versions = Versions(source, stripped, ruled.source, final)
-    fates += account(kept, versions, ruled.references)
-    return Translation(patched, ruled.source, final, preamble, fates, notes + _ported(fates, final))
+    done.base, done.final = ruled.source, final
+    versions = FileVersions(source, apply(source, kept), ruled.source, final)
+    done.lines += account(kept, versions, ruled.references)
+    done.notes += _note_on_ported_lines(done.lines, final)
+    return done
 
 
-def _port(source: bytes, path: str, options: Options, preamble: bool) -> Port:
-    return port(source, path, replace(options, preamble=options.preamble or preamble))
-
-
-def _masked(change: Change) -> Change:
+def _masked(change: LineChange) -> LineChange:
     """Hide from the rules a "cuda" that the patch's author meant as it stands.
 
     transfer_to_npu made `device="cuda"` mean the NPU, but never changed what a string equals.
@@ -93,15 +160,12 @@ def _is_meant(code: bytes, inherited: bool) -> bool:
     return bool(beside_npu or (not inherited and _COMPARES.search(code)))
 
 
-def _ported(fates: list[Fate], final: bytes) -> list[str]:
-    """A note on the lines that were kept, but not as the patch has them."""
-    there = {line.strip() for line in lines_of(final)}
-    numbers = [
-        str(fate.line.number)
-        for fate in fates
-        if fate.kind == KEPT and fate.line.sign == "+" and fate.line.text.strip() not in there
-    ]
-    shown = ", ".join(numbers[:8]) + ", ..." * (len(numbers) > 8)
-    return [f"the rules ported what it adds on line{'s' * (len(numbers) > 1)} {shown}"] * bool(
-        numbers
-    )
+def _note_on_ported_lines(results: list[LineResult], final: bytes) -> list[str]:
+    """Names the lines that were kept, but not as the patch has them."""
+    added = [result.line for result in results if result.kind == KEPT and result.line.sign == "+"]
+    there = {line.strip() for line in lines_of(final)} if added else set()
+    numbers = [str(line.number) for line in added if line.text.strip() not in there]
+    if not numbers:
+        return []
+    shown = ", ".join(numbers if len(numbers) <= 8 else [*numbers[:8], "..."])
+    return [f"the rules ported what it adds on {'lines' if numbers[1:] else 'line'} {shown}"]

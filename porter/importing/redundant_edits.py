@@ -11,6 +11,7 @@ from porter.patching.edits import changes, lines_of
 from porter.patching.hand_edits import positions
 from porter.rewrite.analysis.conditions import Conditions
 from porter.rewrite.tables import guards
+from porter.syntax import tokens
 from porter.syntax.outline import statements
 from porter.syntax.source import Source
 
@@ -30,7 +31,6 @@ _SPELLINGS = [
 ]
 _GUARD_NAMES = {name.encode() for name in (*guards.TWINS, *SPELLINGS) if name.isidentifier()}
 _AS_GUARD = {old.encode(): f"npu_support.{new}".encode() for old, new in guards.TWINS.items()}
-_TOKEN = re.compile(rb"""#[^\n]*|("{3}|'{3}|"|')((?:\\.|[^\\])*?)\1|\w+|\S""", re.DOTALL)
 _NEEDS_AN_NPU = re.compile(rb"@npu_support\.(requires_npu(\(\))?|onlyNPU|requires_hccl\(.*\))")
 _SKIP = re.compile(rb"@[\w.]*?(skipIf|skip_but_pass_in_sandcastle_if|skipUnless)\(")
 
@@ -161,17 +161,19 @@ def _spelled(statement: bytes) -> bytes:
 
 def _key(statement: bytes) -> bytes:
     """The same for statements that differ in spelling, quotes, layout, or a comment of old code."""
-    tokens = list(_TOKEN.finditer(_spelled(statement)))
-    code = _words(b"".join(token[0] for token in tokens if token[0][:1] != b"#"))
+    found = tokens.split(_spelled(statement))
+    code = _words(b"".join(token for token in found if not _is_comment(token)))
     is_skip = _SKIP.match(statement.strip())  # its reason is prose
     parts = []
-    for token in tokens:
-        if token[1]:
-            parts.append(b'"%b"' % (token[2].lower() if is_skip else token[2]))
-        elif not _is_comment(token[0]):
-            parts.append(token[0])
-        elif not _is_copy(token[0], code):
-            parts.append(b"#" + _words(token[0]))  # whether it says NPU depends on the code near it
+    for token in found:
+        if len(token) > 1 and token[:1] in b"\"'":
+            quote = 3 if len(token) >= 6 and token[:3] in (b'"""', b"'''") else 1
+            text = token[quote:-quote]
+            parts.append(b'"%b"' % (text.lower() if is_skip else text))
+        elif not _is_comment(token):
+            parts.append(token)
+        elif not _is_copy(token, code):
+            parts.append(b"#" + _words(token))  # whether it says NPU depends on the code near it
     return b"%d %b" % (_indent(statement), b" ".join(parts))
 
 

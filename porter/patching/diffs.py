@@ -28,7 +28,8 @@ class Hunk(Struct, frozen=True):
     start: int
     before: list[bytes]  # the lines that it expects, context included
     edits: list[Edit]  # counted from the top of the file
-    heading: bytes = b""  # the line that git shows after `@@`, in a hand-made patch
+    heading: bytes | None = None  # what a hand-made patch has after `@@`; None in a stored diff
+    number: int = 1  # of its `@@` line
 
 
 class Diff(Struct, frozen=True):
@@ -141,7 +142,7 @@ def parse(path: str, data: bytes) -> Diff:
             raise Damaged(f"line {each.number}: this hunk does not follow on from the one before")
         test, _, reason = each.heading.decode(errors="replace").partition(" # ")
         before, edits = each.old_lines_and_edits("" if test == MODULE else test, reason)
-        hunks.append(Hunk(each.old_start, before, edits))
+        hunks.append(Hunk(each.old_start, before, edits, number=each.number))
         done = each.old_start + len(before)
         growth += each.signs.count(b"+") - each.signs.count(b"-")
     return Diff(old_id, new_id, hunks)

@@ -1,9 +1,9 @@
 """Putting a file's stored hand edits on top of what the rules give now."""
 
-from porter.patching.context import place
 from porter.patching.diffs import NO_FILE, apply
 from porter.patching.edits import blob_id, lines_of
 from porter.patching.merge import Layout, Merged, carry
+from porter.patching.merge_without_base import place
 from porter.syntax.outline import outline
 from porter.workspace.stored_diffs import Stored
 

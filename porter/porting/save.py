@@ -10,6 +10,8 @@ from porter.patching.conflicts import marker_lines
 from porter.patching.edits import blob_id
 from porter.patching.hand_edits import find_hand_edits
 from porter.patching.merge import Merged, carry, syntax_error
+from porter.plural import counted
+from porter.porting.import_markers import ShownConflicts, with_import_markers
 from porter.porting.pending_edits import clear_pending, pending_edits
 from porter.porting.reapply_edits import rebuild
 from porter.porting.regen import chosen
@@ -79,6 +81,9 @@ class _Save:
             raise PorterError(f"generated/{path} does not exist. Run `porter apply {shown(path)}`.")
         base = self._base(current)
         edited = conform(self.found, base)
+        imported = ShownConflicts(self.workspace, path, self.record)
+        as_saved, edited = edited, imported.without_markers(edited)
+        base = base and imported.without_markers(base)
         self._refuse_broken(edited, ruled)
         known = pending_edits(self.workspace, path, ruled) or (current.edits if current else ())
         if current and base != current.final:
@@ -100,6 +105,9 @@ class _Save:
                 keep(self.workspace, ruled)
             manual = diffs.render(path, ruled, edited, edits)
             self.outcome.diffs_changed = storage.store(self.workspace, path, None, manual)
+        if closed := imported.close_resolved(as_saved, self.reason):
+            self.outcome.notes.append(f"{path}: closed {counted(closed, 'conflict')} of the import")
+        edited = with_import_markers(self.workspace, path, edited)
         keep(self.workspace, edited)
         self.ledger.write(path, edited, self.found, Record(blob_id(edited)))
         clear_pending(self.workspace, path)

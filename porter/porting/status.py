@@ -9,7 +9,9 @@ from porter.errors import PorterError
 from porter.patching.conflicts import marker_lines
 from porter.patching.diffs import Damaged
 from porter.patching.edits import blob_id
+from porter.porting.import_markers import with_import_markers
 from porter.porting.rule_cache import Ruled, recall_beside, run_rules
+from porter.workspace.conflict_record import open_conflicts
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger, is_blob
 from porter.workspace.stored_diffs import Stored, shown
@@ -31,6 +33,7 @@ class Problem(Struct, frozen=True):
 def tracked(workspace: Workspace, ledger: Ledger | None = None) -> set[str]:
     """The files that this workspace has taken on."""
     paths = workspace.stored_files | (ledger or Ledger(workspace)).records.keys()
+    paths |= workspace.files_with_conflict_record
     if workspace.settings.whole_tree:
         paths |= set(filter(workspace.settings.selects, workspace.portable_files))
     return paths
@@ -62,6 +65,7 @@ def survey(
             if any(problem.kind == "conflict" for problem in local):
                 drift = []  # `save` ends both
             problems += drift + [p for p in local if not (drift and p.kind == "unwritten")]
+            problems += _import_conflicts(workspace, path) if ledger else []
         except PorterError as error:
             kind: Kind = "damaged" if isinstance(error, Damaged) else "refused"
             problems.append(Problem(path, kind, str(error), ""))
@@ -99,15 +103,27 @@ def _drift(workspace: Workspace, path: str, stored: Stored, ruled: Ruled) -> Ite
     yield Problem(path, kind, cause, f"porter regen {shown(path)}")
 
 
+def _import_conflicts(workspace: Workspace, path: str) -> Iterator[Problem]:
+    for conflict in open_conflicts(workspace, path):
+        cause = f"{conflict.source} was not imported: {conflict.cause}"
+        if conflict.hunk and path in workspace.portable_files | workspace.stored_files:
+            yield Problem(path, "conflict", f"{cause}; resolve it in generated/", _save(path))
+        else:
+            drop = f"porter resolve {shown(path)} --upstream --reason TEXT"
+            yield Problem(path, "conflict", cause, drop)
+
+
 def _local(workspace: Workspace, path: str, stored: Stored, ledger: Ledger) -> Iterator[Problem]:
     found = workspace.read(workspace.generated, path)
-    if found == stored.final and not ledger.in_conflict(path):
+    final = stored.final and with_import_markers(workspace, path, stored.final)
+    if found == final and not ledger.in_conflict(path):
         return
-    final_id = blob_id(stored.final)
-    if ledger.in_conflict(path) or marker_lines(found or b"", stored.final):
+    final_id = blob_id(final)
+    is_unsaved = ledger.unsaved(path, found, final_id)
+    if ledger.in_conflict(path) or (is_unsaved and marker_lines(found or b"", final)):
         cause = "hand edits did not merge; resolve the markers in generated/"
         yield Problem(path, "conflict", cause, _save(path))
-    elif ledger.unsaved(path, found, final_id):
+    elif is_unsaved:
         yield Problem(path, "edited", "generated/ has unsaved edits", _save(path))
     elif stored.final is None:
         yield Problem(path, "unwritten", "upstream no longer has it", f"porter regen {shown(path)}")

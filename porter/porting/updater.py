@@ -12,6 +12,7 @@ from porter.patching import diffs
 from porter.patching.edits import Edit, blob_id
 from porter.patching.merge import Merged
 from porter.porting.data_files import copying_data
+from porter.porting.import_markers import with_import_markers
 from porter.porting.reapply_edits import rebuild
 from porter.porting.renamed_files import find_renames
 from porter.porting.rule_cache import Ruled, recall_beside, run_rules
@@ -149,6 +150,8 @@ class Updater:
     def _write(
         self, outcome: Outcome, old: Stored, merged: Merged | None, *, required: bool = True
     ) -> None:
+        if merged and not merged.conflicts:
+            merged = Merged(with_import_markers(self.workspace, outcome.path, merged.final), ())
         path, final = outcome.path, merged.final if merged else None
         final_id = blob_id(final)
         old_id = final_id if old.final is final else blob_id(old.final)

@@ -19,6 +19,7 @@ from porter.workspace.files import read, walk
 
 RULE_SUFFIX = ".diff"
 MANUAL_SUFFIX = ".manual.diff"
+CONFLICTS_SUFFIX = ".conflicts.json"
 # It does not load under pytest 9 and imports torch too early; porter's plugin takes its place.
 CONFTEST = "test/conftest.py"
 
@@ -114,9 +115,19 @@ class Workspace:
         return self.upstream_files | self.twins.keys()
 
     @cached_property
+    def _patches_listing(self) -> list[str]:
+        return [path for path, _ in walk(self.patches)]
+
+    @cached_property
+    def files_with_conflict_record(self) -> set[str]:
+        """Every file for which an import left conflicts, open or closed."""
+        names = (name for name in self._patches_listing if name.endswith(CONFLICTS_SUFFIX))
+        return {name.removesuffix(CONFLICTS_SUFFIX) for name in names}
+
+    @cached_property
     def diff_files(self) -> set[str]:
         """The names of the stored diffs, from `patches/` down."""
-        return {path for path, _ in walk(self.patches) if path.endswith(RULE_SUFFIX)}
+        return {name for name in self._patches_listing if name.endswith(RULE_SUFFIX)}
 
     @property
     def stored_files(self) -> set[str]:

@@ -1,83 +1,28 @@
 """`porter import` and `porter export`, as a maintainer with a patch tree uses them."""
 
-import difflib
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
+from patch_kit import (
+    CPU_ONLY,
+    DEVICE,
+    IMPORTS,
+    SIZE,
+    TOLERANCE,
+    UPSTREAM,
+    changed,
+    contents,
+    creation,
+    diff,
+    edited,
+    manual,
+    state,
+    tree,
+)
+
 from porter.importing import boilerplate, redundant_edits
-
-UPSTREAM = """\
-import unittest
-
-import torch
-from torch.testing._internal.common_utils import run_tests, TestCase
-
-
-class TestAdd(TestCase):
-    def test_device(self):
-        x = torch.ones(2, device="cuda")
-        self.assertEqual(x.sum(), 2)
-
-    def test_close(self):
-        y = torch.rand(3)
-        self.assertEqual(y + y, 2 * y)
-
-    def test_empty(self):
-        z = torch.empty(0)
-        self.assertEqual(z.numel(), 0)
-
-
-if __name__ == "__main__":
-    run_tests()
-"""
-CPU_ONLY = UPSTREAM.replace(', device="cuda"', "")
-IMPORTS = "import torch\n", "import torch\nimport torch_npu\nimport torch_npu.testing\n"
-DEVICE = '"cuda"', '"npu"'
-TOLERANCE = "2 * y)", "2 * y, atol=1e-3, rtol=0)"
-SIZE = "torch.empty(0)", "torch.empty(0, 4)"
-
-
-def edited(text, *replacements):
-    for old, new in replacements:
-        assert text.count(old) == 1
-        text = text.replace(old, new)
-    return text
-
-
-def diff(name, old, *replacements, root="test"):
-    sides = old.splitlines(True), edited(old, *replacements).splitlines(True)
-    return "".join(difflib.unified_diff(*sides, f"a/{root}/{name}", f"b/{root}/{name}"))
-
-
-def creation(name, line):
-    return f"--- /dev/null\n+++ b/test/{name}\n@@ -0,0 +1 @@\n+{line}\n"
-
-
-def tree(project, patches, name="test_upstream"):
-    folder = project.root.parent / name
-    for path, text in patches.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(text.encode())
-    return folder
-
-
-def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-
-
-def state(project):
-    folders = (contents(project.root / name) for name in ("patches", "generated"))
-    return *folders, (project.root / "porter.toml").read_text()
-
-
-def manual(project, name):
-    return (project.root / "patches" / "test" / f"{name}.manual.diff").read_text()
-
-
-def changed(diff_text):
-    return [line.strip() for line in re.findall(r"^\+(?!\+\+)(.*)", diff_text, re.M)]
 
 
 def test_each_patch_ends_as_boilerplate_a_rule_or_a_hand_edit(project):
@@ -122,7 +67,7 @@ def test_each_patch_ends_as_boilerplate_a_rule_or_a_hand_edit(project):
 
 
 def test_a_refused_patch_leaves_no_trace_and_stops_no_other(project, tmp_path):
-    names = ["test_good.py", "test_cut.py", "test_first.py", "test_second.py", "test_broken.py"]
+    names = ["test_good.py", "test_cut.py", "test_first.py"]
     project.upstream(dict.fromkeys([*names, "linked/test_x.py"], UPSTREAM))
     outside = tmp_path / "outside"
     outside.mkdir()
@@ -133,9 +78,7 @@ def test_a_refused_patch_leaves_no_trace_and_stops_no_other(project, tmp_path):
         "good.patch": diff("test_good.py", UPSTREAM, SIZE),
         "cut.patch": cut[: cut.index("+        z")],
         "two.patch": diff("test_first.py", UPSTREAM, IMPORTS, SIZE)
-        + diff("test_second.py", CPU_ONLY, ("ones(2)", "ones(3)")),
-        "broken.patch": diff("test_broken.py", UPSTREAM, ("empty(0)", "empty(0")),
-        "gone.patch": diff("test_gone.py", UPSTREAM, SIZE),
+        + cut[: cut.index("+        z")],
         "dots.patch": creation("../../../outside/x.py", "pass"),
         "link.patch": creation("linked/new.py", "pass"),
         "folder.patch": creation("test_good.py/new.py", "pass"),
@@ -143,9 +86,7 @@ def test_a_refused_patch_leaves_no_trace_and_stops_no_other(project, tmp_path):
     output = project.porter("import", tree(project, patches), code=2)
     for refusal in (
         r"cut.patch:\d+: refused: .*cut short",
-        r"two.patch:\d+: refused: this hunk does not match",
-        r"broken.patch:1: refused: .*does not compile",
-        r"gone.patch:1: refused: upstream has no test/test_gone.py",
+        r"two.patch:\d+: refused: .*cut short",
         r"dots.patch:2: refused: .*leaves the workspace",
         r"link.patch:1: refused: .*through a link",
         r"folder.patch:1: refused: .*cannot be a file",
@@ -170,11 +111,13 @@ def test_hand_edits_and_unsaved_edits_are_never_overwritten(project):
     folder = tree(project, {f"{name}.patch": diff(name, UPSTREAM, TOLERANCE) for name in names})
     (folder / "new.patch").write_text(creation("test_new.py", "import sys"))
     output = project.porter("import", folder, code=1)
-    assert "test/test_new.py, which is stored with other content" in output
-    assert "conflicts with a hand edit that is already stored" in output
+    assert "test/test_new.py, which exists with other content" in output
+    assert "clashes with a hand edit that is already stored" in output
     assert "generated/test/test_unsaved.py has unsaved edits" in output
-    for old, new in zip(before[:2], state(project)[:2], strict=True):
-        assert all("beside" in name for name in new if old.get(name) != new[name])
+    patches, generated = state(project)[:2]
+    assert all(patches[name] == old for name, old in before[0].items() if "beside" not in name)
+    assert generated["test/test_unsaved.py"] == before[1]["test/test_unsaved.py"]
+    assert b"y * 2)" in generated["test/test_same.py"]
     assert re.findall(r"@@ (Test.*)", manual(project, "test_beside.py")) == [
         "TestAdd::test_close # Imported from test_beside.py.patch",
         "TestAdd::test_empty # Mine",
@@ -210,15 +153,15 @@ def test_edits_carry_to_another_release_with_their_reasons(project, tmp_path):
     other.upstream({"test_a.py": newer, "test_b.py": clash, "test_c.py": newer})
     output = other.porter("import", project.root / "patches", code=1)
     assert "test/test_c.py.diff: dropped: a generated diff" in output
-    assert "1 with hand edits), 1 in conflict, 3 dropped as generated." in output
+    assert "1 with hand edits), 1 with conflicts, 3 dropped as generated." in output
     assert re.findall(r"@@ (Test.*)", manual(other, "test_a.py")) == [
         "TestAdd::test_close # Lower precision",
         "TestAdd::test_empty # Lower precision",
     ]
     assert "rand(30)" in other.generated("test_a.py").read_text()
 
-    assert "test/test_b.py.manual.diff: conflict in test/test_b.py" in output
-    assert "test/test_b.py.manual.diff" not in state(other)[0]
+    assert "test_b.py.manual.diff; 1 conflict in test/test_b.py" in output
+    assert changed(manual(other, "test_b.py")) == ["z = torch.empty(0, 4)"]
     marked = other.generated("test_b.py").read_text()
     resolved = "        self.assertEqual(y + y, y.mul(2), atol=1e-3, rtol=0)\n"
     other.generated("test_b.py").write_text(re.sub(r"(?s)<{7}.*>{7}[^\n]*\n", resolved, marked))

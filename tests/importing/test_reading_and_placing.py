@@ -1,5 +1,6 @@
-"""Hand-made patches as they really look: each is applied in full, or refused with its line."""
+"""Hand-made patches as they really look: each hunk goes in its test, or is reported."""
 
+import difflib
 import random
 import subprocess
 from contextlib import suppress
@@ -7,8 +8,9 @@ from contextlib import suppress
 import pygit2
 import pytest
 
-from porter.importing.patch_reader import Refused, read
-from porter.importing.placing import apply, place
+from porter.importing.apply_patch import apply, fitting, place
+from porter.importing.patch_reader import read_patch
+from porter.patching.diff_parser import BadDiff
 
 BODY = "".join(
     f"        {line}\n" for line in ("a = 1", "b = 2", "c = 3", "x = make()", "d = 4", "e = 5")
@@ -35,11 +37,24 @@ PATCH = NAMES + FIRST + SECOND
 MAIL = f"From {'a' * 40} Mon Sep 17 00:00:00 2001\nSubject: x\n\n- a point\n---\n a | 2 +-\n\n"
 
 
+class Conflict(Exception):
+    pass
+
+
 def patched(patch, source=OLD):
     result = source.encode()
-    for file in read(patch.encode()):
-        result = apply(result, place(file, result).changes)
+    for file in read_patch(patch.encode()):
+        placed, _ = place(file, result)
+        for each in placed:
+            if each.placement.state == "conflict":
+                raise Conflict(each.placement.cause)
+        result = apply(result, fitting(placed))
     return result.decode()
+
+
+def plain_diff(old, new, context=3):
+    sides = old.splitlines(True), new.splitlines(True)
+    return "".join(difflib.unified_diff(*sides, "a/test/t.py", "b/test/t.py", n=context))
 
 
 def git_diff(folder, old, new, *options):
@@ -67,6 +82,8 @@ CLEAR = {
     "no file header": FIRST + SECOND,
     "a hunk above the file header": FIRST + NAMES + SECOND,
     "mail": MAIL + PATCH + "-- \n2.39.5\n\n",
+    "a commit message": "Fix it\n\n- a point\n---\n" + PATCH,
+    "text after the last hunk": PATCH + "That is all.\n",
     "dates": PATCH.replace(".py\n", ".py\t2026-01-01 10:00:00 +0000\n"),
 }
 
@@ -81,19 +98,17 @@ def test_added_lines_end_as_the_file_does():
 
 
 UNCLEAR = {
-    "no @@ line": (NAMES + FIRST + SECOND.partition("\n")[2], 3, "outruns its counts at line 10"),
-    "no @@ line at all": (NAMES + FIRST.partition("\n")[2], 3, "neither a header nor"),
+    "no @@ line": (NAMES + FIRST + SECOND.partition("\n")[2], 3, "past its counts at line 10"),
+    "no @@ line at all": (NAMES + FIRST.partition("\n")[2], 5, "in no hunk"),
     "no @@ line after a remark": (PATCH + "# more\n+import os\n", 20, "in no hunk"),
     "bad @@ line": (PATCH.replace("-12,7", "-x"), 10, "not a hunk header"),
     "context without its space": (PATCH.replace("\n class", "\nclass"), 3, "changes nothing"),
     "broken off": (PATCH.replace("\n+        one", "\nx        one"), 7, "breaks off"),
     "only a header": (NAMES, 1, "cut short"),
     "empty": ("", 1, "no unified diff"),
-    "other lines": (PATCH.replace("-        one = 1", "-        one = 0"), 3, "does not match"),
     "twice the same hunk": (PATCH + SECOND, 23, "same place"),
-    "binary": ("diff --git a/test/x b/test/x\nGIT binary patch\n", 2, "unified diff of text"),
-    "rename": ("diff --git a/test/x b/test/y\nrename from test/x\n", 2, "no rename"),
-    "link": ("diff --git a/test/x b/test/x\nnew file mode 120000\n", 2, "link"),
+    "binary with no data": ("Binary files a/test/x and b/test/x differ\n", 1, "--binary"),
+    "huge numbers": (PATCH.replace("-12,7", "-12," + "7" * 5000), 10, "not a hunk header"),
     "dots": (PATCH.replace("b/test/", "b/test/../../"), 2, "leaves the workspace"),
     "absolute": (PATCH.replace("b/test/", "/tmp/test/"), 2, "leaves the workspace"),
     "quoted dots": (PATCH.replace("b/test/test_a.py", r'"b/test/\056./x"'), 2, "leaves the"),
@@ -102,7 +117,7 @@ UNCLEAR = {
 
 @pytest.mark.parametrize(("patch", "line", "cause"), UNCLEAR.values(), ids=UNCLEAR)
 def test_any_other_is_refused_with_its_line(patch, line, cause):
-    with pytest.raises(Refused) as caught:
+    with pytest.raises(BadDiff) as caught:
         patched(patch)
     assert cause in caught.value.cause
     assert caught.value.line == line
@@ -120,7 +135,7 @@ def test_any_other_is_refused_with_its_line(patch, line, cause):
     ],
 )
 def test_paths(name, path):
-    assert read(f"--- {name}\n+++ {name}\n{FIRST}".encode())[0].path == path
+    assert read_patch(f"--- {name}\n+++ {name}\n{FIRST}".encode())[0].path == path
 
 
 def test_a_patch_cut_at_any_byte_never_gives_part_of_a_hunk(tmp_path):
@@ -133,10 +148,10 @@ def test_a_patch_cut_at_any_byte_never_gives_part_of_a_hunk(tmp_path):
     for end in range(len(patch) + 1):
         try:
             results.add(result := patched(patch[:end]))
-        except Refused:
+        except BadDiff:
             continue
         if result != new:  # cut between hunks, which only the blob id shows
-            notes = place(read(patch[:end].encode())[0], OLD.encode()).notes
+            notes = place(read_patch(patch[:end].encode())[0], OLD.encode())[1]
             assert "lost whole hunks" in notes[0]
     assert results == whole_hunks
 
@@ -157,14 +172,14 @@ def test_line_numbers_decide_between_twins_on_the_same_upstream(tmp_path):
 
 def test_twins_are_refused_once_upstream_has_moved(tmp_path):
     old = twins("a", "b")
-    with pytest.raises(Refused, match="several places"):
+    with pytest.raises(Conflict, match="fits in 3 places"):
         patched(git_diff(tmp_path, old, edit_in(old, "b")), twins("new", "a", "b"))
 
 
 def test_a_twin_does_not_stand_in_for_a_test_that_changed(tmp_path):
     old = twins("a", "b")
     moved = old.replace("make()", "make(1)", 1)
-    with pytest.raises(Refused, match="another test"):
+    with pytest.raises(Conflict, match="may be meant for TestA::test_a"):
         patched(git_diff(tmp_path, old, edit_in(old, "a")), moved)
 
 
@@ -172,14 +187,14 @@ def test_a_hunk_stays_under_the_class_that_heads_it(tmp_path):
     first, second = twins("a"), twins("b", top="class TestB(TestCase):\n")
     patch = git_diff(tmp_path, first + second, first + edit_in(second, "b"))
     assert patched(patch, second + first) == edit_in(second, "b") + first
-    with pytest.raises(Refused, match="does not match"):
+    with pytest.raises(Conflict, match="context has changed"):
         patched(patch, first)
 
 
 def test_fuzz_never_ignores_the_name_of_the_test(tmp_path):
     old = twins("a")
     patch = git_diff(tmp_path, old, old.replace("c = 3", "c = 33"))
-    with pytest.raises(Refused, match="does not match"):
+    with pytest.raises(Conflict, match="context has changed"):
         patched(patch, twins("other"))
 
 
@@ -201,10 +216,87 @@ def test_among_lookalikes_an_edit_lands_in_its_own_test_or_is_refused():
         old, meant = chance.choices(shapes, k=5), chance.randrange(5)
         sides = text(old).encode(), text(with_line(old, meant, "edited()")).encode()
         patch = pygit2.Patch.create_from(*sides, "test/t.py", "test/t.py").text
-        with suppress(Refused):
+        with suppress(Conflict):
             result = patched(patch, text(with_line(old, chance.randrange(5), "changed()")))
             assert result.partition("edited()")[0].count("def test_") == meant + 1, patch
             landed += 1
+    assert landed > 150
+
+
+IMPORT = "import torch\n\n\n\n\n"
+BUMPS = {
+    "a twin is added above": twins("new", "a", "b"),
+    "a twin is added between": twins("a", "new", "b"),
+    "the twins are swapped": twins("b", "a"),
+    "nothing changed, which a plain diff cannot show": twins("a", "b"),
+}
+
+
+@pytest.mark.parametrize("moved", BUMPS.values(), ids=BUMPS)
+def test_the_line_number_of_a_plain_diff_never_chooses_between_twins(moved):
+    old = IMPORT + twins("a", "b")
+    patch = plain_diff(old, "import os\n" + edit_in(old, "b"))
+    with pytest.raises(Conflict, match="places, in TestA::test_"):
+        patched(patch, IMPORT + moved)
+
+
+def test_the_name_of_the_next_test_does_not_choose_between_twins():
+    old = twins("a", "b")
+    patch = plain_diff(old, old.replace("pass", "done()", 1))
+    with pytest.raises(Conflict, match="test_new, but may be meant for TestA::test_a"):
+        patched(patch, twins("a", "new", "b"))
+
+
+def test_a_hunk_with_no_context_needs_a_blob_id():
+    with pytest.raises(Conflict, match="no context"):
+        patched(plain_diff(OLD, OLD.replace("one = 1\n", "one = 1\n        more()\n"), context=0))
+
+
+def test_twins_that_all_get_the_same_edit_need_no_telling_apart():
+    old, moved = twins("a", "b"), "import os\n" + twins("b", "a")
+    patch = plain_diff(old, old.replace("make()", "make().npu()"), context=2)
+    assert patched(patch, moved) == moved.replace("make()", "make().npu()")
+
+
+def test_a_hunk_that_names_its_test_settles_the_next_hunk_in_that_test():
+    def both_edits(text):
+        return edit_in(text, "b").replace("test_b(self)", "test_b(self, device)")
+
+    old, moved = twins("a", "b"), twins("new", "b", "a")
+    assert patched(plain_diff(old, both_edits(old), context=1), moved) == both_edits(moved)
+
+
+def test_a_test_that_only_its_lines_chose_is_named():
+    old = twins("a")
+    file = read_patch(plain_diff(old, edit_in(old, "a"), context=2).encode())[0]
+    assert place(file, twins("other").encode())[1][0].endswith(": TestA::test_other")
+
+
+def test_a_plain_diff_stays_in_its_test_when_tests_are_added_copied_and_reordered():
+    chance = random.Random(11)
+
+    def text(tests):
+        bodies = (f"    def test_{name}(self):\n{''.join(body)}\n" for name, body in tests)
+        return IMPORT + "class TestA:\n" + "".join(bodies)
+
+    landed = 0
+    for _ in range(500):
+        shapes = [[f"        v = {chance.randrange(99)}\n" for _ in range(11)] for _ in range(4)]
+        old = [(name, chance.choice(shapes)) for name in "abcde"]
+        new, meant = [(name, list(body)) for name, body in old], chance.sample(range(5), 2)
+        for at in meant:
+            new[at][1][chance.randrange(3, 8)] = f"        edit_of_{new[at][0]}()\n"
+        moved = list(old)
+        for name in "xy"[: chance.randrange(3)]:
+            moved.insert(chance.randrange(6), (name, chance.choice(shapes)))
+        one, other = chance.sample(range(5), 2)
+        moved[one], moved[other] = moved[other], moved[one]
+        source = text(moved).encode()
+        file = read_patch(plain_diff(text(old), "import os\n" + text(new)).encode())[0]
+        for test in apply(source, fitting(place(file, source)[0])).decode().split("def test_")[1:]:
+            if "edit_of_" in test:
+                assert f"edit_of_{test[0]}(" in test
+                landed += 1
     assert landed > 150
 
 

@@ -5,8 +5,8 @@ import difflib
 import pytest
 
 from porter.importing import boilerplate
-from porter.importing.patch_reader import read
-from porter.importing.patch_to_edits import translate
+from porter.importing.patch_reader import read_patch
+from porter.importing.patch_to_edits import RuleRunner, translate
 from porter.workspace.rule_options import Options
 
 UPSTREAM = '''\
@@ -57,9 +57,11 @@ def imported(*replacements, source=UPSTREAM):
         assert new.count(old) == 1
         new = new.replace(old, text)
     patch = "".join(difflib.unified_diff(source.splitlines(True), new.splitlines(True), "a", "b"))
-    done = translate(read(patch.encode())[0], "test/t.py", source.encode(), Options(), False)
+    done = translate(
+        read_patch(patch.encode())[0], source.encode(), RuleRunner("test/t.py", Options()), False
+    )
     lines = difflib.ndiff(done.base.decode().splitlines(), done.final.decode().splitlines())
-    assert len(done.fates) == sum(line[0] in "+-" for line in patch.splitlines()[2:])
+    assert len(done.lines) == sum(line[0] in "+-" for line in patch.splitlines()[2:])
     return [line[0] + line[1:].strip() for line in lines if line[0] in "+-"], done
 
 
@@ -69,7 +71,7 @@ def test_every_entry_of_the_list_is_dropped(entry):
     edits, done = imported("import torch\n", f"import torch\n{line}  # noqa\n#{line}\n\n")
     assert edits == []
     assert done.preamble
-    assert [fate.detail for fate in done.fates] == [entry, entry, boilerplate.BLANK]
+    assert [each.detail for each in done.lines] == [entry, entry, boilerplate.BLANK]
 
 
 DROPPED = {
@@ -99,7 +101,7 @@ DROPPED = {
 def test_dropped(replacements):
     edits, done = imported(*replacements)
     assert edits == []
-    assert all(fate.kind != "kept" and fate.detail for fate in done.fates)
+    assert all(each.kind != "kept" and each.detail for each in done.lines)
 
 
 KEPT = {
@@ -143,7 +145,7 @@ KEPT = {
 def test_kept(replacements, expected):
     edits, done = imported(*replacements)
     assert edits == expected
-    assert {fate.kind for fate in done.fates} == {"kept"}
+    assert {each.kind for each in done.lines} == {"kept"}
 
 
 def test_the_guard_of_a_deleted_test_goes_with_it():

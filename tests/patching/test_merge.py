@@ -6,10 +6,10 @@ import re
 import pytest
 
 from porter.patching import diffs
-from porter.patching.context import place
 from porter.patching.edits import lines_of, splice
 from porter.patching.hand_edits import find_hand_edits
 from porter.patching.merge import carry
+from porter.patching.merge_without_base import place
 from porter.syntax.outline import outline
 
 HEAD = "import torch\n\n\nclass TestA(TestCase):\n"

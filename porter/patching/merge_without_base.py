@@ -1,10 +1,12 @@
-"""Placing hand edits when the file that they were made on is not to be had."""
+"""Merges hand edits into a new file when the file that they were made on is not available."""
 
-from porter.patching.diffs import Diff, Hunk, with_crlf
-from porter.patching.edits import Edit, splice
+from porter.patching.diffs import Diff, with_crlf
+from porter.patching.edits import Edit
 from porter.patching.hand_edits import headed
+from porter.patching.hunk_matching import HunkMatcher
+from porter.patching.hunk_placement import place_hunks
 from porter.patching.merge import Layout, Merged
-from porter.syntax.outline import Outline, enclosing, outline, parent
+from porter.syntax.outline import Outline, enclosing, outline
 
 NO_BASE = "the old upstream is not here, and "
 
@@ -17,17 +19,14 @@ def place(diff: Diff, new: bytes) -> Merged:
     dropped: list[Edit] = []
     placed: dict[int, list[Edit]] = {}
     failed: dict[int, str] = {}
-    for number, hunk in enumerate(diff.hunks):
-        after = splice(hunk.before, [edit.moved(-hunk.start) for edit in hunk.edits])
-        spots = _spots(text, hunk, hunk.before)
-        made = _spots(text, hunk, after) if hunk.edits[0].test in text.scopes else []
-        # At the end of a file, an addition's context is still there once it is made.
-        if made and (not spots or (made == spots and len(after) > len(hunk.before))):
+    for number, placement in enumerate(place_hunks(diff.hunks, new)):
+        hunk = diff.hunks[number]
+        if placement.state == "already made":
             dropped += hunk.edits
-        elif len(spots) == 1:
-            placed[number] = [edit.moved(spots[0] - hunk.start) for edit in hunk.edits]
+        elif placement.state == "fits":
+            placed[number] = [edit.moved(placement.start - hunk.start) for edit in hunk.edits]
         else:
-            failed[number] = "its context " + ("repeats" if spots else "changed")
+            failed[number] = placement.cause
     while True:
         layout, wrong = _lay_out(text, placed)
         if not wrong:
@@ -36,7 +35,7 @@ def place(diff: Diff, new: bytes) -> Merged:
         placed = {number: edits for number, edits in placed.items() if number not in wrong}
     for number, cause in sorted(failed.items()):
         hunk = diff.hunks[number]
-        at = text.scopes[_home(text, hunk)].end
+        at = text.scopes[HunkMatcher(new).home(hunk)].end
         layout.conflict(hunk.edits, hunk.before, hunk.start, slice(at, at), NO_BASE + cause)
     return layout.merged(dropped)
 
@@ -56,18 +55,3 @@ def _lay_out(text: Outline, placed: dict[int, list[Edit]]) -> tuple[Layout, set[
         if number not in wrong and enclosing(now[edit].test for edit in edits) != edits[0].test:
             wrong.add(number)
     return layout, wrong
-
-
-def _home(text: Outline, hunk: Hunk) -> str:
-    """The test that the hunk names or, as it may be adding that test, the class."""
-    name = hunk.edits[0].test
-    while name not in text.scopes:
-        name = parent(name)
-    return name
-
-
-def _spots(text: Outline, hunk: Hunk, wanted: list[bytes]) -> list[int]:
-    scope, lead = text.scopes[_home(text, hunk)], hunk.edits[0].start - hunk.start
-    # The edit may start among the blank lines above its test.
-    starts = range(max(0, scope.start - lead - 2), scope.end - lead + 1)
-    return [at for at in starts if text.lines[at : at + len(wanted)] == wanted]

@@ -1,0 +1,93 @@
+"""Builds the entries that keep an unapplied hunk or edit on record."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from porter.importing.apply_patch import PlacedHunk
+from porter.importing.line_accounting import CONFLICT, KEPT, LineResult
+from porter.importing.patch_files import HandMadePart
+from porter.patching.diffs import CONTEXT, Diff
+from porter.patching.edits import Edit, lines_of
+from porter.patching.hunk_placement import Placement
+from porter.patching.merge import Merged
+from porter.workspace.conflict_record import ImportConflict
+
+
+def reason_for(name: str) -> str:
+    return f"Imported from {name}"
+
+
+def of_hunk(name: str, placed: PlacedHunk) -> ImportConflict:
+    hunk, placement = placed
+    lines = tuple(each for line in hunk.lines for each in _signed(line.sign, [line.text]))
+    near = max(placement.start, 0)
+    return ImportConflict(
+        name, hunk.number, placement.cause, placement.test, near, reason_for(name), lines
+    )
+
+
+def of_whole_patch(part: HandMadePart, cause: str) -> list[ImportConflict]:
+    """For a patch that cannot be tried on its file at all."""
+    file = part.file
+    if file.deletes or file.is_link or not file.hunks:
+        return [ImportConflict(part.name, file.number, cause)]
+    placed = (PlacedHunk(h, Placement("conflict", h.hunk.start, cause=cause)) for h in file.hunks)
+    return [of_hunk(part.name, each) for each in placed]
+
+
+def of_edit(
+    name: str, edit: Edit, base: bytes, cause: str, results: list[LineResult]
+) -> tuple[ImportConflict, list[LineResult]]:
+    """The entry for an edit of `base`, and the patch's lines with those of the edit marked."""
+    conflict = _of_edit(name, 1, edit, lines_of(base), 0, cause)
+    changed = {(line[0], line[1:].strip()) for line in conflict.hunk if line[0] != " "}
+    marked = [
+        each._replace(kind=CONFLICT)
+        if each.kind == KEPT and (each.line.sign, _text(each.line.text).strip()) in changed
+        else each
+        for each in results
+    ]
+    numbers = (new.line.number for old, new in zip(results, marked, strict=True) if old != new)
+    return replace(conflict, line=next(numbers, 1)), marked
+
+
+def of_stored_edits(
+    name: str, diff: Diff, failed: Iterable[tuple[Edit, str]]
+) -> list[ImportConflict]:
+    found = []
+    for edit, cause in failed:
+        hunk = next(each for each in reversed(diff.hunks) if each.start <= edit.start)
+        found.append(_of_edit(name, hunk.number, edit, hunk.before, hunk.start, cause))
+    return found
+
+
+def without_markers(merged: Merged) -> list[Edit]:
+    """The edits that did merge."""
+    marked = (b"<<<<<<< ",) if merged.conflicts else ()
+    return [edit for edit in merged.edits if not b"".join(edit.lines[:1]).startswith(marked)]
+
+
+def _of_edit(
+    name: str, number: int, edit: Edit, lines: Sequence[bytes], top: int, cause: str
+) -> ImportConflict:
+    """`lines` are those around the edit, and start at line `top` of the file."""
+    start, end = edit.start - top, edit.end - top
+    above = lines[max(start - CONTEXT, 0) : start]
+    hunk = (
+        *_signed(" ", above),
+        *_signed("-", lines[start:end]),
+        *_signed("+", edit.lines),
+        *_signed(" ", lines[end : end + CONTEXT]),
+    )
+    return ImportConflict(
+        name, number, cause, edit.test, edit.start - len(above), edit.reason, hunk
+    )
+
+
+def _signed(sign: str, lines: Iterable[bytes]) -> list[str]:
+    return [sign + _text(line.rstrip(b"\r\n")) for line in lines]
+
+
+def _text(line: bytes) -> str:
+    return line.decode(errors="surrogateescape")
