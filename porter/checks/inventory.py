@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from porter.checks.file_pair import dotted
-from porter.rewrite.analysis.scopes import Function
+from porter.syntax.nodes import Function
 
 _ASSERTS = re.compile(
     r"_?(assert|check|expect(?!ed))\w*|\w+_?[cC]heck|fail|raises|warns|common|compare_with_numpy"

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from porter.errors import PorterError
 from porter.rewrite.analysis.call_graph import Outline
 from porter.rewrite.analysis.conditions import Conditions
+from porter.rewrite.analysis.data_flow import DataFlow
 from porter.rewrite.analysis.references import Finding, find, words_of_interest
-from porter.rewrite.model import Effect, Port, Reference
-from porter.rewrite.passes import decorators, preamble, selection, skips
-from porter.rewrite.site import Note
+from porter.rewrite.hidden_code.search import hidden_code
+from porter.rewrite.hidden_code.suspects import machine_words
+from porter.rewrite.model import Port, Reference
+from porter.rewrite.passes import decorators, plain_text, preamble, selection, skips
 from porter.syntax import limits
 from porter.syntax.source import Source, as_utf8, encoded_like
 from porter.workspace.rule_options import Options
 
 
-def port(source: bytes, path: str, options: Options) -> Port:
+def port(source: bytes, path: str, options: Options, *, as_written: bool = False) -> Port:
     """Raises PorterError for a file that has something to port and cannot be read as Python."""
     mend = "or add it to `exclude` in porter.toml."
     collecting = gc.isenabled()
@@ -23,7 +25,7 @@ def port(source: bytes, path: str, options: Options) -> Port:
     try:
         if len(source) > limits.MAX_BYTES:
             raise limits.PastLimit(limits.TOO_LARGE)
-        return _port(source, path, options)
+        return _port(source, path, options, as_written)
     except limits.PastLimit as error:
         raise PorterError(f"{path} {error}. Split it up, {mend}") from None
     except (RecursionError, MemoryError):
@@ -39,12 +41,13 @@ def port(source: bytes, path: str, options: Options) -> Port:
             gc.enable()
 
 
-def _port(original: bytes, path: str, options: Options) -> Port:
+def _port(original: bytes, path: str, options: Options, as_written: bool) -> Port:
     # Without what differs from file to file, so that files share their outcomes.
     shared = Options(options.torch_npu, options.rules_off, options.renames)
     spans = words_of_interest(original, shared)
     wanted = bool(options.preamble or options.only or options.move_to_npu)
-    if not (spans or wanted or preamble.may_be_generic(original)):
+    asks = machine_words(original)
+    if not (spans or asks or wanted or preamble.may_be_generic(original)):
         return Port(original)  # never decoded or parsed
 
     source = Source(as_utf8(original))
@@ -52,10 +55,15 @@ def _port(original: bytes, path: str, options: Options) -> Port:
         spans = words_of_interest(source.data, shared)
     findings = find(source, spans, shared)
     wanted = wanted or preamble.may_be_generic(source.code)
-    if not (findings or wanted):
+    if not (findings or asks or wanted):
         return Port(original)
 
     outline, conditions = Outline(source), Conditions(source)
+    flow = DataFlow(outline, conditions.scopes)
+    findings = plain_text.keep_data(findings, flow)
+    conditions.ported = {
+        f.located.path[-1] for f in findings if f.outcome.code != f.located.site.code
+    }
     if options.only:
         chosen = outline.tests(options.only, path)
         findings = selection.only(chosen, findings, outline)
@@ -73,9 +81,20 @@ def _port(original: bytes, path: str, options: Options) -> Port:
     edits += [edit for finding in findings for edit in finding.edits(source)]
     if edits or wanted or any(map(_needs_transfer, findings)):
         edits[:0] = preamble.edits(source, edits)
+    has_tests = any(unit.is_test for unit in outline.units)
+    is_helper = not has_tests and not path.rpartition("/")[2].startswith("test")
+    hidden = hidden_code(
+        findings, flow, conditions, causes, is_helper=is_helper, as_written=as_written
+    )
+    told = {(each.line, each.text) for each in hidden}
+    references = (
+        each
+        for each in _references(findings, outline)
+        if each.state == "rewritten" or (each.line, each.text) not in told
+    )
     return Port(
         encoded_like(original, source.spliced(edits)) if edits else original,
-        tuple(_references(findings, outline, conditions)),
+        tuple(sorted([*references, *hidden], key=lambda each: each.line)),
         tuple(skips.skipped(causes, outline, conditions)),
     )
 
@@ -85,25 +104,10 @@ def _needs_transfer(finding: Finding) -> bool:
     return finding.outcome.rule == "methods" and finding.located.site.use == "called"
 
 
-def _references(
-    findings: list[Finding], outline: Outline, conditions: Conditions
-) -> Iterator[Reference]:
+def _references(findings: list[Finding], outline: Outline) -> Iterator[Reference]:
     for finding in findings:
         located, outcome = finding
         unit, line = outline.at(located.start), outline.source.line(located.start)
         test = unit.id if unit and unit.is_test else ""
         for note in outcome.notes:
-            effect = _effect(finding, note, conditions) if note.state != "kept" else ""
-            yield Reference(
-                line + note.line, note.state, outcome.rule, note.text, note.why, test, effect
-            )
-
-
-def _effect(finding: Finding, note: Note, conditions: Conditions) -> Effect:
-    site, _, path = finding.located
-    if note.guard == "accelerator":
-        return "hides"
-    if note.guard == "cuda":
-        return conditions.effect(path)
-    is_comparison = finding.outcome.rule == "devices" and site.use == "compared"
-    return "hides" if is_comparison and conditions.disables_unported(path) else ""
+            yield Reference(line + note.line, note.state, outcome.rule, note.text, note.why, test)

@@ -5,8 +5,6 @@ from typing import Literal
 from msgspec import Struct
 
 State = Literal["rewritten", "kept", "reported"]
-# What a guard does to its tests on an NPU. One that hides them leaves no skip in the results.
-Effect = Literal["", "skips", "hides"]
 
 
 class Reference(Struct, frozen=True, array_like=True):
@@ -18,7 +16,9 @@ class Reference(Struct, frozen=True, array_like=True):
     text: str
     why: str = ""  # for one that is kept or reported
     test: str = ""  # `Class::test`, or empty outside a test
-    effect: Effect = ""  # of a guard, as it stands in the source that was given
+    # Set if it can keep code from running on an NPU, with no skip to show it.
+    decides: str = ""  # completes "It decides ..."
+    decided_at: tuple[int, ...] = ()  # the lines where it does
 
 
 class Skip(Struct, frozen=True, array_like=True):

@@ -7,7 +7,7 @@ from typing import ClassVar
 import libcst as cst
 
 from porter.cuda_words import FAMILY
-from porter.rewrite.site import Kind, Note, Site
+from porter.rewrite.site import Guard, Kind, Note, Site
 from porter.workspace.rule_options import Options
 
 _WORD = re.compile(r"\w+")
@@ -43,12 +43,12 @@ class NameRule(Rule):
 
     leave_Attribute = leave_Name
 
-    def rewrite(self, new: str, *, guard: bool = False) -> str:
-        self.notes.append(Note("rewritten", self.site.code, guard="accelerator" if guard else ""))
+    def rewrite(self, new: str, *, guard: Guard = "") -> str:
+        self.notes.append(Note("rewritten", self.site.code, guard=guard))
         return new
 
-    def keep(self, why: str) -> str:
-        self.notes.append(Note("kept", self.site.code, why))
+    def keep(self, why: str, *, harmless: bool = True) -> str:
+        self.notes.append(Note("kept", self.site.code, why, harmless=harmless))
         return self.site.code
 
     def report(self, why: str, *, guard: bool = False) -> str:

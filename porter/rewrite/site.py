@@ -7,6 +7,7 @@ from porter.rewrite.model import State
 FIELD = "\0"  # stands for each `{...}` of an f-string
 
 Kind = Literal["name", "member", "move", "keyword", "own", "import", "setting", "string", "comment"]
+Guard = Literal["", "accelerator", "cuda"]
 
 
 class Site(NamedTuple):
@@ -37,7 +38,8 @@ class Note(NamedTuple):
     line: int = 0  # counted from the fragment's first
     lacks: str = ""  # what a test that gets here cannot work without
     optional: bool = False  # a setting that has no effect: only a test that names it is about it
-    guard: Literal["", "accelerator", "cuda"] = ""  # what it asks for, if it is one
+    guard: Guard = ""  # what it asks for, if it is one
+    harmless: bool = False  # known not to change what runs
     expected: bool = False  # text that matters only in a test that uses the device
     prose: bool = False  # reworded only along with the code that it describes
 

@@ -21,10 +21,10 @@ SOURCE = """
 """
 ASSERTION = "self.assertTrue(lane.all())"
 HIDDEN = """
-    from torch.testing._internal.common_cuda import TEST_CUDNN
+    from torch.testing._internal.common_cuda import SM90OrLater
     from torch.testing._internal.common_utils import run_tests
 
-    if TEST_CUDNN:
+    if SM90OrLater:
         run_tests()
 """
 WITHOUT_TORCH = (
@@ -110,7 +110,7 @@ def test_guards_that_the_rules_leave(project):
     project.porter("apply", "--all")
     found = checked(project)["findings"]
     assert [each["finding"] for each in found] == ["leftover-guard"] * 2
-    for each, guard in zip(found, ["if TEST_CUDNN:", "not TEST_CUDA"], strict=True):
+    for each, guard in zip(found, ["if SM90OrLater:", "not TEST_CUDA"], strict=True):
         lines = (project.root / "generated" / each["file"]).read_text().splitlines()
         assert guard in lines[each["line"] - 1]
 

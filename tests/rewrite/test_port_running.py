@@ -10,6 +10,7 @@ from pathlib import Path
 from rule_examples import PATH, clean
 
 import porter
+from porter.rewrite.analysis.conditions import NPU
 from porter.rewrite.engine import port
 from porter.rewrite.tables import guards
 from porter.workspace.rule_options import Options
@@ -97,7 +98,7 @@ def test_a_ported_suite(tmp_path):
     # transfer_to_npu alone makes common_cuda fail on import, so its guards come from a sibling.
     suite = clean(SUITE).replace("torch.testing._internal.common_cuda", "sibling")
     (tmp_path / "sibling.py").write_text("SM80OrLater = TEST_MULTIGPU = False\n")
-    suite = suite.replace("NCCL)", f"{guards.VERSIONS['torch.cuda.nccl.version']})")
+    suite = suite.replace("NCCL)", f"{NPU.nccl_version})")
     options = Options(move_to_npu=("TestPlain::test_moved",))
     (tmp_path / "suite.py").write_bytes(port(suite.encode(), PATH, options).source)
     variables = {"PORTER_DEVICE": "sim", "PORTER_PATCHES_OFF": "all"}

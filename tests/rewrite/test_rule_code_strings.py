@@ -33,3 +33,21 @@ test_keeps = leaves(
 def test_what_the_code_lacks_skips_the_test_that_runs_it():
     _, _, skips = run('def test_it():\n    run("import torch; torch.cuda.tunable.enable()")')
     assert [skip.cause for skip in skips] == ["torch.cuda.tunable"]
+
+
+test_keeps_text_that_is_only_data = leaves(
+    "kept",
+    'self.assertEqual(len("model.cuda()"), 12)',
+    'text = "torch.cuda.synchronize()"\nself.assertEqual(text.split(".")[1], name)',
+    'self.assertEqual("x.is_cuda".upper(), shouted)',
+    'def test_it():\n    assert tidy(" x.cuda()") == "x.cuda()"',
+    'self.assertEqual(len("import torch; torch.cuda.init()"), 31)',
+    'def size(text): return len(text)\nsize("x.cuda()")',
+)
+
+test_changes_text_that_is_run = changes(
+    "code-strings",
+    ('eval("x.cuda()")', 'eval("x.npu()")'),
+    ('line = "x.cuda()"\nexec(dedent(head + line))', 'line = "x.npu()"\nexec(dedent(head + line))'),
+    ('def go(text): exec(text)\ngo("x.cuda()")', 'def go(text): exec(text)\ngo("x.npu()")'),
+)

@@ -1,5 +1,9 @@
 import pytest
-from rule_examples import changes, leaves, run
+from rule_examples import HARNESS, HEADER, PATH, changes, leaves, run
+
+from porter.checks.guards import hiding
+from porter.rewrite.engine import port
+from porter.workspace.rule_options import Options
 
 
 def under(decorator, body="pass"):
@@ -49,6 +53,13 @@ test_changes = changes(
         "try: from a import HAS_CUDA\nexcept ImportError: HAS_CUDA = False\nf(HAS_CUDA)",
         "try: from a import HAS_CUDA\nexcept ImportError: HAS_CUDA = False\nf(npu_support.HAS_NPU)",
     ),
+    (
+        under("unittest.skipIf(not TEST_CUDNN, 'no')", "with cudnn.flags(enabled=True): pass"),
+        under(
+            "unittest.skipIf(not npu_support.TEST_NPU, 'no')",
+            "with cudnn.flags(enabled=True): pass",
+        ),
+    ),
     ("from sibling import *\nRUN_CUDA", "from sibling import *\nnpu_support.TEST_NPU"),
 )
 
@@ -66,44 +77,37 @@ test_keeps = leaves(
 
 test_reports = leaves(
     "reported",
-    under("unittest.skipIf(not TEST_CUDNN, 'no cuDNN')"),
+    under("unittest.skipIf(not TEST_CUDNN, 'no cuDNN')", "cudnn_output = run()"),
+    "@unittest.skipIf(not TEST_CUDNN, 'no cuDNN')\ndef test_cudnn_rnn(self): pass",
+    under("unittest.skipIf(TEST_CUDNN, 'fails with cuDNN')"),
+    "new = TEST_CUDNN and torch.backends.cudnn.version() > 9000",
     under("unittest.skipIf(not SM90OrLater, 'sm90')"),
-    under("unittest.skipUnless(torch.backends.cudnn.is_available(), 'no cuDNN')"),
     under("skipCUDAIf(True, 'wrong on CUDA')"),
     under("skipCUDAIf(not SM90OrLater, 'sm90')"),
     under("unittest.skipIf(TEST_CUDA, 'fails on CUDA')"),
     under("unittest.skipIf(torch.cuda.is_available(), 'a CUDA bug')"),
-    "x = torch.cuda.has_magma",
+    "if torch.cuda.has_magma: backends.append('magma')",
 )
 
 
 @pytest.mark.parametrize(
-    ("code", "effect"),
+    "code",
     [
-        (under("onlyCUDA"), "hides"),
-        ("if not torch.cuda.is_available(): TestCase = NoTest", "hides"),
-        ("instantiate_device_type_tests(T, globals(), only_for='cuda')", "hides"),
-        ("if TEST_CUDNN:\n    class TestIt(TestCase): pass", "hides"),
-        ("if __name__ == '__main__' and SM90OrLater:\n    run_tests()", "hides"),
-        ("if not TEST_CUDNN:\n    TestCase = NoTest", "hides"),
-        ("def test_it():\n    if not TEST_CUDNN:\n        return\n    check()", "hides"),
-        ("def test_it():\n    if TEST_CUDNN:\n        check()", "hides"),
-        ("def test_it(self):\n    if not TEST_CUDNN:\n        self.skipTest('no')", "skips"),
-        (under("unittest.skipIf(not TEST_CUDNN, 'no')"), "skips"),
-        (under("unittest.skipIf(SM90OrLater, 'no')"), ""),
-        (under("unittest.skipIf(TEST_WITH_ROCM and not TEST_CUDNN, 'no')"), ""),
-        ("def test_it():\n    check()\n    if TEST_CUDNN:\n        more()", ""),
-        ("def test_it(d):\n    if d.type != 'cuda':\n        return\n    check()", "hides"),
-        (under("unittest.skipUnless(d in ('cuda', 'xpu'), 'no')"), "hides"),
-        ("def test_it(d):\n    if d == 'cuda':\n        return\n    check()", ""),
-        ("x = GPU_TYPE", ""),
+        under("onlyCUDA"),
+        "if not torch.cuda.is_available(): TestCase = NoTest",
+        "instantiate_device_type_tests(T, globals(), only_for='cuda')",
+        "if TEST_CUDNN:\n    class TestIt(TestCase): pass",
+        "def test_it():\n    if torch.version.cuda:\n        check()",
+        "def test_it(d):\n    if d.type != 'cuda':\n        return\n    check()",
     ],
 )
-def test_what_a_guard_does_to_its_tests_as_it_stands(code, effect):
-    assert {each.effect for each in run(code)[1]} == {effect}
+def test_a_guard_that_a_hand_edit_brought_back_hides_tests(code):
+    source = (HEADER + HARNESS + code).encode()
+    assert hiding(port(source, PATH, Options(), as_written=True).references)
+    assert not hiding(port(source, PATH, Options()).references)
 
 
 def test_a_guard_whose_rule_is_off_is_still_told():
     text, [reference], _ = run(under("onlyCUDA"), rules_off=("guards",))
     assert text == under("onlyCUDA") + "\n"
-    assert (reference.state, reference.effect) == ("reported", "hides")
+    assert (reference.state, reference.decides) == ("reported", "whether tests run")

@@ -35,3 +35,8 @@ test_reports = leaves(
 def test_text_that_only_cuda_prints_is_a_cause_to_skip():
     _, _, skips = run(raises('"CUDA error: invalid argument"'))
     assert [skip.cause for skip in skips] == ["CUDA's text 'CUDA error'"]
+
+
+def test_the_word_input_does_not_make_a_test_use_the_device():
+    code = 'def test_it(self):\n    self.assertEqual(parse(input), "a cuda word")'
+    assert run(code)[0] == code + "\n"

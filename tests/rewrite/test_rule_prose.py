@@ -35,5 +35,5 @@ test_keeps = leaves(
 )
 
 test_the_reason_of_a_kept_guard_stays = leaves(
-    "reported", skip("TEST_CUDNN", "needs CUDA and cuDNN")
+    "reported", skip("SM90OrLater", "needs CUDA and sm90")
 )

@@ -6,12 +6,10 @@ test_changes = changes(
     ('torch.version.cuda >= "11.0"', 'npu_support.BASELINE_VERSION >= "11.0"'),
     ("float(torch.version.cuda)", "float(npu_support.BASELINE_VERSION)"),
     ("torch.version.cuda[:2]", "npu_support.BASELINE_VERSION[:2]"),
+    ("torch.version.cuda is None", "npu_support.BASELINE_VERSION is None"),
+    ("x = 1 if torch.version.cuda else 2", "x = 1 if npu_support.BASELINE_VERSION else 2"),
 )
 
-test_reports = leaves(
-    "reported",
-    "torch.version.cuda is None",
-    "x = 1 if torch.version.cuda else 2",
-    'torch.version.cuda == "12.1"',
-    "print(torch.version.cuda)",
+test_keeps = leaves(
+    "kept", "torch.version.cuda = None", "self.assertEqual(info.version, torch.version.cuda)"
 )

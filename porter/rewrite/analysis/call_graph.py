@@ -12,7 +12,8 @@ from itertools import islice
 from typing import Any
 
 from porter.errors import PorterError
-from porter.rewrite.analysis.scopes import Function, assigned, dotted, statements
+from porter.rewrite.analysis.scopes import assigned, dotted
+from porter.syntax.nodes import Function, statements
 from porter.syntax.source import Source
 
 FIXTURES = {"setUp", "tearDown", "setUpClass", "tearDownClass", "__init__"}
@@ -59,6 +60,11 @@ class Outline:
     def at(self, offset: int) -> Unit | None:
         index = bisect_right(self._starts, offset) - 1
         return self.units[index] if index >= 0 and offset < self.units[index].end else None
+
+    def test_at(self, offset: int) -> str:
+        """`Class::test`, or empty outside a test."""
+        unit = self.at(offset)
+        return unit.id if unit and unit.is_test else ""
 
     def lineage(self, owner: ast.ClassDef | None) -> list[ast.ClassDef]:
         """A class and its bases in this file, nearest first."""

@@ -41,6 +41,15 @@ def words_with(stems: Iterable[bytes], haystack: bytes) -> set[tokens.Span]:
     return spans
 
 
+def word_spans(word: bytes, data: bytes, start: int, end: int) -> Iterator[tokens.Span]:
+    """The places between two offsets where `word` stands as a whole word."""
+    while (start := data.find(word, start, end)) >= 0:
+        after = start + len(word)
+        if _WORD_BYTES.isdisjoint(data[max(start - 1, 0) : start] + data[after : after + 1]):
+            yield start, after
+        start = after
+
+
 def mentions(source: Source, spans: Iterable[tokens.Span]) -> Iterator[Mention]:
     path: list[Any] = [source.tree]
     for start, end in sorted(spans):

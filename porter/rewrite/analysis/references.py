@@ -20,6 +20,7 @@ from porter.syntax.source import Source, TextEdit
 from porter.workspace.rule_options import Options
 
 _FAMILY = [stem.encode() for stem in (*cuda_words.STEMS, "_host_emptycache")]
+_SUPPORTED = "supported_activities"
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _GUARD_STEMS = [stem.encode() for stem in guards.STEMS]
 _GUARDS = {name.encode() for name in guards.GUARDS}
@@ -41,9 +42,12 @@ class Finding(NamedTuple):
             if before != after:
                 yield TextEdit(start, end, _as_written(source.text(start, end), before, after))
 
-    def left_alone(self, why: str) -> "Finding":
+    def left_alone(self, why: str, *, harmless: bool = True) -> "Finding":
         located, outcome = self
-        kept = (n._replace(state="kept", why=why, lacks="", guard="") for n in outcome.notes)
+        kept = (
+            note._replace(state="kept", why=why, lacks="", guard="", harmless=harmless)
+            for note in outcome.notes
+        )
         return Finding(located, outcome._replace(code=located.site.code, notes=tuple(kept)))
 
     @property
@@ -127,10 +131,13 @@ def _aliases(found: list[Mention]) -> Iterator[str]:
     yield from (node.targets[0].id for node in nodes if module_alias(node))
     for statement in (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)):
         for name, origin in imported(statement):
-            is_guard = origin.rpartition(".")[2] in guards.GUARDS
-            from_cuda = cuda_words.FAMILY.search(origin) and not origin.startswith(guards.HARNESS)
+            member = origin.rpartition(".")[2]
+            is_guard = member in guards.GUARDS
+            from_cuda = bool(cuda_words.FAMILY.search(origin))
+            if origin.startswith(guards.HARNESS) and not guards.QUESTIONS.match(member):
+                from_cuda = False
             known = name in guards.GUARDS or name == "*" or cuda_words.FAMILY.search(name)
-            if (is_guard or from_cuda) and not known:
+            if (is_guard or from_cuda) and not known and name not in guards.ELSEWHERE:
                 yield name
 
 
@@ -140,6 +147,8 @@ def _companions(mention: Mention) -> list[ast.AST]:
     if mention.token and len(path) > 1 and is_lookup(path[-2]):
         return path[-2].args[:1]
     if type(path[-1]) is ast.Attribute and dotted(path[-1])[-2:] == ["ProfilerActivity", "CUDA"]:
+        if isinstance(path[-2], ast.Compare) and called(path[-2].comparators[0]) == _SUPPORTED:
+            return [getattr(path[-2].comparators[0], "func", path[-1])]
         call = next((node for node in reversed(path) if isinstance(node, ast.Call)), None)
         if call and called(call) == "profile":
             return [call.func, *ast.iter_child_nodes(path[-2])]

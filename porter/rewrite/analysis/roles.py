@@ -7,20 +7,28 @@ from bisect import bisect_right
 from collections import defaultdict
 from typing import Any
 
-from porter.rewrite.analysis.scopes import Function, called, dotted, enclosing
+from porter.rewrite.analysis.scopes import called, dotted, enclosing
 from porter.rewrite.site import Site
+from porter.rewrite.tables import guards
 from porter.rewrite.tables.names import BY_NAME
+from porter.syntax.nodes import Function
 from porter.syntax.source import Source
 
 SKIP_IF = re.compile(r"(?i)^skip_?if$|^skip_but_pass_in_sandcastle_if$")
 
 # A string keeps its role through these.
 _CARRIERS = (ast.List, ast.Tuple, ast.Set, ast.BinOp, ast.IfExp, ast.BoolOp, ast.Starred)
-_STRING_METHODS = {"format", "strip", "lstrip", "join", "replace", "dedent", "escape"}
+STRING_METHODS = {"format", "strip", "lstrip", "join", "replace", "dedent", "escape"}
 _SKIPPING = re.compile(r"(?i)skip|^xfail|^requires?_")
 _SENTENCE = re.compile(r"\w\W* \W*\w")
 _TRITON = re.compile(rb"\b(?:import|from) triton\b|@triton\.")
 _SCRIPTING = re.compile(rb"cript\(\s*(\w+)\s*[,)]")  # jit.script and checkScript
+_LIBRARY_GUARDS = re.compile(
+    rb"\b(?:skipCUDAIf\w+|%b)\b"
+    % "|".join(name.rpartition(".")[2] for name in guards.LIBRARY_TWINS).encode()
+)
+_LEAVES = re.compile(rb"\b(?:return|continue|break|raise)\b|skip")
+_ONE_WORD = re.compile(rb"""["'][a-z]+["']""")
 _NAME = re.compile(r"[\w.]+")
 _CATALOGUE = 20
 _CONDITIONS = (ast.BoolOp, ast.UnaryOp, ast.Call)
@@ -86,6 +94,9 @@ def of_guard(site: Site, path: list[Any], source: Source) -> Site:
     """Add what a guard is given, and what it guards."""
     depth = len(path) - 1 - (site.use == "called")
     whole, parent = path[depth], path[depth - 1]
+    asks_for_library = {site.name, site.name.rpartition(".")[2]} & guards.LIBRARY_TWINS.keys()
+    if asks_for_library and _is_about_a_library(path, source):
+        return site._replace(guards="library")
     if site.use == "called" and whole.args:
         site = site._replace(argument=source.text(*source.span(whole.args[0])))
     if isinstance(parent, ast.Call) and parent.args[:1] == [whole]:
@@ -109,9 +120,26 @@ def of_guard(site: Site, path: list[Any], source: Source) -> Site:
     return site._replace(guards="triton") if uses_triton else site
 
 
+def _is_about_a_library(path: list[Any], source: Source) -> bool:
+    """Whether the code that a guard protects names one of NVIDIA's libraries for its own sake."""
+    guarded = next(node for node in reversed(path) if isinstance(node, ast.stmt))
+    if not isinstance(guarded, ast.If) or _LEAVES.search(source.code, *source.span(guarded)):
+        guarded = next((node for node in path if isinstance(node, Function)), guarded)
+    start, end = source.span(guarded)
+    if isinstance(guarded, ast.ClassDef):
+        end = source.start(guarded.body[0])
+    choices = _ONE_WORD.findall(source.data, start, end)  # such as the name of a backend
+    code = _LIBRARY_GUARDS.sub(b"", source.code[start:end])
+    return any(map(guards.LIBRARIES.search, [code, *choices]))
+
+
 def of_string(site: Site, path: list[Any]) -> Site:
-    if _is_catalogue(path[-2]):
-        return site._replace(use="catalogue")
+    placed = _placed(site, path)
+    is_device = placed.use == "compared" and placed.argument == "upper"
+    return site._replace(use="catalogue") if _is_catalogue(path[-2]) and not is_device else placed
+
+
+def _placed(site: Site, path: list[Any]) -> Site:
     depth = len(path) - 1
     while _carries(path[depth - 1], path[depth]):
         depth -= 1
@@ -159,10 +187,10 @@ def _is_catalogue(node: ast.AST) -> bool:
 
 def _carries(parent: ast.AST, node: ast.AST) -> bool:
     if isinstance(parent, ast.Attribute):
-        return parent.attr in _STRING_METHODS
+        return parent.attr in STRING_METHODS
     if isinstance(parent, ast.Call):
         name = called(parent)
-        return name in _STRING_METHODS and (parent.func is node or name in ("dedent", "escape"))
+        return name in STRING_METHODS and (parent.func is node or name in ("dedent", "escape"))
     if isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Div):
         return False
     return isinstance(parent, _CARRIERS)

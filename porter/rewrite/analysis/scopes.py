@@ -7,37 +7,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from porter.rewrite.tables.names import MODULES
+from porter.syntax.nodes import statements
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SCOPES = {ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda}
-_SCOPES |= set(_COMPREHENSIONS)
+_SCOPES |= set(COMPREHENSIONS)
 _SIMPLE = {ast.Expr, ast.Return, ast.Assert, ast.Raise, ast.Pass}
 
 
 class Binding(NamedTuple):
     statement: Any
     imported: str = ""  # the dotted name, for an import
-
-
-def blocks(node: Any) -> Iterator[list[ast.stmt]]:
-    """The lists of statements right under a compound statement."""
-    for field in ("body", "orelse", "finalbody"):
-        if block := getattr(node, field, None):
-            yield block
-    for clause in getattr(node, "handlers", None) or getattr(node, "cases", ()):
-        yield clause.body
-
-
-def statements(body: list[ast.stmt]) -> Iterator[Any]:
-    """The statements of one scope in order, through `if`, `try` and the like."""
-    todo = body[::-1]
-    while todo:
-        statement = todo.pop()
-        yield statement
-        if type(statement) not in _SIMPLE and type(statement) not in _SCOPES:
-            for block in reversed(list(blocks(statement))):
-                todo += block[::-1]
 
 
 def dotted(node: ast.AST) -> list[str]:
@@ -87,7 +67,7 @@ def module_alias(statement: ast.AST) -> str:
 
 def _bindings(scope: Any) -> dict[str, list[Binding]]:
     table = defaultdict(list)
-    if isinstance(scope, _COMPREHENSIONS):
+    if isinstance(scope, COMPREHENSIONS):
         return {
             name: [Binding(scope)] for loop in scope.generators for name in assigned(loop.target)
         }
@@ -163,6 +143,13 @@ class Scopes:
             self._meanings[scope, name] = origin, min(lines, default=math.inf)
         return self._meanings[scope, name]
 
+    def binder(self, name: str, path: Sequence[Any]) -> Any:
+        """The scope whose variable a name is at the end of the path, or None."""
+        for nth, scope in enumerate(enclosing(path)):
+            if not (nth and isinstance(scope, ast.ClassDef)) and name in self.table(scope):
+                return scope
+        return None
+
     def is_local(self, name: str, path: Sequence[Any]) -> bool:
         return any(name in self.table(scope) for scope in enclosing(path) if scope is not path[0])
 
@@ -187,7 +174,7 @@ def enclosing(path: Sequence[Any]) -> Iterator[Any]:
             # Decorators, bases and defaults run outside the definition that they belong to.
             if (
                 isinstance(child, ast.stmt)
-                or isinstance(node, _COMPREHENSIONS)
+                or isinstance(node, COMPREHENSIONS)
                 or child is node.body
             ):
                 yield node

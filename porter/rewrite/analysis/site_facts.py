@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 from porter.cuda_words import FAMILY
 from porter.rewrite.analysis import roles
 from porter.rewrite.analysis.mentions import Mention, word_ending
-from porter.rewrite.analysis.scopes import Function, Scopes, called, dotted, enclosing
+from porter.rewrite.analysis.scopes import Scopes, called, dotted, enclosing
 from porter.rewrite.site import FIELD, Site
-from porter.rewrite.tables.guards import ACCELERATOR_CALLS, GUARDS, HARNESS
+from porter.rewrite.tables.guards import ACCELERATOR_CALLS, GUARDS, HARNESS, LIBRARY_TWINS
 from porter.rewrite.tables.names import INDIRECT, MEMBERS, WRAPPER_SWITCHES
 from porter.syntax import tokens
+from porter.syntax.nodes import Function
 from porter.syntax.source import Source
 
 _ANY_MEMBER = {*MEMBERS, *MEMBERS.values()}
@@ -56,7 +57,8 @@ class Facts:
         elif isinstance(node, ast.keyword):
             call = path[-2]
             callee = self.scopes.resolve(call.func, path) if isinstance(call, ast.Call) else ""
-            site = Site("keyword", word, callee=callee)
+            others = tuple(each.arg for each in path[-2].keywords if each.arg in ("cpu", "npu"))
+            site = Site("keyword", word, callee=callee, keywords=others)
         elif word in WRAPPER_SWITCHES and _is_switched(path):
             span = self.source.span(path[-2])
             site = Site("setting", self.source.text(*span))
@@ -101,6 +103,8 @@ class Facts:
         root, *rest = dotted(path[-1])
         if not root or (not rest and not isinstance(path[-1].ctx, ast.Load)):
             return ""
+        if [root, *rest] == ["self", "has_cudnn"] and b"def has_cudnn" not in self.source.code:
+            return "self.has_cudnn"  # of the harness's class for CUDA
         origin = self.scopes.origin(root, path)
         if origin is None and root == "torch":
             origin = root
@@ -123,7 +127,7 @@ class Facts:
             at_import=importing,
             has_torch=written[0] == "torch" or self.scopes.origin("torch", path) == "torch",
         )
-        if name.rpartition(".")[2] in GUARDS or name in ACCELERATOR_CALLS:
+        if name.rpartition(".")[2] in GUARDS or name in ACCELERATOR_CALLS or name in LIBRARY_TWINS:
             return roles.of_guard(site, path, self.source)
         if use == "called":
             keywords = tuple(keyword.arg for keyword in parent.keywords if keyword.arg)

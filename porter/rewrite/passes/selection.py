@@ -9,11 +9,12 @@ from functools import cache
 from porter.rewrite.analysis.call_graph import FIXTURES, Outline, Unit
 from porter.rewrite.analysis.conditions import Conditions
 from porter.rewrite.analysis.references import Finding
-from porter.rewrite.analysis.scopes import Function, called
+from porter.rewrite.analysis.scopes import called
 from porter.rewrite.analysis.site_facts import Located
+from porter.syntax.nodes import Function
 from porter.syntax.tokens import Span
 
-_DEVICE = re.compile(rb"device|npu")
+_DEVICE = re.compile(rb"device|(?<![a-z])npu")
 
 
 def only(tests: list[Unit], findings: Iterable[Finding], outline: Outline) -> list[Finding]:
@@ -51,7 +52,7 @@ def prose_beside_code(findings: list[Finding], outline: Outline) -> list[Finding
         return _any_in(changed, span) and not (is_reason and _any_in(asks_cuda, span))
 
     return [
-        finding.left_alone("prose")
+        finding.left_alone("prose", harmless=False)
         if finding.is_prose and not follows(finding.located)
         else finding
         for finding in findings
@@ -77,7 +78,7 @@ def expected_of_device(findings: list[Finding], outline: Outline) -> list[Findin
         return not users.isdisjoint(outline.reached([unit]))
 
     return [
-        finding.left_alone("expected by a test that uses no device")
+        finding.left_alone("expected by a test that uses no device", harmless=False)
         if any(note.expected for note in finding.outcome.notes)
         and not uses_device(outline.at(finding.located.start))
         else finding

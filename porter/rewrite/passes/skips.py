@@ -10,9 +10,10 @@ from porter.rewrite.analysis.call_graph import FIXTURES, Outline, Unit
 from porter.rewrite.analysis.conditions import Conditions
 from porter.rewrite.analysis.mentions import mentions
 from porter.rewrite.analysis.references import Finding, judge, whole_words
-from porter.rewrite.analysis.scopes import Function, called, dotted
+from porter.rewrite.analysis.scopes import called, dotted
 from porter.rewrite.analysis.site_facts import at_import
 from porter.rewrite.model import Skip
+from porter.syntax.nodes import Function
 from porter.workspace.rule_options import Options
 
 _CATCH_ALL = re.compile(r"^$|\b(?:Exception|AttributeError|ImportError)\b")

@@ -3,18 +3,35 @@
 import re
 
 from porter.cuda_words import respell
-from porter.rewrite.rule import TextRule
+from porter.rewrite.rule import NameRule, TextRule
 from porter.rewrite.site import FIELD, Note
 from porter.rewrite.tables.names import DEVICE_LISTS
 
 # A sharding placement has a rank or a worker before the device.
 _DEVICE = rf"(?:[\w:{FIELD}%{{}}]+/(?=cuda:))?(?:cuda|{FIELD})(?::[^\s/,:]*|{FIELD})?"
 _DEVICES = re.compile(rf"\s?(?:(?:{_DEVICE}|(?:cpu|xpu|meta|mps)(?::\w+)?)(?:, ?|$))+")
+_OTHER = r"cpu|xpu|meta|mps|hpu|xla|mtia"
+_SEPARATED = re.compile(rf"(?:cuda|{_OTHER})(?::\d+)?(?:[ |](?:cuda|{_OTHER})(?::\d+)?)+")
+# A regular expression whose only words are devices.
+_PATTERN = re.compile(rf"(?:cuda|{_OTHER}|\\[a-zA-Z]|[^a-zA-Z_/ ])+")
+_IN_PATTERN = re.compile(r"(?:(?<![a-zA-Z])|(?<=\\[bA]))cuda(?![a-z])")
+_UPPER_CASE = re.compile(r"CUDA(?=(?::\d*)?$)")
 _CUDA = re.compile(r"\bcuda\b")
 # Calls whose strings are parts of a path, or the names of parameters and options.
 _NAMING = {"Path", "open", "add_argument", "import_module", "find_spec", "importorskip"}
 _FAULT_ENTRY = re.compile(r"DecorateInfo|decorate|skip|x?fail(?:_\w+)?|\w*Failure")
 _FAULT_TABLE = re.compile(r"(?i)skip|fail")
+
+
+class DeviceKeywords(NameRule):
+    """`dict(cpu=1, cuda=2)` is a table by device."""
+
+    kinds = ("keyword",)
+
+    def rename(self) -> str | None:
+        site = self.site
+        is_table = site.callee.lower().endswith("dict") and site.keywords == ("cpu",)
+        return self.rewrite("npu") if is_table and site.code == "cuda" else None
 
 
 class Devices(TextRule):
@@ -23,7 +40,12 @@ class Devices(TextRule):
 
     def reword(self, text: str) -> str:
         site = self.site
-        if site.use in ("docstring", "member") or not _DEVICES.fullmatch(text):
+        if site.callee.startswith("re.") and site.argument == "0" and _PATTERN.fullmatch(text):
+            return self.substitute(_IN_PATTERN, respell, text)
+        if site.use == "compared" and site.argument == "upper" and _UPPER_CASE.match(text):
+            return self.substitute(_UPPER_CASE, respell, text)
+        names_devices = _DEVICES.fullmatch(text) or _SEPARATED.fullmatch(text)
+        if site.use in ("docstring", "member") or not names_devices:
             return text
         is_parameter = (self.function, site.argument) == ("parametrize", "0")
         is_path = site.use == "path" or site.callee.endswith("path.join")
@@ -31,14 +53,19 @@ class Devices(TextRule):
             return self.settle(text, Note("kept", "", "names a file, a module or a parameter"))
         if site.use == "compared" and site.argument in DEVICE_LISTS:
             return self.settle(
-                text, Note("kept", "", "torch's list has no NPU, so CUDA stands for it")
+                text,
+                Note("kept", "", "torch's list has no NPU, so CUDA stands for it", harmless=True),
             )
         if self.function == "run_tests":  # it takes any other word for a module, and runs nothing
-            return self.settle(text, Note("kept", "", "transfer_to_npu answers it for the NPU"))
+            return self.settle(
+                text, Note("kept", "", "transfer_to_npu answers it for the NPU", harmless=True)
+            )
         # Only a table with a default can do without an entry for the NPU.
         in_table = site.name == "defaultdict" and _FAULT_TABLE.search(site.argument)
         if in_table or _FAULT_ENTRY.fullmatch(self.function):
-            return self.settle(text, Note("reported", "", "records a fault of CUDA's"))
+            return self.settle(
+                text, Note("reported", "", "records a fault of CUDA's", harmless=True)
+            )
         text = self.substitute(_CUDA, respell, text)
         if site.argument == "only_for" or self.function == "onlyOn":
             self.notes = [note._replace(guard="accelerator") for note in self.notes]

@@ -24,9 +24,14 @@ class Guards(NameRule):
         guard = next((part for part in parts if part in guards.GUARDS), "")
         if site.use == "stored":
             return None
-        has_twin = guard in guards.TWINS or site.name in guards.ACCELERATOR_CALLS
+        library_twin = guards.LIBRARY_TWINS.get(guard or site.name)
+        has_twin = guard in guards.TWINS or site.name in guards.ACCELERATOR_CALLS or library_twin
         if has_twin and site.guards == "against" and _FAULT.search(site.argument):
             return self.report(_NO_FAULT, guard=True)
+        if twin := guards.BUILD_FLAGS.get(site.name):
+            return self.rewrite(self.spelled(site.name, twin), guard="cuda")
+        if library_twin and site.guards != "library":
+            return self.rewrite(self.spelled(site.name, library_twin), guard="cuda")
         if feature := guards.FEATURES.get(guard or under(site.name, guards.FEATURES)):
             return self.report(f"asks for {feature}", guard=True)
         # A sibling may have a decorator of its own by the same name, which is ported there.
@@ -42,7 +47,7 @@ class Guards(NameRule):
             twin = guards.TWINS[guard]
             twin = guards.WITH_TRITON.get(twin, twin) if site.guards == "triton" else twin
             new = ".".join(["npu_support", twin, *parts[parts.index(guard) + 1 :]])
-            return self.rewrite(new, guard=guard not in guards.VALUES)
+            return self.rewrite(new, guard="" if guard in guards.VALUES else "accelerator")
         if guard in guards.FAULTS:
             return self.report(_NO_FAULT)
         if parts[-1].startswith("skipCUDA"):

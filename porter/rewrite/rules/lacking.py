@@ -24,7 +24,7 @@ class Lacking(NameRule):
         elif name in names.CHOICES and site.use == "listed":
             self.keep("one choice among others")
         elif found and not found.new and site.use == "probed":
-            self.keep(f"asks whether there is {found.old}")
+            self.keep(f"asks whether there is {found.old}", harmless=False)
         elif found and not found.new:
             self.notes.append(lacking(site.code, found.old))
         else:
@@ -54,7 +54,7 @@ class Causes(TextRule):
 
     def reword(self, text: str) -> str:
         if self.site.callee in ("npu_support.missing", "npu_support.skip_npu"):
-            return self.settle(text, Note("kept", "", "names what torch_npu lacks"))
+            return self.settle(text, Note("kept", "", "names what torch_npu lacks", harmless=True))
         if self.function == "preferred_linalg_library":
             return self.settle(text, lacking("", f"the library {text}", optional=True))
         return text

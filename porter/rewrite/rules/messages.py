@@ -40,7 +40,7 @@ class Messages(TextRule):
         if site.use in ("docstring", "reason") or self._explains():
             return text
         if site.use == "annotation":
-            return self.settle(text, Note("kept", "", "an annotation"))
+            return self.settle(text, Note("kept", "", "an annotation", harmless=True))
         if option := next((each for each in messages.OPTIONS if each in text), None):
             return self.settle(text, lacking("", f"the allocator option {option}"))
         text = self.substitute(_NAME, self._twin, text)

@@ -27,4 +27,5 @@ class Namespace(NameRule):
             self.report(f"{new} takes its later arguments in another order")
         if (site.use == "stored" or site.member) and new.startswith("npu_support"):
             return self.keep("replaces a function that ported code does not call")
-        return self.rewrite(self.spelled(old, new), guard=name in guards.ACCELERATOR_CALLS)
+        is_guard = name in guards.ACCELERATOR_CALLS
+        return self.rewrite(self.spelled(old, new), guard="accelerator" if is_guard else "")

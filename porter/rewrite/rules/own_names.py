@@ -15,7 +15,7 @@ class OwnNames(Rule):
         site = self.site
         if under(site.name, HARMLESS):
             self.notes.append(Note("kept", site.code, "works without CUDA, and has no effect"))
-        elif FAMILY.search(site.code):
+        elif FAMILY.search(site.code) or (site.kind == "name" and FAMILY.search(site.name)):
             self.notes.append(
                 Note("kept", site.code, "a name that belongs to torch or to the test")
             )

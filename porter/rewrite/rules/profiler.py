@@ -7,6 +7,7 @@ _TWINS = {
     "ProfilerActivity.CUDA": "ProfilerActivity.NPU",
     "ProfilerActivity.CPU": "ProfilerActivity.CPU",
     "profile": "profile",
+    "supported_activities": "supported_activities",
 }
 
 

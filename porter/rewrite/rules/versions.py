@@ -1,4 +1,4 @@
-"""`torch.version.cuda` is None beside torch_npu, so code that parses it gets a baseline instead."""
+"""`torch.version.cuda` is None beside torch_npu, so code that reads it gets a baseline instead."""
 
 from porter.rewrite.rule import NameRule
 
@@ -11,7 +11,8 @@ class Versions(NameRule):
 
     def rename(self) -> str | None:
         site = self.site
-        parsed = site.name == _VERSION and site.use == "parsed"
-        if parsed or site.name.startswith(_VERSION + "."):
-            return self.rewrite("npu_support.BASELINE_VERSION" + site.name[len(_VERSION) :])
+        is_read = site.name == _VERSION and site.use not in ("stored", "asserted")
+        if is_read or site.name.startswith(_VERSION + "."):
+            new = "npu_support.BASELINE_VERSION" + site.name[len(_VERSION) :]
+            return self.rewrite(new, guard="cuda")
         return None

@@ -1,5 +1,7 @@
 """The guards of PyTorch's test harness, each decided by what upstream means by it."""
 
+import re
+
 HARNESS = "torch.testing._internal"
 
 # These ask "is there an accelerator", and become the named member of `npu_support`.
@@ -10,6 +12,8 @@ TWINS = {
     # Upstream uses the old architectures to ask for half precision, bfloat16 or a compiler.
     **dict.fromkeys(["SM53OrLater", "SM60OrLater", "SM70OrLater", "SM75OrLater"], "TEST_NPU"),
     **dict.fromkeys(["SM80OrLater", "PLATFORM_SUPPORTS_BF16"], "TEST_NPU_BF16"),
+    "PLATFORM_SUPPORTS_BF16_ATOMICS": "TEST_NPU_BF16",
+    "PLATFORM_SUPPORTS_HALF_ATOMICS": "TEST_NPU",
     "PLATFORM_SUPPORTS_FLASH_ATTENTION": "TEST_NPU_FUSED_ATTENTION",
     "PLATFORM_SUPPORTS_MEM_EFF_ATTENTION": "TEST_NPU_FUSED_ATTENTION",
     "PLATFORM_SUPPORTS_FUSED_ATTENTION": "TEST_NPU_FUSED_ATTENTION",
@@ -77,10 +81,26 @@ FEATURES = {
     "torch._C._has_cudnn": "cuDNN",
     "torch.backends.cusparselt.is_available": "cuSPARSELt",
     "torch.backends.cusparselt.version": "cuSPARSELt",
-    "torch.backends.cuda.is_built": "a CUDA build of torch",
-    "torch._C._has_cuda": "a CUDA build of torch",
-    "torch.version.cuda": "a CUDA build of torch",
+    "torch.has_cudnn": "cuDNN",
+    "self.has_cudnn": "cuDNN",
     "torch.cuda.has_magma": "MAGMA",
+}
+
+# Upstream also asks for a library where it means "a GPU that can run this operator". These become
+# the name beside them, unless the code that they guard is about the library itself.
+LIBRARY_TWINS = {
+    **dict.fromkeys(["TEST_CUDNN", "torch.has_cudnn"], "npu_support.TEST_NPU"),
+    **dict.fromkeys(["torch._C._has_cudnn", "torch.cuda.has_magma"], "npu_support.TEST_NPU"),
+    "TEST_CUSPARSE_GENERIC": "npu_support.TEST_NPU",
+    "torch.backends.cudnn.is_available": "torch.npu.is_available",
+    **dict.fromkeys(["self.has_cudnn", "has_cusolver"], "torch.npu.is_available"),
+}
+
+# These ask whether torch was built for an accelerator.
+BUILD_FLAGS = {
+    **dict.fromkeys(["torch.has_cuda", "torch._C._has_cuda"], "npu_support.TEST_NPU"),
+    "torch._C.has_cuda": "npu_support.TEST_NPU",
+    "torch.backends.cuda.is_built": "torch.npu.is_available",
 }
 
 # These record a fault of CUDA's, which says nothing about an NPU. They stay, and do not fire there.
@@ -98,16 +118,48 @@ ACCELERATOR_CALLS = {
     "torch.distributed.is_nccl_available",
 }
 
-# What npu_support answers for NCCL's version, by the call's name before porting and after.
-VERSIONS = dict.fromkeys(
-    ["torch.cuda.nccl.version", "npu_support.baseline_nccl_version"], (2, 10, 3)
+# What an NPU gives a fixed answer for, by the end of its name before porting and after.
+STAND_INS = {
+    "get_device_capability": "capability",
+    "get_device_properties": "properties",
+    **dict.fromkeys(["version.cuda", "BASELINE_VERSION"], "version"),
+    **dict.fromkeys(["_get_torch_cuda_version", "baseline_version"], "version_tuple"),
+    **dict.fromkeys(["nccl.version", "baseline_nccl_version"], "nccl_version"),
+}
+
+# These work on an NPU, but what tests compare their answers with describes NVIDIA's GPUs.
+MACHINE_FACTS = {
+    *(name for name in STAND_INS if "." not in name),
+    "get_device_name", "get_arch_list", "is_tf32_supported", "missing",
+    "sm_is_or_higher_than",
+}  # fmt: skip
+
+# NVIDIA's products that do not say CUDA.
+NVIDIA = ("nvidia", "nvcc", "nvml", "nvrtc", "magma", "cutlass", "cupy")
+
+# Code that names one of these is there to test that library. A setting of cuDNN does not count.
+LIBRARIES = re.compile(rb"(?i)cudnn(?!\.(?!version))|cublas|cusolver|cusparse|cufft|magma|cutlass")
+
+# Names that say CUDA, but whose values do not depend on the machine.
+SAME_EVERYWHERE = re.compile(
+    r"(?i:cudagraph|mallocasync)|config\.|\b(?:OpDTypes|aten)\.|\btest_\w+$|SPMM_COMPLEX128|cuda\._(?:sanitizer|memory_viz)"
+    r"|cudnn\.(?:flags|enabled|benchmark|determ|allow|conv|rnn|fp32)|cuda\.(?:matmul|SDP)"
+    r"|\.(?:skip|disable|only|with|requires|expectedFailure|xfail|dtypes)\w*$"
 )
+
+# The names in the harness's module for CUDA that answer a question about the machine.
+QUESTIONS = re.compile(r"[A-Z][A-Z0-9]|_?(?:is|has|get|check|evaluate)_|\w+_is_")
+
+OTHER_DEVICES = ("xpu", "mps", "hpu", "mtia", "xla")
 
 # Flags of other platforms, false wherever torch_npu runs.
 ELSEWHERE = {
     "TEST_WITH_ROCM", "IS_ROCM", "hip", "ROCM_HOME", "IS_WINDOWS", "IS_MACOS", "IS_JETSON",
     "IS_FBCODE", "IS_SANDCASTLE", "is_fbcode", "IS_REMOTE_GPU", "TEST_XPU", "HAS_XPU",
     "HAS_XPU_AND_TRITON", "TEST_HPU", "TEST_MPS", "HAS_MPS", "TEST_CUDAMALLOCASYNC",
+    "xpu.is_available", "mps.is_available", "ROCM_VERSION", "CDNA2OrLater", "CDNA3OrLater",
+    "PLATFORM_SUPPORTS_CK_SDPA", "evaluate_gfx_arch_within", "has_hipsolver",
+    "PLATFORM_SUPPORTS_XPU_FLASH_ATTENTION",
 }  # fmt: skip
 
 # What to search for, beside the CUDA family, to find every name of GUARDS.

@@ -1,0 +1,217 @@
+"""The places in a file whose value, or whose meaning, is not the same on an NPU as on a GPU.
+
+Every CUDA reference that the rules leave is one, unless it is known to be harmless.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from porter.cuda_words import FAMILY, STEMS, respell
+from porter.rewrite.analysis.conditions import Vague
+from porter.rewrite.analysis.data_flow import DataFlow, Path
+from porter.rewrite.analysis.mentions import Mention, mentions, words_with
+from porter.rewrite.analysis.references import Finding, whole_words
+from porter.rewrite.analysis.roles import is_lookup
+from porter.rewrite.analysis.scopes import called, dotted, imported
+from porter.rewrite.hidden_code.decisions import Difference
+from porter.rewrite.tables import guards
+from porter.syntax.source import Source
+from porter.syntax.tokens import Span
+
+# Text that can be meant to match the name of a device, of a backend or of NVIDIA's software.
+_DEVICE_WORD = re.compile(
+    r"""(?<![a-z:-])(?<![a-z\d]_)(?:cuda|nccl)(?![a-z\d]|_[a-z]|\w*graph|\ graph|::)
+    |nvidia|nvcc|cupy|pycuda
+    |(?-i:[a-z]C(?:UDA|uda)\b|USE_(?:CUDA|CUDNN|NCCL)\b|CUDA_(?:HOME|PATH|VERSION)|\bCuDNN\b)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_RUNTIME_CALL = re.compile(r"\bcuda[A-Z]")
+_TEST_ID = re.compile(r"\w(?<!\btest)_cuda(?![a-z])")
+_READS_TEST_IDS = re.compile(rb"_testMethodName|\.id\(\)|\.nodeid|\.node\.name|__name__\.\w+with")
+_SWITCH_OR_TEST_FILE = re.compile(r"\W*(?:(?:TORCH|PYTORCH|LTC)_[A-Z0-9_]+|\S+/test_\S+)\W*")
+_TOOL = re.compile(r"\S*(?:nvidia[-_]smi|\bnvcc\b)")
+_ASKING = re.compile("|".join([*STEMS, *guards.NVIDIA, "available"]), re.IGNORECASE)
+_NVIDIA = [stem.encode() for stem in guards.NVIDIA]
+_VERSIONS = ("torch.version.cuda", "torch.cuda.nccl.version")
+_MEMBER_FOR_CUDA = re.compile(r"(?!test)(?:\w+_)?cuda")
+_SLICE = re.compile(rb"\[(?:0?:-?\d|-?\d:\d?)\]")
+_SLICE_AS_LONG_AS_A_DEVICE = re.compile(rb"\[(?:0?:[456]|-[46]:|:-2)\]")
+_NAMES_A_DEVICE = re.compile(rb"(?i)(?:dev|device|device_?(?:type|str|name)|\.type|backend)\)*$")
+_COMPARED_WITH_A_DEVICE = rb"""\)*(?: *[=!]=| in| not in|\.\w+with)[ (\[{]*["'](?:cuda|npu|cpu)"""
+_START_OF_CUDA = re.compile(rb"""cud?["']""")
+_FAR = 5000  # bytes between a slice and a comparison of its variable
+
+
+class Suspect(NamedTuple):
+    path: Path
+    text: str
+    why: str
+    difference: Difference | None = Difference.ANSWER  # None if all that it does is to raise
+    on_npu: Vague | None = None  # None if `Conditions` knows the value
+    raises: bool = False
+
+    @property
+    def line(self) -> int:
+        return self.path[-1].lineno
+
+
+def suspects(findings: list[Finding], flow: DataFlow, *, as_written: bool) -> Iterator[Suspect]:
+    for finding in findings:
+        yield from _left_by_rules(finding, flow, as_written)
+    judged = {finding.located.path[-1] for finding in findings}
+    for mention in mentions(flow.source, machine_words(flow.source.data)):
+        yield from _machine_word(mention, flow, is_judged=mention.path[-1] in judged)
+    yield from _computed_members(flow)
+    yield from _parts_of_device_names(flow.source)
+
+
+def machine_words(data: bytes) -> set[Span]:
+    """The words that ask about the machine without saying CUDA."""
+    return whole_words(guards.MACHINE_FACTS, data) | words_with(_NVIDIA, data.lower())
+
+
+def _text(path: Path, text: str) -> Suspect:
+    return Suspect(path, text, "it names CUDA", Difference.TEXT, Vague.FOREIGN)
+
+
+def _left_by_rules(finding: Finding, flow: DataFlow, as_written: bool) -> Iterator[Suspect]:
+    (site, _, path), outcome = finding
+    notes = (note for note in outcome.notes if as_written or note.state != "rewritten")
+    note = next((note for note in notes if not (note.harmless or note.prose)), None)
+    if not note and site.name.startswith(_VERSIONS) and outcome.code != site.code:
+        yield Suspect(path, site.code, "an NPU gives a fixed, low version")
+    if not note or site.kind == "comment":
+        return
+    node, why = path[-1], note.why if note.state == "reported" else "it asks for CUDA"
+    if site.kind == "string" and site.use == "member":
+        yield Suspect(path[:-1], note.text, why, on_npu=Vague.UNKNOWN, raises=bool(note.lacks))
+    elif site.kind == "string":
+        text = site.code if as_written else outcome.code
+        lists_modules = text[1:].startswith("torch.") and len(getattr(path[-2], "elts", ())) > 3
+        if not lists_modules and _can_match_the_machine(text, site.use, flow.source):
+            yield _text(path, note.text)
+    elif site.kind == "keyword":
+        if site.code.lower() in ("cuda", "nccl"):  # the key of a table
+            yield _text(path[:-1], site.code)._replace(on_npu=None)
+    elif isinstance(node, ast.Import | ast.ImportFrom):
+        packages = (origin.partition(".")[0] for _, origin in imported(node))
+        if note.lacks or any(map(FAMILY.search, packages)):
+            yield Suspect(path, note.text, why, None, raises=True)
+    elif note.lacks and not note.optional and outcome.code == site.code:
+        yield Suspect(path, note.text, why, None, raises=True)
+    elif (note.state != "rewritten" or note.guard == "cuda") and _is_defined_elsewhere(path, flow):
+        is_absent = bool(note.guard or note.lacks) or site.use == "probed"
+        on_npu = Vague.ABSENT if is_absent and not note.optional else Vague.UNKNOWN
+        answer = path[:-1] if site.use in ("called", "probed") else path
+        yield Suspect(answer, note.text, why, on_npu=on_npu)
+
+
+def _can_match_the_machine(text: str, use: str, source: Source) -> bool:
+    if _SWITCH_OR_TEST_FILE.fullmatch(text) or "mallocasync" in text.lower():
+        return False
+    if _DEVICE_WORD.search(text) or (use == "compared" and _RUNTIME_CALL.search(text)):
+        return True
+    return bool(_TEST_ID.search(text) and _READS_TEST_IDS.search(source.code))
+
+
+def _is_defined_elsewhere(path: Path, flow: DataFlow) -> bool:
+    """Whether a name is read, and may differ. The file's own are followed from their values."""
+    node = path[-1]
+    if not isinstance(getattr(node, "ctx", None), ast.Load):
+        return False
+    root, *members = dotted(node)
+    origin = flow.scopes.origin(root, path) if root else ""
+    if origin is None and not members and "*" in flow.scopes.table(path[0]):
+        origin = root
+    name = ".".join([origin or root, *members])
+    if guards.SAME_EVERYWHERE.search(name):
+        return False
+    if not origin:
+        return bool(members) and members[-1] not in flow.own_members
+    last = name.rpartition(".")[2]
+    return name.startswith("torch.") or bool(_ASKING.search(last) or guards.QUESTIONS.match(last))
+
+
+def _machine_word(mention: Mention, flow: DataFlow, *, is_judged: bool) -> Iterator[Suspect]:
+    path, word = mention.path, flow.source.text(mention.start, mention.end)
+    node = path[-1]
+    if mention.token:
+        if isinstance(node, ast.Constant) and not is_judged:
+            yield from _machine_word_in_text(path, word)
+    elif isinstance(node, ast.alias | ast.ImportFrom):
+        if _DEVICE_WORD.search(word):
+            statement = path[:-1] if isinstance(node, ast.alias) else path
+            yield Suspect(statement, word, "it is a package for CUDA", None, raises=True)
+    elif not isinstance(node, ast.Name | ast.Attribute) or word in guards.ELSEWHERE:
+        return
+    elif word in guards.MACHINE_FACTS:
+        if "xpu" not in dotted(node) and (word != "missing" or "npu_support" in dotted(node)):
+            yield Suspect(path, word, "an NPU does not answer as a recent NVIDIA GPU does")
+    elif not is_judged and _is_defined_elsewhere(path, flow):
+        answer = path[:-1] if getattr(path[-2], "func", None) is node else path
+        yield Suspect(answer, word, "it asks for something of NVIDIA's", on_npu=Vague.UNKNOWN)
+
+
+def _machine_word_in_text(path: Path, word: str) -> Iterator[Suspect]:
+    calls = [depth for depth, node in enumerate(path) if isinstance(node, ast.Call)]
+    if is_lookup(path[-2]) and word in guards.MACHINE_FACTS - {"missing"}:
+        yield Suspect(path[:-1], word, "it describes an NVIDIA GPU")
+    elif calls and _TOOL.match(str(path[-1].value)[:100]):
+        yield Suspect(path[: calls[-1] + 1], word, "it looks for a tool of NVIDIA's", raises=True)
+    elif _DEVICE_WORD.search(word):
+        yield _text(path, word)
+
+
+def _computed_members(flow: DataFlow) -> Iterator[Suspect]:
+    """`getattr(self, f"check_{device}", None)`, in a file that defines `check_cuda`."""
+    source = flow.source
+    for mention in mentions(source, whole_words({"getattr", "hasattr"}, source.code)):
+        path = mention.path[:-1]
+        function, arguments = called(path[-1]), list(getattr(path[-1], "args", ()))
+        if (function, len(arguments)) not in (("getattr", 3), ("hasattr", 2)):
+            continue  # without a default, a missing member raises
+        asked = source.text(*source.span(arguments[1]))
+        if is_lookup(path[-1]) or not re.search("dev|kind|type|backend", asked):
+            continue
+        for name in sorted(filter(_MEMBER_FOR_CUDA.fullmatch, flow.own_members)):
+            prefix = name.removesuffix("cuda")
+            if prefix in asked if prefix else not re.search("['\"]", asked):
+                why = f"the file defines `{name}`, but nothing for the NPU"
+                yield Suspect(path, ast.unparse(path[-1]), why, Difference.CHOICE)
+
+
+def _parts_of_device_names(source: Source) -> Iterator[Suspect]:
+    """`device[:4]` and `"cu"`, which the rules cannot port with the string that they match."""
+    slices = (found.span() for found in _SLICE.finditer(source.code))
+    spans = [span for span in slices if _may_cut_a_device_name(source, *span)]
+    starts = (found.span() for found in _START_OF_CUDA.finditer(source.data))
+    spans += [(start, end) for start, end in starts if source.data[start - 1] in b"\"'"]
+    for mention in mentions(source, spans):
+        node = mention.path[-1]
+        if isinstance(node, ast.Constant) and node.value in ("cu", "cud"):
+            yield _text(mention.path, repr(node.value))
+        elif isinstance(node, ast.Subscript) and not _fits_an_npu(mention.path):
+            why = '"npu" is one letter shorter than "cuda"'
+            yield Suspect(mention.path, ast.unparse(node), why, Difference.TEXT, Vague.FOREIGN)
+
+
+def _fits_an_npu(path: Path) -> bool:
+    """Whether a slice takes three letters, or is compared with a name that is as long as it."""
+    end = getattr(path[-1].slice, "upper", None)
+    length = end.value if isinstance(end, ast.Constant) else None
+    others = (getattr(each, "value", "") for each in getattr(path[-2], "comparators", ()))
+    return length == 3 or any(len(respell(str(each))) == length for each in others if each)
+
+
+def _may_cut_a_device_name(source: Source, start: int, end: int) -> bool:
+    before = source.data[max(source.line_starts[source.line(start) - 1], start - 200) : start]
+    if _NAMES_A_DEVICE.search(before[-20:]):
+        return True
+    if not _SLICE_AS_LONG_AS_A_DEVICE.fullmatch(source.data, start, end):
+        return False
+    variables = re.findall(rb"^\s*([\w.]+) *=", before)
+    parts = b"|".join(map(re.escape, [source.data[start:end], *variables]))
+    compared = re.compile(b"(?:%b)%b" % (parts, _COMPARED_WITH_A_DEVICE))
+    return compared.search(source.data, start, end + _FAR) is not None

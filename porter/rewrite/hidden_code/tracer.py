@@ -1,0 +1,231 @@
+"""Follows a value that differs between an NPU and a GPU to the places where it decides what runs.
+
+A value goes on through every expression and call that is not known to end it, so a spelling that
+nobody thought of is reported, and not missed.
+"""
+
+import ast
+import re
+from collections import deque
+from typing import Any
+
+from porter.rewrite.analysis.conditions import GPUS, Conditions, Vague, is_exact
+from porter.rewrite.analysis.data_flow import MUTATORS, DataFlow, Path
+from porter.rewrite.analysis.scopes import COMPREHENSIONS, called, dotted, enclosing
+from porter.rewrite.analysis.site_facts import at_import
+from porter.rewrite.hidden_code import blocks
+from porter.rewrite.hidden_code.branches import Branches
+from porter.rewrite.hidden_code.decisions import (
+    ASSERTED,
+    CALLED,
+    COLLECTED,
+    EXPORTED,
+    GENERATED,
+    LOOPED,
+    Consequences,
+    Decision,
+    Difference,
+    Step,
+)
+from porter.syntax.nodes import Function
+
+TEXT, ANSWER, CHOICE, ITEM = Difference
+
+_MATCHING = re.compile(
+    r"(?:starts|ends)with|(?:full|fn)?match|search|r?find(?:all|iter)?|count|get|filter|exists"
+    r"|which|find_spec|getenv|hasattr|getattr|isdisjoint|issubset|issuperset|intersection"
+    r"|contains|__contains__|eq|ne|is_?dir|is_?file"
+)
+# Calls whose result still holds the text that they are given.
+_KEEPING_TEXT = re.compile(
+    r"list|tuple|(?:frozen)?set|dict|\w+Dict|defaultdict|sorted|reversed|enumerate|zip|product|map"
+    r"|chain|iter|next|str|compile|escape|join|format|Path|any|all|\w*Namespace|partial|\w*copy"
+)
+_REDUCING = {"any", "all", "sum", "min", "max", "filter", "next", "compress"}
+# Keywords with which another file's function turns a check on or off.
+_SWITCH = re.compile(r"(?i)(?:check|test|run|skip|only|except|include|exclude)(?:_\w+)?")
+# What these modules return is data for a test to check.
+_COMPUTING = {"torch", "np", "numpy", "F", "nn", "subprocess"}
+_TRUE_PROPERTIES = {"total_memory", "gcnArchName"}
+
+
+class Tracer:
+    """Each place is visited once, so a decision is given only for the first value to reach it."""
+
+    def __init__(self, flow: DataFlow, conditions: Conditions, *, is_helper: bool) -> None:
+        self.flow, self.conditions, self.is_helper = flow, conditions, is_helper
+        self.branches = Branches(flow, conditions, is_helper=is_helper)
+        self._seen: set[tuple[ast.AST, Difference]] = set()
+
+    def decisions(
+        self, path: Path, difference: Difference | None, *, raises: bool
+    ) -> list[Decision]:
+        """`raises` says that the end of the path fails on an NPU."""
+        todo = deque(self.branches.of_failure(path) if raises else ())
+        if difference:
+            todo.append(Step(path, difference))
+        found = []
+        while todo:
+            item = todo.popleft()
+            if isinstance(item, Decision):
+                found.append(item)
+            elif (key := (item.path[-1], item.difference)) not in self._seen:
+                self._seen.add(key)
+                todo += self._step(*item)
+        return found
+
+    def _step(self, path: Path, difference: Difference) -> Consequences:
+        node, parent = path[-1], path[-2]
+        match parent:
+            case ast.Match() | ast.MatchValue():
+                yield Decision(path, "which case of a `match` runs")
+            case ast.Compare():
+                operands = parent.left, *parent.comparators
+                if difference is not TEXT or not any(map(_is_number, operands)):
+                    yield Step(path[:-1], ANSWER)
+            case ast.Call() if node is parent.func:
+                yield from self._called(path, difference)
+            case ast.Call() | ast.keyword():
+                yield from self._passed(path, difference)
+            case ast.IfExp() if node is parent.test and difference in (TEXT, ITEM):
+                pass
+            case ast.Subscript() if node is parent.slice:
+                if difference is not TEXT:  # a key that is missing raises
+                    yield Step(path[:-1], CHOICE)
+            case _ if difference is TEXT:
+                yield from self._onward(path, TEXT)
+            case _ if difference is ITEM:
+                yield from self._onward(path, CHOICE if _takes_apart(parent) else ITEM)
+            case _ if not self._is_same_everywhere(path):
+                yield from self._varying(path, difference)
+
+    def _varying(self, path: Path, difference: Difference) -> Consequences:
+        """One step of an answer or a choice."""
+        node, parent = path[-1], path[-2]
+        match parent:
+            case ast.If() | ast.While():
+                yield from self.branches.of_statement(path)
+            case ast.IfExp() if node is parent.test:
+                yield from self.branches.of_expression(path)
+            case ast.For() | ast.AsyncFor():
+                yield from self.branches.of_loop(path)
+            case ast.BoolOp():
+                yield from self._short_circuit(path)
+            case _ if isinstance(parent, COMPREHENSIONS):
+                if self.branches.is_unused(path[:-1]):
+                    yield Decision(path, LOOPED)
+                yield Step(path[:-1], CHOICE)
+            case ast.List() | ast.Tuple() | ast.Set() | ast.Dict():
+                is_spread = isinstance(node, ast.Starred) or None in getattr(parent, "keys", ())
+                yield Step(path[:-1], CHOICE if is_spread else ITEM)
+            case ast.ClassDef() | ast.FunctionDef() if _is_in_heading(node, parent):
+                if difference is CHOICE and not blocks.is_skip(node):
+                    yield Decision(path, f"how {parent.name} is defined")
+            case ast.Assign() if any(map(blocks.is_test_switch, parent.targets)):
+                yield Decision(path, COLLECTED)
+            case ast.Assign(targets=[ast.Subscript()]):
+                yield from self._onward(path, ITEM)
+            case ast.Attribute() if parent.attr in _TRUE_PROPERTIES:
+                pass
+            case _:
+                is_global = isinstance(parent, ast.Assign) and next(enclosing(path)) is path[0]
+                if isinstance(parent, ast.Return):
+                    yield from self.branches.of_result(path)
+                elif self.is_helper and is_global:
+                    yield Decision(path, EXPORTED)
+                yield from self._onward(path, difference)
+
+    def _onward(self, path: Path, difference: Difference) -> Consequences:
+        return (Step(place, difference) for place in self.flow.onward(path))
+
+    def _is_same_everywhere(self, path: Path) -> bool:
+        if not isinstance(path[-1], ast.Compare | ast.BoolOp):
+            return False
+        value = self.conditions.value(path[-1], path)
+        is_known = is_exact(value) or value is Vague.ABSENT
+        return is_known and all(self.conditions.value(path[-1], path, gpu) == value for gpu in GPUS)
+
+    def _short_circuit(self, path: Path) -> Consequences:
+        node, parent, owner = path[-1], path[-2], path[-3]
+        later = parent.values[parent.values.index(node) + 1 :]
+        if any(map(blocks.has_call, later)) and self.branches.is_unused(path[:-1]):
+            yield Decision(path, CALLED)
+        if isinstance(owner, ast.Assert) and _may_be_cut_short(parent):
+            yield Decision(path, ASSERTED)
+        is_condition = isinstance(parent.values[-1], ast.Compare | ast.UnaryOp | ast.Call)
+        yield Step(path[:-1], ANSWER if is_condition else CHOICE)
+
+    def _called(self, path: Path, difference: Difference) -> Consequences:
+        """The value is called, or a method of it is."""
+        name, is_method = called(path[-1]), isinstance(path[-1], ast.Attribute)
+        if difference is CHOICE and not is_method and isinstance(path[-3], ast.Expr):
+            yield Decision(path, "which function is called")
+        is_match = difference is TEXT and _MATCHING.fullmatch(name)
+        is_item = difference is ITEM and name in ("get", "pop")
+        yield Step(path[:-1], CHOICE if is_match or is_item else difference)
+
+    def _passed(self, path: Path, difference: Difference) -> Consequences:
+        """The value is an argument."""
+        is_keyword = isinstance(path[-2], ast.keyword)
+        keyword, at_call = (path[-2].arg or "", path[:-2]) if is_keyword else ("", path[:-1])
+        call, name = at_call[-1], called(at_call[-1])
+        if not isinstance(call, ast.Call) or self.flow.callee(at_call):
+            yield from self._onward(path, difference)
+        elif difference is TEXT:
+            if _MATCHING.fullmatch(name):
+                yield Step(at_call, CHOICE)
+            elif keyword in ("only_for", "except_for"):
+                yield Decision(path, GENERATED)
+            elif _KEEPING_TEXT.fullmatch(name) or name in (*MUTATORS, "parametrize"):
+                yield from self._onward(path, TEXT)
+        elif name.startswith("assert"):
+            if name in ("assertTrue", "assertFalse") and _may_be_cut_short(path[-1]):
+                yield Decision(path, ASSERTED)
+        elif blocks.is_skip(call) or blocks.QUIET.fullmatch(name):
+            return
+        elif name in ("append", "add", "insert"):
+            yield from self._onward(path, ITEM)
+        elif difference is ITEM and name == "parametrize":
+            parameters = (place for place in self.flow.onward(path) if place[-1] is not call)
+            yield from (Step(place, CHOICE) for place in parameters)
+        elif difference is ITEM and name not in _REDUCING and not _SWITCH.fullmatch(keyword):
+            yield from self._onward(path, ITEM)
+        elif what := _decided_by_argument(at_call, path[-1], keyword):
+            yield Decision(path, what)
+        elif dotted(call.func)[0] not in _COMPUTING:
+            yield from self._onward(path, CHOICE)
+
+
+def _decided_by_argument(path: Path, argument: ast.AST, keyword: str) -> str:
+    """What an argument decides, for the call to another file's function that ends the path."""
+    call, owner = path[-1], path[-2]
+    if call in getattr(owner, "decorator_list", ()):
+        return f"which variants of {owner.name} are generated"
+    if isinstance(owner, ast.Expr) and called(call) not in (*MUTATORS, "setup"):
+        if at_import(path) and "test" in ast.unparse(call).lower():
+            return GENERATED
+        if called(call) in ("setattr", "delattr") and len(call.args) > 1:
+            member = call.args[1].value if isinstance(call.args[1], ast.Constant) else ""
+            is_test = str(member).startswith(("test", "__test__"))
+            if is_test or (isinstance(argument, ast.IfExp) and "Test" in called(call.args[0])):
+                return COLLECTED
+    return f"the argument `{keyword}`" if _SWITCH.fullmatch(keyword) else ""
+
+
+def _is_in_heading(node: ast.AST, definition: Any) -> bool:
+    """Whether a node is a decorator or a base class, and not the default of a parameter."""
+    return not isinstance(definition, Function) or node in definition.decorator_list
+
+
+def _takes_apart(node: ast.AST) -> bool:
+    is_unpacking = isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Tuple)
+    return is_unpacking or isinstance(node, (ast.Subscript, ast.For, *COMPREHENSIONS))
+
+
+def _is_number(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and not isinstance(node.value, str | bytes)
+
+
+def _may_be_cut_short(node: ast.AST) -> bool:
+    is_either = isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or)
+    return is_either or isinstance(node, ast.IfExp)
