@@ -47,7 +47,10 @@ def examine(
             mend = "Mend it in generated/ and run `porter save`."
             return [Finding(path, int(line), SYNTAX, cause, mend)], False
         found = [*_compared(pair, trees, options), *_guards(pair, options, left)]
-        return [replace(each, upstream_line=pair.upstream_line(each.line)) for each in found], True
+        return [
+            replace(each, upstream_line=each.upstream_line or pair.upstream_line(each.line))
+            for each in found
+        ], True
     finally:
         gc.enable()
 

@@ -1,9 +1,8 @@
-"""A verdict as text, as JSON, and as GitHub Actions annotations."""
+"""Writes a verdict as text and as JSON, and makes users' text safe to print."""
 
 import json
-import os
+import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from msgspec.structs import asdict
 
@@ -19,8 +18,7 @@ def summary(verdict: Verdict) -> str:
 
 
 def as_text(verdict: Verdict) -> Iterator[str]:
-    for finding in verdict.findings:
-        yield one_line(f"{finding.place}: {finding.finding}: {_advice(finding)}")
+    yield from map(as_line, verdict.findings)
     yield from map(one_line, verdict.notes)
     yield summary(verdict)
 
@@ -36,30 +34,28 @@ def as_json(verdict: Verdict) -> Iterator[str]:
     yield json.dumps(document, indent=2)
 
 
-def as_annotations(verdict: Verdict, root: Path) -> Iterator[str]:
-    """Each is put on the stored diff, which is what a pull request shows."""
-    checkout = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or root)
-    for finding in verdict.findings:
-        file = os.path.relpath(root / (finding.diff or "porter.toml"), checkout)
-        where = f"file={_property(file)},line={finding.diff_line},title={finding.finding}"
-        yield f"::error {where}::{_message(f'{finding.place}: {_advice(finding)}')}"
-    for note in verdict.notes:
-        yield f"::warning title=porter check::{_message(note)}"
-    yield summary(verdict)
+def as_line(finding: Finding) -> str:
+    return one_line(f"{finding.place}: {finding.finding}: {advice(finding)}")
 
 
-def one_line(text: str) -> str:
-    """With line breaks and terminal controls spelled out."""
-    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
-
-
-def _advice(finding: Finding) -> str:
+def advice(finding: Finding) -> str:
     return f"{finding.cause}. {finding.mend}".rstrip()
 
 
-def _message(text: str) -> str:
-    return one_line(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))
+def one_line(text: str) -> str:
+    """The text with its line breaks and terminal controls spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
 
 
-def _property(text: str) -> str:
-    return _message(text).replace(":", "%3A").replace(",", "%2C")
+def code_span(text: str) -> str:
+    """The text as Markdown code, in which GitHub makes no markup, link, mention or emoji."""
+    line = one_line(text) or " "
+    fence, space = backticks_around(line), " " if "`" in line else ""
+    return f"{fence}{space}{line}{space}{fence}"
+
+
+def backticks_around(text: str, at_least: int = 1) -> str:
+    """More backticks than the text has in a row."""
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])

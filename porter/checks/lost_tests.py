@@ -22,9 +22,8 @@ def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[F
         if renamed:
             cause = f"{name} is renamed to {renamed}"
             mend = "Keep upstream's name: lists of disabled tests go by it."
-        yield Finding(
-            pair.path, pair.final_line(old.tests[name][-1].lineno), LOST_TEST, cause, mend
-        )
+        line = old.tests[name][-1].lineno
+        yield Finding(pair.path, pair.final_line(line), LOST_TEST, cause, mend, upstream_line=line)
     for name in (new.discarded - old.discarded).keys() - gone.keys():
         for test in new.tests[name][-1:]:
             cause = f"{name} is defined twice, and this one replaces the other"
@@ -32,7 +31,9 @@ def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[F
                 pair.path, test.lineno, LOST_TEST, cause, "Give the new one its own name."
             )
     for line, cause in _never_collected(old, new):
-        yield Finding(pair.path, pair.final_line(line), LOST_TEST, cause, _KEEP_TEST)
+        yield Finding(
+            pair.path, pair.final_line(line), LOST_TEST, cause, _KEEP_TEST, upstream_line=line
+        )
     for name, assertions in old.assertions.items():
         now = gone.get(name, name)
         missing = [] if now is None else _missing(assertions, new.assertions[now])
@@ -43,7 +44,9 @@ def find_lost(pair: Pair, upstream: ast.Module, final: ast.Module) -> Iterator[F
             text = text if len(text) <= 200 else f"{text[:120]} ... {text[-75:]}"
             cause = f"{name or 'the module'} no longer asserts `{text}`"
             line = pair.final_line(node.lineno)
-            yield Finding(pair.path, line, LOST_ASSERTION, cause, _KEEP_ASSERTION)
+            yield Finding(
+                pair.path, line, LOST_ASSERTION, cause, _KEEP_ASSERTION, upstream_line=node.lineno
+            )
 
 
 def _gone(pair: Pair, old: Inventory, new: Inventory) -> dict[str, str | None]:

@@ -11,7 +11,7 @@ import click
     type=click.Choice(["text", "json", "github"]),
     default="text",
     show_default=True,
-    help="`github` writes annotations for GitHub Actions.",
+    help="`github` writes annotations and a job summary for GitHub Actions.",
 )
 def command(files: tuple[str, ...], form: str) -> None:
     """Check the ported tests, hand edits included. Needs no torch and no device.
@@ -19,7 +19,7 @@ def command(files: tuple[str, ...], form: str) -> None:
     Exits 1 if a diff is out of step, or if a port has broken or lost something that upstream has.
     To let a finding through, give it an [[accept]] entry with a reason in porter.toml.
     """
-    from porter.checks import formats
+    from porter.checks import formats, github
     from porter.checks.gate import check
     from porter.porting.regen import chosen
     from porter.porting.status import tracked
@@ -31,7 +31,8 @@ def command(files: tuple[str, ...], form: str) -> None:
         require_synced(workspace)
         verdict = check(workspace, chosen(workspace, files, tracked(workspace)), whole=not files)
     if form == "github":
-        lines = formats.as_annotations(verdict, workspace.root)
+        lines = github.annotations(verdict, workspace.root)
+        github.write_job_summary(verdict, workspace.root)
     else:
         lines = formats.as_json(verdict) if form == "json" else formats.as_text(verdict)
     click.echo("\n".join(lines))
