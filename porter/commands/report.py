@@ -1,59 +1,81 @@
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from porter.plural import counted
 
+if TYPE_CHECKING:
+    from porter.results.outcomes import Run
+
 _OUTPUT = click.Path(dir_okay=False, allow_dash=True)
 
 
 @click.command("report")
-@click.option("--base", metavar="GIT_REF", help="Show what changed in the ported tests since then.")
+@click.option("--base", metavar="GIT_REF", help="Show only what this branch changes since GIT_REF.")
 @click.option(
     "--results",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False),
-    help="A JUnit file; give it once for each shard. [default: those of the last `porter test`]",
+    help="A JUnit file. Give it once for each shard. [default: those of the last `porter test`]",
 )
-@click.option("--html", type=_OUTPUT, help="Where to write the page; - prints it.")
-@click.option("--markdown", type=_OUTPUT, help="Where to write the PR summary; - prints it.")
+@click.option("--html", type=_OUTPUT, help="Where to write the page. Use - to print it.")
+@click.option("--markdown", type=_OUTPUT, help="Where to write the summary. Use - to print it.")
 def command(
     base: str | None, results: tuple[str, ...], html: str | None, markdown: str | None
 ) -> None:
-    """Write the review page and a summary for a pull request.
+    """Write the review page, and a summary for a pull request.
 
-    With neither --html nor --markdown, both are written, to .porter/report.html and report.md.
+    If you give neither --html nor --markdown, both are written, to .porter/report.html and
+    .porter/report.md.
     """
+    from porter.checks import github
     from porter.report.gather import diffs_newer_than, gather
+    from porter.report.html_page import as_html
     from porter.report.markdown import as_markdown
-    from porter.report.page import as_html
-    from porter.results.junit import NAME, read_run
-    from porter.results.outcomes import Run, distinct
+    from porter.results.junit import NAME
     from porter.workspace.layout import Workspace
     from porter.workspace.upstream import require_synced
 
     workspace = Workspace.find()
     last = workspace.private / NAME
-    runs = [read_run(path) for path in results or [last] * last.exists()]
-    run = Run(
-        distinct(result for run in runs for result in run.results),
-        {"device": "; ".join(sorted({run.facts.get("device", "") for run in runs} - {""}))},
-    )
+    uses_last_run = not results and last.exists()
+    run = _read_runs([last] if uses_last_run else results)
     with workspace.lock(shared=True):
         require_synced(workspace)
         report = gather(workspace, run, base)
-        if runs and not results and (newer := diffs_newer_than(workspace, last)):
-            stale = (
-                f"{counted(newer, 'diff')} changed after these results. Run `porter test` again."
-            )
-            report.notes.append(stale)
+        if uses_last_run and (newer := diffs_newer_than(workspace, last)):
+            changed = f"{counted(newer, 'diff')} changed after these results."
+            report.notes.append(f"{changed} Run `porter test` again.")
     if html is None and markdown is None:
         html, markdown = (workspace.at(workspace.private, f"report.{x}") for x in ("html", "md"))
-    for target, render in (html, as_html), (markdown, as_markdown):
-        if target == "-":
-            click.echo(render(report), nl=False)
-        elif target is not None:
-            Path(target).parent.mkdir(parents=True, exist_ok=True)
-            Path(target).write_bytes(render(report))
-            click.echo(f"Wrote {os.path.relpath(target)}.", err=True)
+    if html:
+        _write(html, as_html(report))
+    if markdown and markdown == github.job_summary_file():
+        # A job summary holds more than a comment does, and other commands write to it too.
+        before = Path(markdown).read_bytes() if os.path.isfile(markdown) else b""
+        room = github.SUMMARY_BYTES - len(before)
+        _write(markdown, before + as_markdown(report, workspace.root, room))
+    elif markdown:
+        _write(markdown, as_markdown(report, workspace.root))
+
+
+def _read_runs(paths: Sequence[Path | str]) -> "Run":
+    from porter.results.junit import read_run
+    from porter.results.outcomes import Run, distinct
+
+    runs = [read_run(path) for path in paths]
+    devices = sorted({run.facts.get("device", "") for run in runs} - {""})
+    results = distinct(result for run in runs for result in run.results)
+    return Run(results, {"device": "; ".join(devices)})
+
+
+def _write(target: str, content: bytes) -> None:
+    if target == "-":
+        click.echo(content, nl=False)
+        return
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    Path(target).write_bytes(content)
+    click.echo(f"Wrote {os.path.relpath(target)}.", err=True)

@@ -1,55 +1,52 @@
-"""Putting a workspace's diffs, findings and results together into a report."""
+"""Puts a workspace's diffs, findings and results together into a report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
 from porter import __version__
+from porter.checks.findings import by_seriousness
 from porter.checks.gate import Verdict, check
+from porter.errors import PorterError
 from porter.porting.rule_cache import Ruled
 from porter.porting.status import tracked
-from porter.report import hunks
-from porter.report.base import Base
-from porter.report.changes import change_since
-from porter.report.model import File, Folder, Group, Report
-from porter.results.outcomes import LABELS, PASSED, PASSES, Result, Run
+from porter.report.branch import compare_with_base
+from porter.report.comparison import Comparison
+from porter.report.edit_changes import hand_edits
+from porter.report.finding_lines import located
+from porter.report.model import FileSummary, Report
+from porter.report.result_groups import grouped
+from porter.report.rewrites import RuleOutput
+from porter.results.outcomes import Run
+from porter.workspace.git_history import History
 from porter.workspace.layout import Workspace
+from porter.workspace.stored_diffs import recall
 
-MESSAGE_LENGTH = 400
 
-
-def gather(workspace: Workspace, run: Run, base_ref: str | None) -> Report:
+def gather(workspace: Workspace, run: Run, base: str | None) -> Report:
+    """With a `base`, the report is about the branch. Without one, it is about the whole tree."""
+    # A mistyped ref is refused before the long work.
+    fork = None if base is None else History(workspace.root, "--base").fork_point(base)
     verdict = check(workspace, tracked(workspace), whole=True)
-    files = {path: _file(path, verdict) for path in verdict.rules}
-    for finding in verdict.findings + verdict.accepted:
-        files[finding.file].findings.append(finding)
-    results = defaultdict(list)
-    for result in run.results:
-        results[result.file].append(result)
-    for path, own in results.items():
-        _add_results(files.setdefault(path, File(path)), own)
-    if base_ref is not None:
-        with Base(workspace, base_ref) as base:
-            for path in base.touched():
-                files.setdefault(path, File(path)).change = change_since(base, path)
-
-    total, folders = _coverage(workspace, files, verdict)
+    findings = located(workspace, verdict, verdict.findings + verdict.accepted)
     settings = workspace.settings
     facts = {
-        "upstream": " ".join(filter(None, [settings.upstream.source, settings.upstream.ref])),
+        "Upstream": " ".join(filter(None, [settings.upstream.source, settings.upstream.ref])),
         "torch_npu": settings.torch_npu,
         "porter": __version__,
-        "device": run.facts.get("device", ""),
+        "Device": run.facts.get("device", ""),
     }
-    return Report(
+    report = Report(
         facts={name: value for name, value in facts.items() if value},
-        notes=verdict.notes,
-        base=base_ref or "",
+        notes=list(verdict.notes),
         simulated=any(result.place.device == "sim" for result in run.results),
-        total=total,
-        folders=folders,
-        files=[file for path, file in sorted(files.items()) if _has_news(file)],
+        findings=sorted(findings, key=lambda each: by_seriousness(each.finding)),
+        results=grouped(run.results),
     )
+    if base is not None and fork is not None:
+        report.branch = compare_with_base(workspace, verdict, report.findings, base, fork)
+    else:
+        _add_whole_tree(report, workspace, verdict, run)
+    return report
 
 
 def diffs_newer_than(workspace: Workspace, results: Path) -> int:
@@ -59,72 +56,39 @@ def diffs_newer_than(workspace: Workspace, results: Path) -> int:
     )
 
 
-def _file(path: str, verdict: Verdict) -> File:
-    file, ruled, stored = File(path), verdict.rules[path], verdict.stored.get(path)
-    if stored and stored.manual:
-        file.hand_edits = list(hunks.with_context(stored.manual.hunks))
-    if isinstance(ruled, Ruled):
-        file.generated = list(hunks.by_rule(ruled))
-        file.references = Counter(reference.state for reference in ruled.references)
-        lifted = tuple(f"{hunk.test}::" for hunk in file.hand_edits if hunks.lifts_a_skip(hunk))
-        skips = (skip for skip in ruled.skips if not f"{skip.test}::".startswith(lifted))
-        file.skips = _grouped(("", skip.cause, skip.test) for skip in skips)
-        file.reported = _grouped(
-            (each.text, each.why, f"line {each.line}{each.test and ', '}{each.test}")
-            for each in ruled.references
-            if each.state == "reported"
-        )
-    return file
+def _add_whole_tree(report: Report, workspace: Workspace, verdict: Verdict, run: Run) -> None:
+    outcomes: dict[str, Counter[str]] = defaultdict(Counter)
+    for result in run.results:
+        outcomes[result.file][result.outcome] += 1
+    with_findings = {each.finding.file for each in report.findings}
+    for path in sorted(workspace.upstream_files | verdict.rules.keys() | outcomes.keys()):
+        by_hand = _by_hand(workspace, path)
+        edits = hand_edits(path, by_hand)
+        report.edits += edits
+        ruled = verdict.rules.get(path)
+        is_ruled = isinstance(ruled, Ruled) and (workspace.has_diffs(path) or not ruled.diff)
+        rewrites = []
+        if isinstance(ruled, Ruled) and is_ruled and (ruled.diff or ruled.references):
+            rewrites = report.rewrites[path] = list(RuleOutput(ruled, by_hand).rewrites())
+        state = _state(workspace, path, is_ruled)
+        if state or edits or rewrites or path in outcomes or path in with_findings:
+            states = Counter(rewrite.state for rewrite in rewrites)
+            report.files.append(FileSummary(path, state, len(edits), states, outcomes[path]))
 
 
-def _add_results(file: File, results: list[Result]) -> None:
-    file.outcomes = Counter(result.outcome for result in results)
-    groups = _grouped(
-        (each.outcome, "" if each.outcome in PASSES else _gist(each), each.test or "(the file)")
-        for each in results
-        if each.outcome != PASSED
-    )
-    file.results = sorted(groups, key=lambda group: -list(LABELS).index(group.kind))
+def _by_hand(workspace: Workspace, path: str) -> Comparison:
+    if workspace.has_hand_edits(path):
+        try:
+            stored = recall(workspace, path)
+            return Comparison(stored.ruled, stored.edits)
+        except PorterError:
+            pass  # a damaged diff is among the findings
+    return Comparison(None, ())
 
 
-def _gist(result: Result) -> str:
-    message = result.message.strip()
-    return message if len(message) <= MESSAGE_LENGTH else message[:MESSAGE_LENGTH] + " ..."
-
-
-def _grouped(entries: Iterable[tuple[str, str, str]]) -> list[Group]:
-    """The largest group first."""
-    members = defaultdict(list)
-    for kind, cause, member in entries:
-        members[kind, cause].append(member)
-    groups = [Group(kind, cause, names) for (kind, cause), names in members.items()]
-    return sorted(groups, key=lambda group: -len(group.members))
-
-
-def _has_news(file: File) -> bool:
-    shown = (file.hand_edits, file.generated, file.findings, file.reported, file.outcomes)
-    return any(shown) or file.change is not None
-
-
-def _coverage(
-    workspace: Workspace, files: dict[str, File], verdict: Verdict
-) -> tuple[Folder, list[Folder]]:
-    total = Folder("all")
-    folders: dict[str, Folder] = {}
-    for path in workspace.upstream_files | files.keys():
-        if not path.endswith(".py"):
-            continue
-        file = files.get(path) or File(path)
-        if workspace.has_diffs(path):
-            state = "edited" if workspace.has_hand_edits(path) else "ruled"
-        else:
-            state = "copied" if path in verdict.stored and not file.generated else "left"
-        for folder in total, folders.setdefault(file.folder, Folder(file.folder)):
-            folder.files = Counter(folder.files) + Counter([state])
-            folder.references = Counter(folder.references) + Counter(file.references)
-            folder.outcomes = Counter(folder.outcomes) + Counter(file.outcomes)
-
-    def weight(folder: Folder) -> tuple[int, int, str]:
-        return -sum(folder.references.values()), -sum(folder.files.values()), folder.name
-
-    return total, sorted(folders.values(), key=weight)
+def _state(workspace: Workspace, path: str, is_ruled: bool) -> str:
+    if not path.endswith(".py"):
+        return ""
+    if workspace.has_diffs(path):
+        return "edited" if workspace.has_hand_edits(path) else "ruled"
+    return "copied" if is_ruled else "left"

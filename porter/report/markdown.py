@@ -1,129 +1,245 @@
-"""The report as a pull request summary."""
+"""Writes a report as the summary of a pull request. Users' text is always shown as code."""
 
-import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
+from itertools import groupby
+from pathlib import Path
 
-from porter.checks.formats import one_line
+from porter.checks import github
+from porter.checks.formats import backticks_around, code_span, one_line
 from porter.plural import counted
-from porter.report.model import FILE_STATES, REFERENCE_STATES, File, Hunk, Report
+from porter.report.model import (
+    FILE_STATES,
+    REFERENCE_STATES,
+    Branch,
+    EditChange,
+    FileChange,
+    HandEdit,
+    ListChange,
+    LocatedFinding,
+    Report,
+    ResultGroup,
+    Span,
+)
 from porter.results.outcomes import FAILED, LABELS
 
-LIMIT = 60_000  # GitHub takes 65,536 characters in a comment
-SHOWN = 40  # rows of one list
-HUNK_ROWS = 60
+COMMENT_BYTES = 60_000  # GitHub takes 65,536 characters in a comment
+_LIST_BYTES = 6_000  # for each list but that of the findings
+_MOST_LINES = 80  # of one diff or traceback
+_MOST_EDITS = 40  # of one file
 
 
-def as_markdown(report: Report) -> bytes:
-    """What does not fit is left out in whole blocks, and counted."""
+def as_markdown(report: Report, root: Path, room: int = COMMENT_BYTES) -> bytes:
+    """What does not fit in `room` bytes is left out in whole blocks, and counted."""
     blocks, size, left_out = [], 0, 0
-    for block in _blocks(report):
-        if size + len(block) > LIMIT:
+    for block in _blocks(report, root, room):
+        length = len(block.encode()) + 2
+        if size + length > room:
             left_out += 1
         else:
             blocks.append(block)
-            size += len(block) + 2
+            size += length
     if left_out:
         blocks.append(f"{counted(left_out, 'more section')} did not fit. See the HTML page.")
     return ("\n\n".join(blocks) + "\n").encode()
 
 
-def _blocks(report: Report) -> Iterator[str]:
-    total = report.total
-    yield "## Ported tests"
-    lines = [
-        f"- **Files:** {_tally(total.files, FILE_STATES)}",
-        f"- **CUDA references:** {_tally(total.references, REFERENCE_STATES)}",
+def _blocks(report: Report, root: Path, room: int) -> Iterator[str]:
+    blocking = [each for each in report.findings if not each.finding.accepted]
+    failures = [group for group in report.results if group.outcome == FAILED]
+    failed = sum(len(group.rows) for group in failures)
+    blockers = [
+        counted(n, noun) for n, noun in [(len(blocking), "finding"), (failed, "failed test")] if n
     ]
-    if total.outcomes:
-        where = " on the simulator, not on hardware" * report.simulated
-        lines.append(f"- **Results{where}:** {_tally(total.outcomes, LABELS)}")
-    yield "\n".join(lines + [f"- {_text(note)}" for note in report.notes])
+    verdict = f"blocked by {' and '.join(blockers)}" if blockers else "nothing blocks this"
+    yield f"## Ported tests: {verdict}"
+    yield "\n".join([*_totals(report), *(f"- {code_span(note)}" for note in report.notes)])
 
-    findings = [finding for file in report.files for finding in file.findings]
-    failing = [finding for finding in findings if not finding.accepted]
-    accepted = f", {len(findings) - len(failing):,} accepted" * (failing != findings)
-    yield f"### {counted(len(failing), 'finding') if failing else 'No findings'}{accepted}"
-    if failing:
-        yield _listed([[each.place, each.finding, each.cause] for each in failing])
-    failures = [
-        [f"{file.path}::{test}", group.cause.partition("\n")[0]]
-        for file in report.files
-        for group in file.results
-        if group.kind == FAILED
-        for test in group.members
-    ]
+    # Findings come before all else, but leave some room for the branch's own changes.
+    new = [each for each in report.findings if each.is_new]
+    old = [each for each in blocking if not each.is_new]
+    new_lines = github.fitted(_finding_lines(new, root), room // 2, "finding")
+    room_left = room * 3 // 4 - len("\n".join(new_lines).encode())
+    old_lines = github.fitted(_finding_lines(old, root), room_left, "finding")
+    if new:
+        yield _titled(counted(len(new), "new finding"), new_lines)
+    if old and report.branch:
+        yield _folded(
+            f"{counted(len(old), 'finding')} from before this branch", ["\n".join(old_lines)]
+        )
+    elif old:
+        yield _titled(counted(len(old), "finding"), old_lines)
     if failures:
-        yield f"### {counted(len(failures), 'failed test')}"
-        yield _listed(failures)
-    yield from _changes(report) if report.base else _hand_edits(report)
+        yield f"### {counted(failed, 'failed test')}, with {counted(len(failures), 'cause')}"
+        yield from map(_failure, failures[:20])
+        if failures[20:]:
+            yield f"The HTML page has {counted(len(failures) - 20, 'more cause')}."
+    yield from _branch(report.branch) if report.branch else _hand_edits(report.edits)
 
 
-def _changes(report: Report) -> Iterator[str]:
-    changes = [(file, file.change) for file in report.files if file.change]
-    yield f"### {counted(len(changes), 'ported file')} changed since {_text(report.base)}"
-    changes.sort(key=lambda each: not any(hunk.reason for hunk in each[1].hunks))
-    for file, change in changes:
-        if change.note:
-            yield f"{_text(file.path)} cannot be compared: {_text(change.note)}"
-        else:
-            counts = f"{change.kind}, +{change.lines('+')} -{change.lines('-')}"
-            yield _folded(file, counts, change.hunks)
+def _totals(report: Report) -> Iterator[str]:
+    if report.branch:
+        files = counted(len(report.branch.files), "ported file")
+        yield f"- **Changed since {code_span(report.branch.base)}:** {files}"
+    else:
+        references: Counter[str] = Counter()
+        for file in report.files:
+            references.update(file.rewrites)
+        yield f"- **Python files:** {_tally(Counter(f.state for f in report.files), FILE_STATES)}"
+        yield f"- **CUDA references:** {_tally(references, REFERENCE_STATES)}"
+    states = Counter("accepted" if f.finding.accepted else "blocking" for f in report.findings)
+    yield f"- **Findings:** {_tally(states, {'blocking': 'blocking', 'accepted': 'accepted'})}"
+    outcomes: Counter[str] = Counter()
+    for group in report.results:
+        outcomes[group.outcome] += len(group.rows)
+    where = " on the simulator, not on hardware" if report.simulated else ""
+    yield f"- **Test results{where}:** {_tally(outcomes, LABELS)}"
 
 
-def _hand_edits(report: Report) -> Iterator[str]:
-    edited = [file for file in report.files if file.hand_edits]
-    if edited:
-        yield f"### Hand edits in {counted(len(edited), 'file')}"
-    for file in edited:
-        yield _folded(file, counted(len(file.hand_edits), "hand edit"), file.hand_edits)
-
-
-def _folded(file: File, counts: str, hunks: list[Hunk]) -> str:
-    """Hand edits come first, and open."""
-    by_hand = [hunk for hunk in hunks if hunk.reason]
-    name = escape(one_line(file.path))
-    parts = [f"<details{' open' * bool(by_hand)}><summary><code>{name}</code>: {counts}</summary>"]
-    for hunk in by_hand[:SHOWN]:
-        parts += [f"Hand edit: {_text(hunk.reason)}", _fenced([hunk])]
-    if rest := [hunk for hunk in hunks if not hunk.reason][:SHOWN]:
-        parts += ["By the rules, by upstream, or by a hand edit taken out:"] * bool(by_hand)
-        parts.append(_fenced(rest))
-    if more := len(hunks) - len(by_hand[:SHOWN]) - len(rest):
-        parts.append(f"And {counted(more, 'more change')}, on the HTML page.")
-    return "\n\n".join([*parts, "</details>"])
-
-
-def _fenced(hunks: list[Hunk]) -> str:
+def _finding_lines(findings: Iterable[LocatedFinding], root: Path) -> list[str]:
     lines = []
-    for hunk in hunks:
-        lines.append(f"@@ {hunk.test or '(module)'} @@")
-        lines += (sign + text.expandtabs() for sign, _, text in hunk.rows[:HUNK_ROWS])
-        if len(hunk.rows) > HUNK_ROWS:
-            lines.append(f"@@ and {counted(len(hunk.rows) - HUNK_ROWS, 'more line')} @@")
-    body = "\n".join(map(one_line, lines))
-    fence = _fence(body + " ``")
-    return f"{fence}diff\n{body}\n{fence}"
+    for each in findings:
+        line = github.list_item(each.finding, root)
+        for origin in each.origins[:1]:
+            name = f" {code_span(origin.name)}" if origin.name else ""
+            line += f", {'' if origin.certain else 'probably '}from the {origin.kind}{name}"
+        if each.finding.accepted:
+            line += f", accepted: {code_span(each.finding.accepted)}"
+        lines.append(line)
+    return lines
 
 
-def _listed(rows: list[list[str]]) -> str:
-    lines = [f"- {' '.join(map(_text, filter(None, row)))}" for row in rows[:SHOWN]]
-    more = [f"- and {len(rows) - SHOWN:,} more, on the HTML page"] * (len(rows) > SHOWN)
-    return "\n".join(lines + more)
+def _failure(group: ResultGroup) -> str:
+    """The tests of one cause, and the traceback and the command of the first."""
+    owners = ", ".join(sorted({row.owner for row in group.rows} - {""}))
+    title = f"{counted(len(group.rows), 'test')}: {_html_code(group.cause)}"
+    if group.where:
+        title += f" at {_html_code(group.where)}"
+    if owners:
+        title += f", owner: {_html_code(owners)}"
+    tests = [f"- {code_span(f'{row.file}::{row.test}'.removesuffix('::'))}" for row in group.rows]
+    first = group.details[0]
+    parts = ["\n".join(github.fitted(tests, 1_000, "test"))]
+    if first.evidence:
+        parts.append(f"Evidence: {code_span(first.evidence)}")
+    parts += [_fenced("text", (first.traceback or first.message).split("\n")[-30:])]
+    return _folded(title, [*parts, "To run the first one again:", _fenced("sh", [first.command])])
 
 
-def _tally(counts: dict[str, int], labels: dict[str, str]) -> str:
+def _branch(branch: Branch) -> Iterator[str]:
+    def skips(status: str) -> list[str]:
+        return [
+            f"- {code_span(f'{s.file}::{s.test}'.removesuffix('::'))} {code_span(s.statement)}, "
+            f"by {code_span(s.by)}"
+            for s in branch.skips
+            if s.status == status
+        ]
+
+    resolved = [
+        f"- **{finding.finding}** {code_span(finding.file)} {code_span(finding.cause)}"
+        + (" (only accepted)" if finding.accepted else "")
+        for finding in (each.finding for each in branch.resolved)
+    ]
+    lists = {
+        "Files that cannot be compared": [
+            f"- {code_span(path)} {code_span(why)}" for path, why in branch.not_compared.items()
+        ],
+        "Tests newly skipped": skips("added"),
+        "Known failures": list(map(_entry, branch.known_failures)),
+        "Accept entries": list(map(_entry, branch.accept)),
+        "Other settings": list(map(_entry, branch.settings)),
+        "Resolved findings": resolved,
+        "Skips removed": skips("removed"),
+    }
+    for title, lines in lists.items():
+        if lines:
+            yield _titled(title, github.fitted(lines, _LIST_BYTES, "line"))
+    if branch.edits:
+        statuses = {status: status for status in ("added", "changed", "removed")}
+        yield f"### Hand edits: {_tally(Counter(e.status for e in branch.edits), statuses)}"
+    for path, own in groupby(branch.edits, key=lambda change: change.edit.file):
+        yield _edits_of_file(path, list(map(_edit_change, own)), is_open=True)
+    for title, files in ("Other files", branch.other_files), ("Rule output", branch.rule_output):
+        if files:
+            yield f"### {title}: {counted(len(files), 'file')}"
+            yield from map(_file_change, files)
+
+
+def _entry(change: ListChange) -> str:
+    values = " to ".join(code_span(value) for value in (change.before, change.after) if value)
+    return f"- {change.status.capitalize()}: {code_span(change.name)} {values}".rstrip()
+
+
+def _edit_change(change: EditChange) -> str:
+    title = change.status.capitalize()
+    if change.old_reason:
+        title += f" (the reason was {code_span(change.old_reason)})"
+    return _edit(change.edit, title, backwards=change.status == "removed")
+
+
+def _hand_edits(edits: Sequence[HandEdit]) -> Iterator[str]:
+    if edits:
+        yield f"### {counted(len(edits), 'hand edit')}"
+    for path, own in groupby(edits, key=lambda edit: edit.file):
+        yield _edits_of_file(path, [_edit(edit, "Hand edit") for edit in own], is_open=False)
+
+
+def _edit(edit: HandEdit, title: str, *, backwards: bool = False) -> str:
+    where = f"in {code_span(edit.test)}" if edit.test else "at module level"
+    return f"{title} {where}: {code_span(edit.reason)}\n\n{_diff(edit.spans, backwards)}"
+
+
+def _edits_of_file(path: str, edits: list[str], *, is_open: bool) -> str:
+    parts = edits[:_MOST_EDITS]
+    if edits[_MOST_EDITS:]:
+        parts.append(f"The HTML page has {counted(len(edits) - _MOST_EDITS, 'more hand edit')}.")
+    title = f"{_html_code(path)}: {counted(len(edits), 'hand edit')}"
+    return _folded(title, parts, is_open=is_open)
+
+
+def _file_change(change: FileChange) -> str:
+    counts = f"{counted(change.added, 'line')} added, {change.removed:,} removed"
+    title = f"{_html_code(change.file)}: {change.title.lower()}, {counts}"
+    return _folded(title, [_diff(change.spans, False)])
+
+
+def _diff(spans: Sequence[Span], backwards: bool) -> str:
+    lines: list[str] = []
+    expected = 0
+    for span in spans:
+        if lines and span.old > expected:
+            lines.append(f"@@ line {span.new} @@")
+        expected = span.old + len(span.before)
+        if span.after is None:
+            lines += (f" {text}" for text in span.before)
+        else:
+            removed, added = (span.after, span.before) if backwards else (span.before, span.after)
+            lines += [*(f"-{text}" for text in removed), *(f"+{text}" for text in added)]
+    if lines[_MOST_LINES:]:
+        lines[_MOST_LINES:] = [f"@@ and {counted(len(lines) - _MOST_LINES, 'more line')} @@"]
+    return _fenced("diff", lines)
+
+
+def _fenced(language: str, lines: Iterable[str]) -> str:
+    body = "\n".join(one_line(line.expandtabs()) for line in lines)
+    fence = backticks_around(body, at_least=3)
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def _titled(title: str, lines: list[str]) -> str:
+    return "\n".join([f"### {title}", "", *lines])
+
+
+def _folded(title: str, parts: list[str], *, is_open: bool = False) -> str:
+    opening = "<details open>" if is_open else "<details>"
+    return "\n\n".join([f"{opening}<summary>{title}</summary>", *parts, "</details>"])
+
+
+def _html_code(text: str) -> str:
+    return f"<code>{escape(one_line(text))}</code>"
+
+
+def _tally(counts: Mapping[str, int], labels: Mapping[str, str]) -> str:
     parts = (f"{counts[key]:,} {label}" for key, label in labels.items() if counts.get(key))
     return ", ".join(parts) or "none"
-
-
-def _text(text: str) -> str:
-    """As a code span, in which GitHub makes no markup, link, mention or emoji."""
-    line = one_line(text)
-    fence, space = _fence(line), " " * ("`" in line)
-    return f"{fence}{space}{line}{space}{fence}"
-
-
-def _fence(text: str) -> str:
-    """More backticks than `text` has in a row."""
-    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

@@ -1,13 +1,17 @@
 """The Markdown summary, and what it says a branch has changed."""
 
 import os
+import re
 import shutil
+from pathlib import Path
 
+import review_branch
 from markdown_it import MarkdownIt
+from review_branch import GIT, commit
 
 from porter.checks.findings import Finding
+from porter.report import model
 from porter.report.markdown import as_markdown
-from porter.report.model import File, Folder, Group, Hunk, Report
 
 SOURCE = """
     import torch
@@ -17,50 +21,96 @@ SOURCE = """
         lane = torch.ones(2, device="cuda")
         assert lane.sum() == 2
 """
-GIT = ("git", "-c", "user.name=t", "-c", "user.email=t@example.com")
-
-
-def commit(project, folder):
-    for words in ("init", "-qb", "main"), ("add", "."), ("commit", "-qm", "Work"):
-        project.run(*GIT, *words, cwd=folder)
 
 
 def summary(project, *arguments, **options):
     return project.porter("report", "--markdown", "-", *arguments, **options)
 
 
-def report_of(*files):
-    return Report({}, [], "", False, Folder("all"), [], list(files))
+def sections(markdown):
+    """The text under each heading."""
+    return dict(part.split("\n", 1) for part in markdown.split("\n### ")[1:])
 
 
-def test_a_branch_is_shown_as_changes_to_the_tests(project):
-    project.upstream({f"test_{name}.py": SOURCE for name in ("edited", "new", "same", "later")})
-    project.porter("apply", "test_edited.py", "test_same.py")
+def test_a_branch_is_shown_as_its_own_changes(project):
+    review_branch.build(project)
+    said = summary(project, "--base", "main")
+    assert said.startswith("## Ported tests: blocked by 2 findings and 3 failed tests")
+    parts = sections(said)
+    new, _, old = parts["2 new findings"].partition("1 finding from before this branch")
+    assert re.search(r"lost-test.*test_close.*from the hand edit `` Tidied", new)
+    assert "accepted: `Checked elsewhere`" in new and "test_old" in old
+    assert 'test_wide` `@unittest.skip("Too wide")`' in parts["Tests newly skipped"]
+    assert "`xfail | dtype | No doubles` to `skip | dtype | No doubles`" in parts["Known failures"]
+    assert "test_merge" in parts["Resolved findings"]
+    edits = parts["Hand edits: 3 added, 1 changed, 1 removed"]
+    assert edits.count("-    def test_close(self):") == 1 and "test_old" not in edits
+    assert re.search(r"\n-.*1e-4\)\n\+.*1e-2\)\n", edits)
+    assert "\n+        self.assertEqual(lanes.sum(), 4)\n" in edits
+    assert (
+        "<details><summary><code>test/test_later.py</code>: newly" in parts["Rule output: 1 file"]
+    )
+    assert "owner: <code>torch_npu</code>" in parts["3 failed tests, with 2 causes"]
+
+    commit(project)
+    assert list(sections(summary(project, "--base", "HEAD"))) == ["3 failed tests, with 2 causes"]
+
+
+def test_the_base_is_where_the_branch_left_it(project):
+    project.upstream({f"test_{name}.py": SOURCE for name in ("new", "same", "later")})
+    project.porter("apply", "test_same.py")
     assert "needs a git repository" in summary(project, "--base", "main", code=2)
     commit(project, project.root.parent)  # the workspace is a folder of the repository
-    project.run(*GIT, "checkout", "-qb", "work")
-    # What lands on main after the branch has left it is not the branch's doing.
-    project.run(*GIT, "checkout", "-q", "main")
+    project.run(*GIT, "branch", "work")
     project.porter("apply", "test_later.py")
     commit(project, project.root.parent)
     project.run(*GIT, "checkout", "-q", "work")
-
     project.porter("apply", "test_new.py")
-    project.edit("test_edited.py", "== 2", "== 2.0")
-    project.porter("save", "test_edited.py", "--reason", "Sums are floats")
-    changes = summary(project, "--base", "main").partition(
-        "### 2 ported files changed since `main`"
-    )[2]
-    edited, new = changes.split("</details>")[:2]
-    assert "test/test_edited.py</code>: changed, +1 -1" in edited
-    assert "Hand edit: `Sums are floats`" in edited
-    assert "@@ test_open @@" in edited
-    assert "\n-    assert lane.sum() == 2\n+    assert lane.sum() == 2.0\n" in edited
-    assert "test/test_new.py</code>: newly ported" in new
-    assert '\n+    lane = torch.ones(2, device="npu")\n' in new
 
+    output = sections(summary(project, "--base", "main"))["Rule output: 1 file"]
+    assert "test/test_new.py</code>: newly ported" in output
+    assert '\n+    lane = torch.ones(2, device="npu")\n' in output
     for ref in "mian", "--output=x":
         assert f"there is no commit `{ref}`" in summary(project, f"--base={ref}", code=2)
+
+
+def test_skips_and_reasons_that_change(project):
+    guarded = """
+        import unittest
+
+        import torch
+        from torch.testing._internal.common_cuda import TEST_CUDA
+
+
+        class TestA(unittest.TestCase):
+            @unittest.skipIf(not TEST_CUDA, "no CUDA")
+            def test_guarded(self):
+                torch.ones(1).cuda()
+
+            def test_tuned(self):
+                torch.cuda.tunable.enable()
+
+            def test_inside(self):
+                torch.ones(2)
+    """
+    project.upstream({"test_a.py": guarded, "test_b.py": guarded})
+    project.porter("apply", "test_a.py")
+    project.edit("test_a.py", "torch.ones(2)", "self.skipTest('Later')")
+    project.porter("save", "--reason", "Not yet")
+    commit(project)
+    project.porter("apply", "test_b.py")
+    project.edit("test_a.py", "self.skipTest('Later')", "torch.ones(2)")
+    project.edit("test_a.py", "not npu_support.TEST_NPU", "True")
+    project.porter("save", "--reason", "Never")
+
+    parts = sections(summary(project, "--base", "HEAD"))
+    skipped = re.findall(r"- `test/(\S+)` .* by `(.*)`", parts["Tests newly skipped"])
+    # The guard that the rules reworded in test_b.py is no new skip.
+    assert skipped == [
+        ("test_a.py::TestA::test_guarded", "hand edit: Never"),
+        ("test_b.py::TestA::test_tuned", "the rules"),
+    ]
+    assert re.findall(r"::(\w+)`", parts["Skips removed"]) == ["test_inside"]
 
 
 def test_a_new_upstream_is_compared_with_the_old_pin(project):
@@ -80,7 +130,7 @@ def test_a_new_upstream_is_compared_with_the_old_pin(project):
     changed = '\n-x = torch.ones(2, device="npu")\n+x = torch.ones(3, device="npu")\n'
     assert changed in summary(project, "--base", "HEAD")
     shutil.rmtree(project.origin)
-    assert "`test/test_a.py` cannot be compared" in summary(project, "--base", "HEAD")
+    assert "cannot be compared\n\n- `test/test_a.py`" in summary(project, "--base", "HEAD")
 
 
 def test_results_of_shards_are_merged_and_a_bad_file_is_named(project):
@@ -89,7 +139,8 @@ def test_results_of_shards_are_merged_and_a_bad_file_is_named(project):
         case = f'<testcase classname="test.test_a.TestA" name="test_{shard}">{inside}</testcase>'
         (project.root / f"{shard}.xml").write_text(f"<testsuite>{case}</testsuite>")
     said = summary(project, "--results", "one.xml", "--results", "two.xml")
-    assert "1 passed" in said and "`test/test_a.py::TestA::test_two` `Off by one`" in said
+    assert "1 passed" in said and "1 test: <code>Off by one</code>" in said
+    assert "```sh\nporter test test/test_a.py::TestA::test_two\n```" in said
     (project.root / "two.xml").write_text("<testsuite>\n<oops")
     assert "two.xml:2" in summary(project, "--results", "two.xml", code=2)
 
@@ -106,31 +157,45 @@ def test_results_from_before_an_edit_are_called_old(project):
     assert "1 diff changed after these results" in summary(project)
 
 
-def test_users_text_stays_text():
-    hostile = "`` ` ``` </details><img src=x> [a](http://example.com) **b** | \\\r\n# c\n```"
-    file = File(
-        f"test/{hostile}.py",
-        hand_edits=[Hunk([("+", 1, hostile), (" ", 2, "````")], hostile, hostile)],
-        findings=[Finding(hostile, 1, "lost-test", hostile, "")],
-        results=[Group("failed", hostile, [hostile])],
+def report_with(text):
+    """A report of a branch with this text wherever users' text can be."""
+    spans = [model.Span(1, 1, [text], None), model.Span(2, 2, [text], [text, "````"])]
+    edit = model.HandEdit(text, 1, text, text, spans)
+    finding = Finding(text, 1, "lost-test", text, text, text, 1, text)
+    origin = model.Origin("hand edit", text, 1)
+    located = model.LocatedFinding(finding, text, origins=[origin], is_new=True)
+    row, detail = model.ResultRow(text, text, text), model.ResultDetail(*[text] * 8)
+    entry = model.ListChange("changed", text, text, text, text)
+    branch = model.Branch(
+        base=text,
+        commit="0",
+        resolved=[located],
+        edits=[model.EditChange("changed", edit, text)],
+        skips=[model.SkipChange("added", text, 1, text, text, text)],
+        known_failures=[entry],
+        rule_output=[model.FileChange(text, "Newly ported", [], 1, 1, spans, 0)],
+        not_compared={text: text},
     )
-    harmless = File(
-        "test/a.py",
-        hand_edits=[Hunk([("+", 1, "a"), (" ", 2, "a")], "a", "a")],
-        findings=[Finding("a", 1, "lost-test", "a", "")],
-        results=[Group("failed", "a", ["a"])],
-    )
+    results = [model.ResultGroup("0", "failed", "other", text, text, [row], [detail])]
+    return model.Report({text: text}, [text], False, [located], results, branch)
 
-    def tags(file):
-        html = MarkdownIt("commonmark").render(as_markdown(report_of(file)).decode())
-        return [piece.partition(">")[0] for piece in html.split("<")]
 
-    assert tags(file) == tags(harmless)
+def test_users_text_stays_text(monkeypatch):
+    for name in "GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_SHA":
+        monkeypatch.setenv(name, "https://example.com")
+    hostile = "`` ` ``` </details><img src=x> [a](http://example.com) **b** | \\\r\n\n# c\n```"
+
+    def tags(text):
+        markdown = as_markdown(report_with(text), Path.cwd()).decode()
+        return re.findall(r"<(/?\w+)", MarkdownIt("commonmark").render(markdown))
+
+    assert tags(hostile) == tags("a")
 
 
 def test_it_fits_in_a_comment_and_says_what_was_left_out():
-    edit = Hunk([("+", 1, "x" * 900)], "test_a", "Why")
-    text = as_markdown(report_of(*(File(f"test/{n}.py", [edit]) for n in range(500)))).decode()
-    shown = text.count("</details>")
-    assert len(text) < 65_536 and shown == text.count("<details") > 30
-    assert f"{500 - shown} more sections did not fit" in text
+    spans = [model.Span(1, 1, [], ["\N{SNOWMAN}" * 300])]
+    edits = [model.HandEdit(f"test/{n}.py", 1, "test_a", "Why", spans) for n in range(500)]
+    text = as_markdown(model.Report(edits=edits), Path.cwd())
+    shown = text.count(b"</details>")
+    assert len(text) < 65_536 and shown == text.count(b"<details") > 30
+    assert f"{500 - shown} more sections did not fit".encode() in text

@@ -1,0 +1,159 @@
+"""Compares a workspace with the commit at which its branch left the base."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from porter.checks import findings as kinds
+from porter.checks.findings import Finding
+from porter.checks.gate import Verdict, check
+from porter.errors import PorterError
+from porter.patching.edits import blob_id
+from porter.porting.rule_cache import Ruled
+from porter.porting.status import tracked
+from porter.report import list_changes
+from porter.report.comparison import Comparison
+from porter.report.edit_changes import edit_changes
+from porter.report.finding_lines import located
+from porter.report.model import Branch, FileChange, LocatedFinding
+from porter.report.rewrites import RuleOutput
+from porter.report.skip_changes import skip_changes
+from porter.results import known_failures
+from porter.workspace import settings
+from porter.workspace.files import walk
+from porter.workspace.git_history import History
+from porter.workspace.layout import RULE_SUFFIX, Workspace, file_of
+from porter.workspace.ledger import is_blob
+from porter.workspace.snapshot import COMMITTED, snapshot
+from porter.workspace.stored_diffs import Stale, Stored, load
+
+_MOST_CHANGES = 200  # of one file; a new upstream release changes 100,000 lines
+
+
+def compare_with_base(
+    now: Workspace, verdict: Verdict, findings: Sequence[LocatedFinding], base: str, commit: str
+) -> Branch:
+    """What the branch changes. This also marks those of `findings` that are new."""
+    branch = Branch(base, commit)
+    with snapshot(now, History(now.root, "--base"), commit) as old:
+        changed = _changed_files(old, now)
+        diffs = {name for name in changed if name.endswith(RULE_SUFFIX)}
+        ported = {file_of(name.removeprefix("patches/")) for name in diffs}
+        for path in sorted(ported):
+            _compare_file(branch, old, now, verdict, path)
+        for name in sorted(changed - diffs - {settings.NAME, known_failures.NAME}):
+            comparison = Comparison.between(old.read(old.root, name), now.read(now.root, name))
+            branch.other_files.append(_file_change(name, "Changed", [], comparison))
+        branch.accept = list_changes.accept_changes(old, now)
+        branch.settings = list_changes.setting_changes(old, now)
+        if known_failures.NAME in changed:
+            branch.known_failures = list_changes.known_failure_changes(old, now)
+        paths = tracked(old)
+        if not branch.settings:
+            paths &= ported | {each.finding.file for each in findings}
+        _compare_findings(branch, old, paths, findings)
+    return branch
+
+
+def _changed_files(old: Workspace, now: Workspace) -> set[str]:
+    """The committed files that differ, apart from their line ends."""
+    names = set(COMMITTED)
+    for workspace in old, now:
+        for top in COMMITTED:
+            names.update(name for name, _ in walk(workspace.root / top, f"{top}/"))
+    pairs = ((name, old.read(old.root, name), now.read(now.root, name)) for name in names)
+    return {name for name, a, b in pairs if a != b and is_blob(b, blob_id(a)) is None}
+
+
+def _compare_file(
+    branch: Branch, old: Workspace, now: Workspace, verdict: Verdict, path: str
+) -> None:
+    branch.files.append(path)
+    try:
+        after = load(now, path)
+    except PorterError as error:
+        branch.not_compared[path] = str(error)
+        return
+    try:
+        before = load(old, path)
+    except PorterError as error:
+        lost = "the upstream file that it was ported from is no longer available"
+        cause = lost if isinstance(error, Stale) else str(error)
+        branch.not_compared[path] = f"on {branch.base}, {cause}"
+        return
+    by_hand = Comparison(before.ruled, before.edits), Comparison(after.ruled, after.edits)
+    if before.edits or after.edits:
+        between = Comparison.between(before.final, after.final)
+        branch.edits += edit_changes(path, *by_hand, between)
+    if path.endswith(".py"):
+        branch.skips += skip_changes(path, (before.final or b"", after.final or b""), by_hand)
+    if before.ruled != after.ruled:
+        title = _title(old.has_diffs(path), now.has_diffs(path), before, after)
+        comparison = Comparison.between(before.ruled, after.ruled)
+        rules = _rules(verdict.rules.get(path), comparison)
+        branch.rule_output.append(_file_change(path, title, rules, comparison))
+
+
+def _title(was_ported: bool, is_ported: bool, before: Stored, after: Stored) -> str:
+    if after.ruled is None:
+        return "No longer in upstream"
+    if was_ported != is_ported:
+        return "Newly ported" if is_ported else "No longer ported"
+    return "Changed by the rules" if before.upstream == after.upstream else "Changed upstream"
+
+
+def _rules(ruled: Ruled | PorterError | None, comparison: Comparison) -> list[str]:
+    """The rules that wrote the new lines."""
+    if not isinstance(ruled, Ruled):
+        return []
+    names = set()
+    for rewrite in RuleOutput(ruled, Comparison(None, ())).rewrites():
+        for span in rewrite.spans if rewrite.state not in ("kept", "reported") else ():
+            lines = range(span.new - 1, span.new - 1 + len(span.after or ()))
+            if any(comparison.adding(line) is not None for line in lines):
+                names.add(rewrite.rule)
+    return sorted(names)
+
+
+def _file_change(path: str, title: str, rules: list[str], comparison: Comparison) -> FileChange:
+    edits = comparison.edits
+    spans = [span for part in comparison.with_context(range(_MOST_CHANGES)) for span in part]
+    added, removed = sum(len(e.lines) for e in edits), sum(e.end - e.start for e in edits)
+    return FileChange(path, title, rules, added, removed, spans, max(len(edits) - _MOST_CHANGES, 0))
+
+
+def _compare_findings(
+    branch: Branch, old: Workspace, paths: Collection[str], findings: Sequence[LocatedFinding]
+) -> None:
+    verdict = check(old, paths, whole=False)
+    blocked = [
+        finding
+        for finding in verdict.findings
+        if finding.file not in branch.not_compared or finding.finding != kinds.STALE
+    ]
+    blocking = [each for each in findings if not each.finding.accepted]
+    accepted = [each for each in findings if each.finding.accepted]
+    for group, known in (blocking, blocked), (accepted, blocked + verdict.accepted):
+        new = set(_beyond([each.finding for each in group], known))
+        for each in group:
+            each.is_new = each.finding in new
+    reasons = {_identity(each.finding): each.finding.accepted for each in accepted}
+    for each in located(old, verdict, _beyond(blocked, [each.finding for each in blocking])):
+        each.finding = replace(each.finding, accepted=reasons.get(_identity(each.finding), ""))
+        branch.resolved.append(each)
+
+
+def _identity(finding: Finding) -> tuple[str, str, str]:
+    """What stays the same when lines move."""
+    return finding.file, finding.finding, re.sub(r"\blines? \d+|:\d+\b", "", finding.cause)
+
+
+def _beyond(findings: Iterable[Finding], others: Iterable[Finding]) -> Iterator[Finding]:
+    """The findings that have no twin among the others."""
+    twins = Counter(map(_identity, others))
+    for finding in findings:
+        twins[_identity(finding)] -= 1
+        if twins[_identity(finding)] < 0:
+            yield finding

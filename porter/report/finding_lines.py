@@ -1,0 +1,154 @@
+"""Finds the lines that each finding is about, and the hand edit or rule that led to it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from porter.checks import findings as kinds
+from porter.checks.findings import Finding
+from porter.checks.gate import Verdict
+from porter.errors import PorterError
+from porter.patching.edits import lines_of
+from porter.patching.hand_edits import find_hand_edits
+from porter.porting.rule_cache import Ruled
+from porter.report.comparison import CONTEXT, Comparison, texts
+from porter.report.model import LocatedFinding, Origin, Span
+from porter.report.rewrites import RuleOutput
+from porter.syntax.outline import outline
+from porter.workspace.layout import Workspace
+from porter.workspace.stored_diffs import Stored, recall
+
+_REACH = 12  # lines on each side of a finding; the page folds most of them
+_MOST_ORIGINS = 3
+_MOST_CHANGES = 10
+_UNSAVED = "not saved yet"
+
+
+def located(
+    workspace: Workspace, verdict: Verdict, findings: Iterable[Finding]
+) -> Iterator[LocatedFinding]:
+    for path, own in groupby(sorted(findings), key=lambda finding: finding.file):
+        ruled, file = verdict.rules.get(path), None
+        try:
+            stored = recall(workspace, path)
+        except PorterError:
+            stored = None
+        for finding in own:
+            if not finding.line or stored is None:
+                yield _of_diff(workspace, finding, stored, ruled)
+                continue
+            file = file or _PortedFile(stored, ruled, _in_progress(workspace, verdict, path))
+            yield file.locate(finding)
+
+
+def _in_progress(workspace: Workspace, verdict: Verdict, path: str) -> bytes | None:
+    """The file in generated/, if that is what the gate has checked."""
+    for finding in (*verdict.findings, *verdict.accepted):
+        if finding.file == path and finding.finding in (kinds.UNSAVED, kinds.CONFLICT):
+            return workspace.read(workspace.generated, path)
+    return None
+
+
+def _of_diff(
+    workspace: Workspace, finding: Finding, stored: Stored | None, ruled: Ruled | PorterError | None
+) -> LocatedFinding:
+    """A finding about a stored diff: how the rules' output differs from it, or its own lines."""
+    left = {kinds.STALE: "What the diff gives", kinds.NOT_PORTED: "Upstream"}.get(finding.finding)
+    if left and isinstance(ruled, Ruled) and stored and stored.ruled is not None:
+        comparison = Comparison.between(stored.ruled, ruled.source)
+        spans = [span for part in comparison.with_context(range(_MOST_CHANGES)) for span in part]
+        return LocatedFinding(finding, "", spans, (left, "What the rules give now"))
+    if not finding.diff:
+        return LocatedFinding(finding)
+    line, first = finding.diff_line, max(finding.diff_line - 1 - _REACH, 0)
+    shown = texts(lines_of(workspace.read(workspace.root, finding.diff))[first : line + _REACH])
+    spans = [Span(first + 1, first + 1, shown, None)]
+    return LocatedFinding(finding, "", spans, (finding.diff,), (0, line))
+
+
+class _PortedFile:
+    def __init__(
+        self, stored: Stored, ruled: Ruled | PorterError | None, in_progress: bytes | None
+    ) -> None:
+        final, edits = stored.final or b"", stored.edits
+        if in_progress is not None:
+            final, edits = in_progress, find_hand_edits(stored.ruled, in_progress, _UNSAVED, edits)
+        self.outline = outline(final)
+        self.whole = Comparison.between(stored.upstream, final)
+        self.by_hand = Comparison(stored.ruled, edits)
+        self.rules = None
+        if isinstance(ruled, Ruled) and ruled.gives(stored.ruled):
+            self.rules = RuleOutput(ruled, self.by_hand)
+
+    def locate(self, finding: Finding) -> LocatedFinding:
+        line, old_line = finding.line - 1, finding.upstream_line - 1
+        if finding.finding == kinds.UNSAVED:
+            unsaved = (i for i, edit in enumerate(self.by_hand.edits) if _UNSAVED in edit.reason)
+            line, old_line = next((self.by_hand.new_starts[i] for i in unsaved), line), -1
+        removal = self.whole.removing(old_line)
+        edits = [self.by_hand.edits[index] for index in self._touching(line, old_line)]
+        is_deleted = bool(edits) and not edits[0].lines
+        is_gone = removal is not None and (is_deleted or self.whole.adding(line) is None)
+        test = edits[0].test if is_gone and edits else self._scope(line)
+        origins = self._origins(finding, line, old_line)
+        windows = [(line - _REACH, line + _REACH + 1)]
+        windows += [(each.line - 1 - CONTEXT, each.line + CONTEXT) for each in origins]
+        spans = [s for window in _merged(windows) for s in self.whole.excerpt(*window, old_line)]
+        marks = (0 if removal is None else old_line + 1, 0 if is_gone else line + 1)
+        return LocatedFinding(finding, test, spans, marks=marks, origins=origins)
+
+    def _scope(self, line: int) -> str:
+        return self.outline.owners[line] if 0 <= line < len(self.outline.owners) else ""
+
+    def _origins(self, finding: Finding, line: int, old_line: int) -> list[Origin]:
+        """The best explanation that there is: on the line itself, in its test, or by name."""
+        if touching := self._touching(line, old_line):
+            return self._hand_edits(touching, certain=True)
+        references = self.rules.ruled.references if self.rules else ()
+        on_line = [each for each in references if each.line == old_line + 1]
+        named = [each for each in on_line if each.text in finding.cause]
+        if left := [each for each in named if each.state == "reported"]:
+            return [Origin("rule", left[0].rule, line + 1, note=left[0].why)]
+        edits = list(enumerate(self.by_hand.edits))
+        names = [name.encode() for name in re.findall(r"`([\w.]+)`", finding.cause)]
+        likely = [
+            index
+            for index, edit in edits
+            for text in (*self.by_hand.old[edit.start : edit.end], *edit.lines)
+            if any(name in text for name in names)
+        ]
+        if not likely and (test := self._scope(line)):
+            likely = [index for index, edit in edits if edit.test == test]
+        if likely:
+            nearest = sorted(set(likely), key=lambda i: abs(self.by_hand.new_starts[i] - line))
+            return self._hand_edits(nearest, certain=False)
+        rules = dict.fromkeys(each.rule for each in named or on_line if each.state == "rewritten")
+        return [Origin("rule", rule, line + 1, certain=not edits) for rule in rules]
+
+    def _touching(self, line: int, old_line: int) -> list[int]:
+        """The hand edits that removed upstream's line, or wrote the port's."""
+        removing = None
+        if self.rules and old_line >= 0:
+            removing = self.by_hand.removing(self.rules.by_rules.new_line(old_line))
+        found = dict.fromkeys([removing, self.by_hand.adding(line)])
+        return [index for index in found if index is not None]
+
+    def _hand_edits(self, indexes: Sequence[int], *, certain: bool) -> list[Origin]:
+        origins = []
+        for index in indexes[:_MOST_ORIGINS]:
+            reason, line = self.by_hand.edits[index].reason, self.by_hand.new_starts[index] + 1
+            if _UNSAVED in reason:
+                origins.append(Origin("unsaved edit", "", line, certain))
+            else:
+                origins.append(Origin("hand edit", reason, line, certain))
+        return origins
+
+
+def _merged(windows: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for first, last in sorted(windows):
+        if merged and first <= merged[-1][1] + 1:
+            merged[-1] = merged[-1][0], max(last, merged[-1][1])
+        else:
+            merged.append((max(first, 0), last))
+    return merged

@@ -1,0 +1,109 @@
+// What blocks this pull request? The findings by kind, each with its lines and its cause.
+
+import { link } from "./address.js";
+import { codeBox, lines } from "./code.js";
+import { labels, once, report } from "./data.js";
+import { badge, capitalized, count, factList, h, joined, path, section, withCode } from "./dom.js";
+import { fold, paged } from "./folds.js";
+
+const OPEN_AT_MOST = 3; // a longer list starts folded
+
+/** Findings as items. Two on one line get different keys. */
+export function findingItems(located) {
+  const seen = new Map();
+  return located.map(({ finding, ...rest }) => {
+    const key = `${finding.file}:${finding.line}:${finding.finding}`;
+    seen.set(key, (seen.get(key) ?? 0) + 1);
+    return { ...finding, ...rest, key: seen.get(key) > 1 ? `${key}:${seen.get(key)}` : key };
+  });
+}
+
+export const findingWords = (item) => [
+  item.file,
+  item.finding,
+  item.test,
+  item.cause,
+  item.accepted,
+  ...item.origins.map((origin) => origin.name),
+];
+
+function originText({ kind, name, line, note }, file) {
+  const linked = (address, ...label) => (report.branch ? label : link(address, label));
+  if (kind === "unsaved edit") return `an edit in generated/ that is not saved, at line ${line}`;
+  if (kind === "hand edit") {
+    const edit = linked({ view: "edits", file, open: [file], line: `R${line}` }, "the hand edit");
+    return [edit, ` at line ${line}: `, h("q", name)];
+  }
+  const rule = linked({ view: "rules", file, rule: name }, "the rule ", h("code", name));
+  return [rule, note && `, which left the line as it is (${note})`];
+}
+
+function facts(item) {
+  const origins = item.origins.map((origin) => originText(origin, item.file));
+  const isCertain = item.origins.every((origin) => origin.certain);
+  const unknown = item.line > 0 && "porter cannot tell which hand edit or rule caused this.";
+  const rows = [
+    [isCertain ? "Caused by" : "Probably caused by", origins[0] ? joined(origins, "; ") : unknown],
+    ["Accepted because", item.accepted],
+    ["To fix it", !item.accepted && item.mend && withCode(item.mend)],
+    ["Stored in", item.diff && h("code", `${item.diff}:${item.diff_line}`)],
+  ];
+  return factList(rows);
+}
+
+function findingBody(item) {
+  const options = {
+    marks: item.marks,
+    focus: item.origins.map((origin) => origin.line),
+    single: item.sides.length === 1,
+  };
+  return [facts(item), item.spans.length > 0 && codeBox(item.sides, lines(item.spans, options))];
+}
+
+/** `badges` gives what stands beside each finding's place. */
+export function findingList(items, badges, open) {
+  const draw = (item) => {
+    const place = h("span.line", path(item.file, item.line ? `:${item.line}` : ""), badges(item));
+    const summary = h("span.grow", place, h("span.cause", withCode(item.cause)));
+    return fold(item.key, summary, () => findingBody(item), open);
+  };
+  return h("div.card", paged(items, draw, 25));
+}
+
+export const acceptedBadge = (item) => item.accepted && badge("quiet", "accepted");
+
+function drawFindings(items) {
+  const badges = (item) => [item.is_new && badge("bad", "new"), acceptedBadge(item)];
+  return [...Map.groupBy(items, (item) => item.finding)].map(([kind, own]) =>
+    section(
+      h("code", kind),
+      [h("span.grow", withCode(capitalized(labels.findings[kind]))), count(own.length, "finding")],
+      findingList(own, badges, items.length <= OPEN_AT_MOST),
+    ),
+  );
+}
+
+export const findingsView = {
+  name: "findings",
+  title: "Findings",
+  noun: "finding",
+  searchHint: "file, test, cause or reason",
+  items: once(() => findingItems(report.findings)),
+  words: findingWords,
+  facets: [
+    {
+      key: "status",
+      title: "Status",
+      labels: { blocking: "blocking", accepted: "accepted" },
+      of: (item) => (item.accepted ? "accepted" : "blocking"),
+    },
+    {
+      key: "age",
+      title: "Since",
+      labels: { new: "new on this branch", old: `already on ${report.branch?.base}` },
+      of: (item) => report.branch && (item.is_new ? "new" : "old"),
+    },
+    { key: "kind", title: "Kind", of: (item) => item.finding },
+  ],
+  draw: drawFindings,
+};

@@ -1,0 +1,128 @@
+// Why did this test fail? Results by outcome and cause, each failure with its traceback.
+
+import { link } from "./address.js";
+import { block, labels, largestFirst, once, report } from "./data.js";
+import { badge, button, capitalized, count, factList, h, joined, path, section } from "./dom.js";
+import { fold, paged } from "./folds.js";
+
+function resultItems() {
+  return report.results.flatMap((group) =>
+    group.rows.map(([file, test, owner, place], row) => ({ file, test, owner, place, group, row })),
+  );
+}
+
+const testName = ({ file, test, place }) => [
+  h("span.grow", path(file, test && `::${test}`)),
+  place && badge("quiet", place),
+];
+
+function commandBox(command) {
+  const text = h("code", command);
+  const copy = button("button.plain", "Copy", async () => {
+    getSelection().selectAllChildren(text);
+    try {
+      await navigator.clipboard.writeText(command);
+      copy.textContent = "Copied";
+    } catch {
+      copy.textContent = "Press Ctrl+C"; // a page on plain http has no clipboard
+    }
+  });
+  copy.ariaLive = "polite";
+  return h("div.command", text, copy);
+}
+
+const preformatted = (title, text) => [
+  h("h3", title),
+  h("pre", { tabindex: 0, role: "group", "aria-label": title }, text),
+];
+
+function failureBody({ file, owner, group, row }) {
+  const detail = block(`details-${group.name}`)[row];
+  const { command, evidence, location, statement, raised_in } = detail;
+  const rows = [
+    [
+      "Owner",
+      owner ? h("b", owner) : ["Not known yet. Run ", h("code", "porter triage --diagnose"), "."],
+    ],
+    ["Evidence", evidence && h("span.wrapped", evidence)],
+    ["Failed at", location && [path(location), " ", statement && h("code.statement", statement)]],
+    ["Raised in", raised_in && h("code", raised_in)],
+    ["Run it again", commandBox(command)],
+    ["Its port", !report.branch && link({ view: "files", file, open: [file] }, file)],
+  ];
+  const texts = { Message: detail.message, Traceback: detail.traceback, Output: detail.output };
+  return [
+    factList(rows),
+    Object.entries(texts).map(([title, text]) => text && preformatted(title, text)),
+  ];
+}
+
+function members(items) {
+  const failure = (item) => {
+    const key = joined([item.file, item.test, item.place], "::").join("");
+    const summary = [testName(item), item.owner && badge("hand", item.owner)];
+    return fold(key, summary, () => failureBody(item), items.length === 1);
+  };
+  const other = (item) => h("div.entry", testName(item));
+  return h("div.card", paged(items, items[0].group.outcome === "failed" ? failure : other));
+}
+
+function resultGroups(items, open) {
+  const draw = ([group, own]) => {
+    const owners = [...new Set(own.map((item) => item.owner))].filter(Boolean);
+    const summary = [
+      h(
+        "span.grow",
+        h("code", group.cause || "no reason was given"),
+        group.where && h("code.soft", `at ${group.where}`),
+      ),
+      group.category && badge("quiet", group.category),
+      owners.map((owner) => badge("hand", `owner: ${owner}`)),
+      count(own.length, "test"),
+    ];
+    return fold(group.name, summary, () => members(own), open);
+  };
+  return h(
+    "div.card",
+    paged(
+      largestFirst(items, (item) => item.group),
+      draw,
+      25,
+    ),
+  );
+}
+
+function drawResults(items) {
+  return [...Map.groupBy(items, (item) => item.group.outcome)].map(([outcome, own]) =>
+    section(
+      [h(`i.dot.${outcome}`), capitalized(labels.outcomes[outcome])],
+      [h("span.grow", report.simulated && "Simulated, not hardware"), count(own.length, "test")],
+      resultGroups(own, items.length <= 3),
+    ),
+  );
+}
+
+export const resultsView = {
+  name: "results",
+  title: "Test results",
+  noun: "test result",
+  searchHint: "file, test, cause or owner",
+  items: once(resultItems),
+  words: ({ file, test, owner, group }) => [
+    `${file}::${test}`,
+    owner,
+    group.cause,
+    group.where,
+    group.category,
+  ],
+  facets: [
+    {
+      key: "outcome",
+      title: "Outcome",
+      labels: { failed: "", ...labels.outcomes },
+      of: (item) => item.group.outcome,
+    },
+    { key: "owner", title: "Owner", of: (item) => item.owner },
+  ],
+  draw: drawResults,
+};

@@ -1,0 +1,59 @@
+"""Groups the results of a run: failures by their cause, and the rest by outcome and reason."""
+
+import hashlib
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+
+from porter.report.model import ResultDetail, ResultGroup, ResultRow
+from porter.results import causes
+from porter.results.outcomes import FAILED, LABELS, PASSES, Result
+
+
+def grouped(results: Sequence[Result]) -> list[ResultGroup]:
+    """Failures come first. Within an outcome, the largest group comes first."""
+    has_places = len({result.place for result in results}) > 1
+
+    def rows(members: list[Result]) -> list[ResultRow]:
+        return [
+            ResultRow(r.file, r.test, r.owner, _place(r) if has_places else "") for r in members
+        ]
+
+    groups = []
+    for each in causes.group(result for result in results if result.outcome == FAILED):
+        details = list(map(_detail, each.results))
+        about = each.category, each.cause, each.where
+        groups.append(ResultGroup(each.name, FAILED, *about, rows(each.results), details))
+    others = defaultdict(list)
+    for result in results:
+        if result.outcome != FAILED:
+            others[result.outcome, _reason(result)].append(result)
+    for (outcome, reason), members in others.items():
+        name = hashlib.sha256(f"{outcome} {reason}".encode(errors="replace")).hexdigest()[:7]
+        groups.append(ResultGroup(name, outcome, "", reason, "", rows(members), []))
+    order = [FAILED, *reversed(LABELS)]
+    return sorted(groups, key=lambda group: (order.index(group.outcome), -len(group.rows)))
+
+
+def _reason(result: Result) -> str:
+    """Why a test did not run. Passes have no reason, so they are grouped by file."""
+    return result.file if result.outcome in PASSES else result.message.strip().partition("\n")[0]
+
+
+def _detail(result: Result) -> ResultDetail:
+    return ResultDetail(
+        message=result.message.strip(),
+        traceback=result.traceback,
+        # Another tool's JUnit file names no command.
+        command=result.rerun or shlex.join(["porter", "test", result.id]),
+        output=result.output,
+        location=result.location,
+        statement=result.statement,
+        raised_in=result.raised_in,
+        evidence=result.evidence,
+    )
+
+
+def _place(result: Result) -> str:
+    device = {"sim": "simulator", "npu": "hardware"}.get(result.place.device, "")
+    return f"{device} {result.place.chip}".strip()

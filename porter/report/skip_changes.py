@@ -1,0 +1,81 @@
+"""Finds the tests that a branch starts or stops skipping."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from porter.report.comparison import Comparison, texts
+from porter.report.model import SkipChange, Status
+from porter.report.rewrites import SKIP_CALL
+from porter.syntax.outline import code_of, lines_of, outline, statements
+
+# A decorator or a call that keeps a test from running, or from failing.
+_SKIP = re.compile(
+    rb"^\s*@[\w.]*?(?:[sS]kip|xfail|expectedFailure|\bonly[A-Z_]|\brequires?[A-Z_]|\bslowTest)"
+    rb"|\bskipTest\s*\(|\bSkipTest\b|\bpytest\.(?:skip|xfail|importorskip|mark\.skip\w*)\b"
+    rb"|\bunittest\.skip|\bDecorateInfo\s*\("
+)
+
+
+class _Skip(NamedTuple):
+    line: int
+    text: str
+    hand_edit: int | None
+
+
+def skip_changes(
+    path: str, finals: tuple[bytes, bytes], by_hand: tuple[Comparison, Comparison]
+) -> Iterator[SkipChange]:
+    """Each pair is the base, and then the branch."""
+    old, new = _skips(finals[0], by_hand[0]), _skips(finals[1], by_hand[1])
+    old_scopes, new_scopes = (outline(final).scopes for final in finals)
+
+    def change(status: Status, test: str, skip: _Skip, side: Comparison) -> SkipChange:
+        if skip.hand_edit is not None:
+            by = f"hand edit: {side.edits[skip.hand_edit].reason}"
+        elif SKIP_CALL.decode() in skip.text:
+            by = "the rules"
+        else:
+            by = "upstream's own line"
+        return SkipChange(status, path, skip.line + 1, test, skip.text, by)
+
+    for test in dict.fromkeys([*new, *old]):
+        gained, lost = _without(new[test], old[test]), _without(old[test], new[test])
+        # A guard that the rules or upstream reword is still the same guard.
+        reworded = zip(_not_by_hand(gained), _not_by_hand(lost), strict=False)
+        same = {skip for pair in reworded for skip in pair}
+        for skip in gained:
+            arrived_skipped = test not in old_scopes and _not_by_hand([skip])
+            if skip not in same and not arrived_skipped:
+                yield change("added", test, skip, by_hand[1])
+        if test in new_scopes and len(new[test]) < len(old[test]):
+            yield from (change("removed", test, s, by_hand[0]) for s in lost if s not in same)
+
+
+def _skips(final: bytes, by_hand: Comparison) -> dict[str, list[_Skip]]:
+    """The skips of each test, class and helper."""
+    layout, code = outline(final), lines_of(code_of(final))
+    found = defaultdict(list)
+    for first, end in statements(final):
+        if _SKIP.search(b"".join(code[first:end])):
+            text = " ".join(" ".join(texts(layout.lines[first:end])).split())
+            edits = (by_hand.adding(line) for line in range(first, end))
+            edit = next((index for index in edits if index is not None), None)
+            found[layout.owners[first]].append(_Skip(first, text[:300], edit))
+    return found
+
+
+def _without(skips: list[_Skip], others: list[_Skip]) -> list[_Skip]:
+    left, unmatched = [skip.text for skip in others], []
+    for skip in skips:
+        if skip.text in left:
+            left.remove(skip.text)
+        else:
+            unmatched.append(skip)
+    return unmatched
+
+
+def _not_by_hand(skips: list[_Skip]) -> list[_Skip]:
+    """Upstream's own guards."""
+    return [s for s in skips if s.hand_edit is None and SKIP_CALL.decode() not in s.text]
