@@ -3,21 +3,25 @@
     python benchmarks/carrying.py WORKSPACE PYTORCH
 
 The same edits are also given to `git merge-file`. An edit is one run of changed lines in a manual
-diff. Both results are judged here with `ast` and git, by none of porter's own code: an edit has
-carried if its test gained the lines that it adds and lost those that it removes.
+diff. Both results are judged here with `ast` and git, by none of porter's own code. An edit has
+carried if its test gained the lines that it adds and lost those that it removes, each under the
+same blocks as before. It is on the wrong statement if two lines that it had parted are still next
+to each other, or if it adds a statement and has neither of its old neighbours.
 """
 
 import ast
+import copy
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import chain, groupby
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, groupby, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 from timing import porter
@@ -27,14 +31,27 @@ MANUAL = ".manual.diff"
 CONFLICT = re.compile(r"^<{7} .*?\n(.*?)^\|{7} .*?^={7}\r?\n(.*?)^>{7} .*?\n", re.M | re.S)
 CARRIED, NEEDLESS, REPORTED, LOST = "Carried", "Already in the new file", "Reported", "Lost"
 UNPARSED = "In a file that does not parse once merged"
-STRAY = "Lines changed in another test"
+STRAY = "Lines changed in another test or block"
 
-Lines = Counter[tuple[str, str]]  # by test and text
+ELSEWHERE = "On another statement"
+UNORDERED = ("import ", "from ", "def ", "class ", "@", "#")  # any place in its block suits these
+
+
+class Line(NamedTuple):
+    test: str
+    blocks: tuple[str, ...]
+    text: str
+
+
+Lines = Counter[Line]
+Pair = tuple[str, str, str]  # a test, and two of its lines that follow each other
 
 
 class Edit(NamedTuple):
     removed: Lines
     added: Lines
+    parted: list[Pair]  # in the old file
+    joined: list[Pair]  # in the edited file, where the edit only adds statements
 
 
 def read(path: Path) -> str:
@@ -53,30 +70,73 @@ def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, int, int
             yield from definitions(child, prefix)
 
 
-def owned(text: str) -> list[tuple[str, str]]:
-    """Each line with the test that it is in. A comment goes with the code below it."""
+def blocks(node: Any, above: str = "") -> Iterator[tuple[str, list[ast.stmt]]]:
+    """The header and the body of each block of a statement."""
+    bare = copy.copy(node)
+    fields = [name for name in ("body", "orelse", "finalbody") if getattr(node, name, None)]
+    clauses = getattr(node, "handlers", None) or getattr(node, "cases", [])
+    if not fields and not clauses:
+        return
+    for name in "body", "orelse", "finalbody", "handlers", "cases", "decorator_list":
+        setattr(bare, name, [])
+    is_definition = isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
+    header = above + ("def" if is_definition else ast.unparse(bare))
+    yield from ((f"{header} {name}", getattr(node, name)) for name in fields)
+    for clause in clauses:
+        yield from blocks(clause, header)
+
+
+@lru_cache(maxsize=8)
+def owned(text: str) -> list[Line]:
+    """Each line with its test and its blocks. A comment goes with the test below it."""
     lines = text.split("\n")
+    tree = ast.parse(text.encode(errors="surrogateescape"))
     owners = [""] * len(lines)
-    for name, first, last in definitions(ast.parse(text.encode(errors="surrogateescape"))):
+    for name, first, last in definitions(tree):
         while first > 1 and lines[first - 2].lstrip().startswith("#"):
             first -= 1
         owners[first - 1 : last] = [name] * (last - first + 1)
-    return [(owner, line.rstrip()) for owner, line in zip(owners, lines, strict=True)]
+    chains: list[tuple[str, ...]] = [()] * len(lines)
+    todo: list[tuple[ast.stmt, tuple[str, ...]]] = [(node, ()) for node in tree.body]
+    for node, around in todo:
+        first = min(n.lineno for n in [node, *getattr(node, "decorator_list", ())])
+        chains[first - 1 : node.end_lineno] = [around] * ((node.end_lineno or 0) - first + 1)
+        todo += [(inner, (*around, header)) for header, body in blocks(node) for inner in body]
+    return [
+        Line(owner, () if line.lstrip().startswith("#") else around, line.rstrip())
+        for owner, around, line in zip(owners, chains, lines, strict=True)
+    ]
 
 
-def count(lines: list[tuple[str, str]]) -> Lines:
-    return Counter(line for line in lines if line[1])
+def count(lines: Iterable[Line]) -> Lines:
+    return Counter(line for line in lines if line.text)
+
+
+def pairs(lines: list[Line], start: int = 0, end: int | None = None) -> list[Pair]:
+    """The lines that follow each other in one test, from the one above these to the one below."""
+    above = next((line for line in reversed(lines[:start]) if line.text), None)
+    below = next((line for line in lines[end:] if line.text), None) if end is not None else None
+    row = [line for line in (above, *lines[start:end], below) if line and line.text]
+    return [(a.test, a.text, b.text) for a, b in pairwise(row) if a.test == b.test]
 
 
 def edits_of(diff: str, base: str, final: str) -> Iterator[Edit]:
     old, new = owned(base), owned(final)
     for hunk in PatchSet(diff)[0]:
+        was = hunk.source_start - bool(hunk.source_length)
+        now = hunk.target_start - bool(hunk.target_length)
         for is_context, run in groupby(hunk, key=lambda line: line.is_context):
-            lines = [] if is_context else list(run)
-            removed = count([old[line.source_line_no - 1] for line in lines if line.is_removed])
-            added = count([new[line.target_line_no - 1] for line in lines if line.is_added])
-            if removed != added:
-                yield Edit(removed - added, added - removed)
+            lines = list(run)
+            old_end = was + sum(line.is_context or line.is_removed for line in lines)
+            new_end = now + sum(line.is_context or line.is_added for line in lines)
+            removed, added = count(old[was:old_end]), count(new[now:new_end])
+            if not is_context and removed != added:
+                joined = pairs(new, now, new_end)
+                if removed or next(iter(added)).text.lstrip().startswith(UNORDERED):
+                    joined = []
+                parted = pairs(old, was, old_end)
+                yield Edit(removed - added, added - removed, parted, joined[:1] + joined[-1:])
+            was, now = old_end, new_end
 
 
 def renames(before: Lines, now: Lines) -> dict[str, str]:
@@ -84,7 +144,7 @@ def renames(before: Lines, now: Lines) -> dict[str, str]:
     old: dict[str, set[str]] = defaultdict(set)
     new: dict[str, set[str]] = defaultdict(set)
     for bodies, lines in (old, before), (new, now):
-        for test, text in lines:
+        for test, _, text in lines:
             bodies[test].add(text.strip())
     found = {}
     for test in old.keys() - new.keys():
@@ -107,7 +167,7 @@ def judge(
     shown = {line.rstrip() for found in CONFLICT.finditer(merged) for line in found[0].split("\n")}
     before, now = count(owned(base)), count(owned(new))
     try:
-        result = count(owned(CONFLICT.sub(r"\2", merged)))
+        result = count(owned(merged := CONFLICT.sub(r"\2", merged)))
     except SyntaxError:
         yield from ((UNPARSED, edit) for edit in edits)
         return
@@ -116,13 +176,28 @@ def judge(
     by_hand = {name: test for test, name in renames(before, edited).items()}
     by_upstream = renames(before, now)
 
+    def name_now(test: str) -> str:
+        test = by_hand.get(test, test)
+        return by_upstream.get(test, test)
+
     def renamed(lines: Lines) -> Lines:
-        for names in by_hand, by_upstream:
-            lines = Counter((names.get(test, test), text) for test, text in lines.elements())
-        return lines
+        return Counter(line._replace(test=name_now(line.test)) for line in lines.elements())
+
+    def followers(found: list[Pair]) -> Counter[Pair]:
+        return Counter((name_now(test), above, below) for test, above, below in found)
+
+    in_base, in_ours, in_new, in_result = (
+        followers(pairs(owned(text))) for text in (base, ours, new, merged)
+    )
+
+    def is_elsewhere(edit: Edit) -> bool:
+        parted = (pair for pair in followers(edit.parted) if in_ours[pair] < in_base[pair])
+        if any(0 < in_new[pair] <= in_result[pair] for pair in parted):
+            return True
+        return bool(edit.joined) and not followers(edit.joined) & in_result
 
     before, edited, result = renamed(before), renamed(edited), renamed(result)
-    edits = [Edit(renamed(edit.removed), renamed(edit.added)) for edit in edits]
+    edits = [e._replace(removed=renamed(e.removed), added=renamed(e.added)) for e in edits]
     all_removed = Counter(chain(*(edit.removed.elements() for edit in edits)))
     all_added = Counter(chain(*(edit.added.elements() for edit in edits)))
     # A line that no edit touches changes test too, if an edit adds a `def` above it.
@@ -135,8 +210,8 @@ def judge(
         unmade_added, unmade_removed = edit.added - gained, edit.removed - lost
         if not unmade_added and not unmade_removed:
             gained, lost = gained - edit.added, lost - edit.removed
-            yield CARRIED, edit
-        elif shown.issuperset(text for _, text in unmade_added + unmade_removed):
+            yield ELSEWHERE if is_elsewhere(edit) else CARRIED, edit
+        elif shown.issuperset(line.text for line in unmade_added + unmade_removed):
             yield REPORTED, edit
         elif unmade_added <= now and all(now[line] < before[line] for line in unmade_removed):
             yield NEEDLESS, edit
@@ -151,11 +226,11 @@ def ruled(root: Path, path: str) -> str:
 
 def patched(file: Path, *diffs: Path) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "copy")
-        copy.write_bytes(file.read_bytes() if file.exists() else b"")
+        target = Path(folder, "copy")
+        target.write_bytes(file.read_bytes() if file.exists() else b"")
         for diff in filter(Path.exists, diffs):
-            subprocess.run(["patch", "-s", "-F0", "--binary", copy, diff], check=True)
-        return read(copy)
+            subprocess.run(["patch", "-s", "-F0", "--binary", target, diff], check=True)
+        return read(target)
 
 
 def merge_file(base: str, ours: str, new: str) -> str:
@@ -205,12 +280,12 @@ def main(workspace: Path, pytorch: Path, keep: Path | None) -> None:
             ):
                 for verdict, subject in judge(edits, base, ours, new, merged):
                     verdicts[tool][verdict] += 1
-                    if verdict in (LOST, STRAY, UNPARSED):
+                    if verdict in (LOST, STRAY, ELSEWHERE, UNPARSED):
                         print(f"{tool}: {now}: {verdict}: {subject}", file=sys.stderr)
 
     total = verdicts["porter"].total() - verdicts["porter"][STRAY]
     print(f"| {total:,} edits in {len(paths)} files | porter | `git merge-file` |\n|---|--:|--:|")
-    for verdict in CARRIED, NEEDLESS, REPORTED, UNPARSED, LOST, STRAY:
+    for verdict in CARRIED, NEEDLESS, REPORTED, UNPARSED, LOST, ELSEWHERE, STRAY:
         print(f"| {verdict} | {' | '.join(f'{c[verdict]:,}' for c in verdicts.values())} |")
 
 

@@ -1,118 +1,212 @@
-"""Where one hand edit goes in a new version of its class or test."""
+"""Finds where one hand edit goes in a new version of its file."""
 
-import subprocess
-import tempfile
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from itertools import accumulate
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import suppress
 
-from porter.patching.edits import Edit, changes, lines_of, splice
-from porter.patching.hand_edits import scoped_changes
-from porter.syntax.outline import Outline
+from porter.patching.edits import Edit
+from porter.patching.statement_matching import SAME_LINES, StatementMatching, Unmatched
+from porter.syntax.blocks import BlockTree, Statement
 
-REACH = 10  # lines on each side of an edit that git is shown; keeps the work linear
-_SELF_CONTAINED = (b"@", b"def ", b"async def ", b"class ", b"import ", b"from ")
+NEIGHBOURS = "the statements next to it changed"
 
 
-def git_merge(
-    base: Sequence[bytes], ours: Sequence[bytes], theirs: Sequence[bytes]
-) -> bytes | None:
-    """The three-way merge of git, or None if it conflicts."""
-    with tempfile.TemporaryDirectory() as folder:
-        sides = {"ours": ours, "base": base, "theirs": theirs}
-        for name, lines in sides.items():
-            Path(folder, name).write_bytes(b"".join(lines))
-        done = subprocess.run(["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True)
-    return None if done.returncode else done.stdout
+def place_edit(matching: StatementMatching, edit: Edit, edited: BlockTree, at: int) -> Edit:
+    """The same edit in the lines of the new file. Raises Unmatched.
+
+    `edited` is the old file with its hand edits, where this edit's lines start at line `at`.
+    """
+    old = matching.old
+    if removed := [line for line in range(edit.start, edit.end) if old.at[line]]:
+        return _replacement(matching, edit, removed)
+    addition = _Addition(matching, edit)
+    end = at + len(edit.lines)
+    cuts = (edited.at[line] for line in (at, end) if line < len(edited.at))
+    if any(cut and (cut.start < at or cut.start < end < cut.end) for cut in cuts):
+        return addition.between_lines()
+    return addition.between_statements(edited.starting_in(at, end))
 
 
-def line_by_line(lines: Sequence[bytes], edit: Edit) -> Iterator[Edit]:
-    """An edit that only retouches each of its lines, as one edit a line."""
+def _replacement(matching: StatementMatching, edit: Edit, removed: list[int]) -> Edit:
+    """The lines that the edit removes must all be there, unchanged and still together."""
+    shifts = {matching.line(line) - line for line in removed}
+    if not edit.lines:
+        # Deleting any one of several equal lines gives the same file, so all must be together.
+        lines = matching.old.lines
+        for outside, inside in (edit.start - 1, edit.end - 1), (edit.end, edit.start):
+            if (
+                inside in removed
+                and outside >= 0
+                and lines[outside : outside + 1] == [lines[inside]]
+            ):
+                shifts.add(matching.line(outside) - outside)
+    shift = shifts.pop()
+    start, end = removed[0] + shift, removed[-1] + 1 + shift
+    if shifts or matching.new.lines[start:end] != matching.old.lines[start - shift : end - shift]:
+        raise Unmatched(SAME_LINES)
+    start = _over_blanks(matching.new, start, edit.start - removed[0])
+    end = _over_blanks(matching.new, end, edit.end - removed[-1] - 1)
+    return Edit(start, end, edit.lines, edit.test, edit.reason)
 
-    def retouched(old: bytes, new: bytes) -> bool:
-        same_indent = len(old) - len(old.lstrip()) == len(new) - len(new.lstrip())
-        return same_indent and SequenceMatcher(None, old[:200], new[:200]).ratio() > 0.6
 
-    old = lines[edit.start : edit.end]
-    if len(old) > 1 and not edit.growth and all(map(retouched, old, edit.lines)):
-        for at, line in enumerate(edit.lines, edit.start):
-            yield Edit(at, at + 1, (line,), edit.test, edit.reason)
-    else:
-        yield edit
+def _over_blanks(tree: BlockTree, at: int, most: int) -> int:
+    """Move over up to `most` blank lines: down, or up if that is negative."""
+    for _ in range(abs(most)):
+        line = at if most > 0 else at - 1
+        if not 0 <= line < len(tree.at) or tree.at[line]:
+            break
+        at += 1 if most > 0 else -1
+    return at
 
 
-class Region:
-    """A scope in the old file and its counterpart in the new one."""
+class _Addition:
+    """An edit that removes no code. It keeps its place by what is above and below it."""
 
-    def __init__(self, old: Outline, new: Outline, old_name: str, new_name: str) -> None:
-        self.old, self.new, self.scope = old.lines, new.lines, old.scopes[old_name]
-        found = scoped_changes(old, new, old_name, new_name)
-        self.changes = [part for change in found for part in line_by_line(old.lines, change)]
-        self._starts = [change.start for change in self.changes]
-        self._ends = [change.end for change in self.changes]
-        offset = new.scopes[new_name].start - self.scope.start
-        self._offsets = list(accumulate((c.growth for c in self.changes), initial=offset))
+    def __init__(self, matching: StatementMatching, edit: Edit) -> None:
+        self.matching, self.edit = matching, edit
+        self.old, self.new = matching.old, matching.new
+        # The edit is between the code that ends at `top` and the code that starts at `bottom`.
+        self.top = _over_blanks(self.old, edit.start, -edit.start)
+        self.bottom = _over_blanks(self.old, edit.end, len(self.old.at))
+        self.above = self.old.at[self.top - 1] if self.top else None
+        self.below = self.old.at[self.bottom] if self.bottom < len(self.old.at) else None
 
-    def near(self, start: int, end: int) -> tuple[list[Edit], slice, slice]:
-        """The changes that touch these lines, and the old and new lines that they all cover."""
-        first, after = bisect_left(self._ends, start), bisect_right(self._starts, end)
-        touching = self.changes[first:after]
-        if touching:
-            start, end = min(start, touching[0].start), max(end, touching[-1].end)
-        new = slice(start + self._offsets[first], end + self._offsets[after])
-        return touching, slice(start, end), new
+    def _after(self, line: int) -> Edit:
+        start = _over_blanks(self.new, line, self.edit.start - self.top)
+        return self._at(start, _over_blanks(self.new, start, self.edit.end - self.edit.start))
 
-    def land(self, edit: Edit) -> list[Edit] | None:
-        """The edit as edits to the new file: none if it is needless, None if it conflicts."""
-        reach = max(self.scope.start, edit.start - REACH), min(self.scope.end, edit.end + REACH)
-        nearby, old, new = self.near(*reach)
-        if not nearby:
-            return [edit.moved(new.start - old.start)]
-        ours = splice(self.old[old], [edit.moved(-old.start)])
-        if self._already_made(edit):
-            return []
-        merged = git_merge(self.old[old], ours, self.new[new])
-        beside = self._beside(edit)
-        if merged is None:
-            return [beside] if beside else None
-        if beside and b"".join(splice(self.new[new], [beside.moved(-new.start)])) == merged:
-            return [beside]  # the same text, without a new diff sliding it over repeated lines
-        return [
-            Edit(new.start + made.start, new.start + made.end, made.lines, edit.test, edit.reason)
-            for made in changes(self.new[new], lines_of(merged))
-        ]
+    def _before(self, line: int) -> Edit:
+        end = _over_blanks(self.new, line, self.edit.end - self.bottom)
+        return self._at(_over_blanks(self.new, end, self.edit.start - self.edit.end), end)
 
-    def _already_made(self, edit: Edit) -> bool:
-        """Whether a larger change of upstream's, or of a rule's, includes this edit."""
-        touching, _, new = self.near(edit.start, edit.end)
-        removed = sum(max(0, min(c.end, edit.end) - max(c.start, edit.start)) for c in touching)
-        if not touching or removed < edit.end - edit.start:
-            return False
-        if not edit.lines:
-            return not any(change.lines for change in touching if change.overlaps(edit))
-        added = b"\n" + b"".join(self.new[new])
-        still_there = set(self.old[edit.start : edit.end]).intersection(self.new[new])
-        return b"\n" + b"".join(edit.lines) in added and not still_there - set(edit.lines)
+    def _at(self, start: int, end: int) -> Edit:
+        return Edit(start, end, self.edit.lines, self.edit.test, self.edit.reason)
 
-    def _beside(self, edit: Edit) -> Edit | None:
-        """Git conflicts on neighbouring lines too, though each side changed lines of its own."""
-        touching, _, _ = self.near(edit.start, edit.end)
-        done = bisect_right(self._ends, edit.start)
-        if edit.start < edit.end:
-            if any(change.overlaps(edit) for change in touching):
-                return None
-            return edit.moved(self._offsets[done])
-        rivals = [c for c in touching if c.overlaps(edit) or c.start == c.end]
-        if not rivals:
-            return edit.moved(self._offsets[done])
-        # Two additions at one place have no order, which a new test or an import does not mind.
-        code = (line.lstrip() for line in edit.lines)
-        first = next((line for line in code if line and not line.startswith(b"#")), b"")
-        if not first.startswith(_SELF_CONTAINED):
-            return None
-        rival = bisect_left(self._starts, rivals[0].start)
-        if first.startswith((b"import ", b"from ")):
-            return edit.moved(rivals[0].start - edit.start + self._offsets[rival])
-        return edit.moved(rivals[0].end - edit.start + self._offsets[rival + 1])
+    def between_lines(self) -> Edit:
+        """For an edit inside a statement, or one that splits a block."""
+        line = self.matching.line
+        if self.above is self.below and self.above:
+            return self._inside(self.above)
+        top = line(self.top - 1) + 1 if self.above else 0
+        bottom = line(self.bottom) if self.below else len(self.new.at)
+        if _over_blanks(self.new, top, len(self.new.at)) != bottom:
+            raise Unmatched(NEIGHBOURS)
+        return self._after(top)
+
+    def _inside(self, old: Statement) -> Edit:
+        new, at = self.matching.statement(old), self.edit.start
+        found = {}
+        for line in at - 1, at:
+            with suppress(Unmatched):
+                found[line] = self.matching.line(line) + at - line
+        places = set(found.values())
+        lost = (self.old.lines[line] for line in (at - 1, at) if line not in found)
+        if len(places) != 1 or any(new.lines.count(x) >= old.lines.count(x) for x in lost):
+            raise Unmatched(SAME_LINES)
+        place = places.pop()
+        if not new.start < place < new.end:
+            raise Unmatched(SAME_LINES)
+        return self._at(place, place)
+
+    def between_statements(self, added: list[Statement]) -> Edit:
+        code = [statement for statement in added if not statement.is_comment]
+        below = self.below
+        decorated = below and (below.parent if below.siblings is below.parent.decorators else below)
+        if decorated and decorated.is_definition:
+            is_among = self.edit.start > decorated.top or (code and code[-1].is_decorator)
+            if is_among and all(statement.is_decorator for statement in code):
+                return self._among_decorators(decorated)
+            if is_among and self.edit.start <= decorated.top:
+                return self._before(self.matching.statement(decorated).top)
+            if is_among:
+                return self.between_lines()
+        if not code:
+            return self._beside_either_neighbour()
+        indent = code[0].indent
+        if self.above is None:
+            return self._in_block(self.old.root, 0, code)
+        if self.above.body:  # the edit starts this block
+            if indent == next(s.indent for s in self.above.body if not s.is_comment):
+                return self._in_block(self.above, 0, code)
+            return self.between_lines()
+        for statement in self.above, *self.above.ancestors():
+            if statement.bottom > self.top:
+                break
+            indents = (s.indent for s in statement.siblings if not s.is_comment)
+            if next(indents, indent) == indent:
+                return self._in_block(statement.parent, statement.index + 1, code)
+        return self.between_lines()
+
+    def _among_decorators(self, old: Statement) -> Edit:
+        new = self.matching.statement(old)
+        if self.below is old:
+            return self._before(new.start)
+        if self.below and (below := self.matching.get(self.below)):
+            return self._before(below.start)
+        earlier = (each for each in reversed(old.decorators) if each.start < self.edit.start)
+        above = self._first_match(earlier)
+        return self._before(above.end if above else new.top)
+
+    def _beside_either_neighbour(self) -> Edit:
+        """Comments and blank lines go with the code below them, if that is in their test."""
+        below, above = (each and self.matching.get(each) for each in (self.below, self.above))
+        owners = self.old.outline.owners
+        ends_a_test = self.above and owners[self.top - 1] == self.edit.test != ""
+        if below and not (ends_a_test and owners[self.bottom] != self.edit.test):
+            return self._before(below.start)
+        if above or not self.above:
+            return self._after(above.end if above else 0)
+        raise Unmatched(NEIGHBOURS)
+
+    def _first_match(self, olds: Iterable[Statement], parent: object = None) -> Statement | None:
+        found = filter(None, map(self.matching.get, olds))
+        return next((each for each in found if parent in (None, each.parent)), None)
+
+    def _in_block(self, old: Statement, index: int, code: list[Statement]) -> Edit:
+        """Place the edit where it was: before statement `index` of a block."""
+        new = self.matching.block(old)
+        above = self._first_match((old.body[at] for at in reversed(range(index))), new)
+        below = self._first_match((old.body[at] for at in range(index, len(old.body))), new)
+        first, last = above.index + 1 if above else 0, below.index if below else len(new.body)
+        # Upstream's own statements between the nearest two that are still there.
+        between = [each for each in new.body[first:last] if not each.is_comment]
+        after_above = self._after(above.bottom if above else new.end)
+        before_below = self._before(below.top) if below else self._after(new.bottom)
+        if first > last:
+            if old.scope and _has_no_order(code):  # the methods of a class
+                return after_above
+            raise Unmatched(NEIGHBOURS)
+        lost_above = self._lost(old, range(index - 1, -1, -1), above)
+        lost_below = self._lost(old, range(index, len(old.body)), below)
+        if not (lost_above or lost_below or between):
+            return after_above
+        if _has_no_order(code):
+            return after_above if _is_import(code[0]) else before_below
+        if self.matching.same_upstream:
+            return after_above if lost_below else before_below
+        # One neighbour is enough, if the other one was not just moved.
+        if all(map(self.matching.is_gone, lost_above + lost_below)):
+            if lost_below and not lost_above:
+                return after_above
+            if lost_above and between and not lost_below:
+                return before_below
+        raise Unmatched(NEIGHBOURS)
+
+    def _lost(self, block: Statement, indexes: range, found: Statement | None) -> list[Statement]:
+        """The old statements from the edit up to the one that is now `found`."""
+        lost = []
+        for statement in map(block.body.__getitem__, indexes):
+            if found and self.matching.get(statement) is found:
+                break
+            if not statement.is_comment:
+                lost.append(statement)
+        return lost
+
+
+def _is_import(statement: Statement) -> bool:
+    return statement.head.startswith((b"import ", b"from "))
+
+
+def _has_no_order(code: list[Statement]) -> bool:
+    """Whether these are imports, or definitions outside a function, which any place will suit."""
+    outermost = [each for each in code if each.indent <= code[0].indent and not each.is_decorator]
+    return all(_is_import(each) or each.scope is not None for each in outermost)

@@ -1,4 +1,8 @@
-"""Carrying hand edits to a new version of a file. Each lands in its own test, or is reported."""
+"""Carries hand edits to a new version of a file.
+
+An edit is carried only onto the same statement, under the same blocks, in the same test.
+Any other edit is a conflict.
+"""
 
 import warnings
 from bisect import bisect_left, insort
@@ -7,11 +11,15 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from porter.patching.block_check import misplaced_edits
 from porter.patching.conflicts import marked
-from porter.patching.edit_placement import Region, line_by_line
+from porter.patching.edit_placement import place_edit
 from porter.patching.edits import Edit, lines_of, splice
 from porter.patching.hand_edits import find_hand_edits, headed, positions
-from porter.patching.scope_matching import Pairing
+from porter.patching.line_changes import LineChanges, line_by_line
+from porter.patching.scope_matching import ScopeMatching
+from porter.patching.statement_matching import OTHER_BLOCK, StatementMatching, Unmatched
+from porter.syntax.blocks import BlockTree
 from porter.syntax.outline import Outline, outline, parent
 
 
@@ -82,28 +90,37 @@ class Layout:
         return Merged(final, edits, self.conflicts, dropped, renamed)
 
 
-def carry(base: bytes, edits: Sequence[Edit], new: bytes) -> Merged:
-    """Merge the `edits` of `base` into `new`."""
+def carry(base: bytes, edits: Sequence[Edit], new: bytes, *, same_upstream: bool = False) -> Merged:
+    """Merge the `edits` of `base` into `new`.
+
+    `same_upstream` says that both are ports of one upstream file, by other rules or settings.
+    """
     if base == new or not edits:
         return Merged(b"".join(splice(lines_of(new), edits)), edits)
-    return _Merge(base, edits, new).run()
+    return _Merge(base, edits, new, same_upstream).run()
 
 
 class _Merge:
-    def __init__(self, base: bytes, edits: Sequence[Edit], new: bytes) -> None:
-        self.old, self.new, self.new_text = outline(base), outline(new), new
-        self.edited_text = b"".join(splice(self.old.lines, edits))
-        self.edited = outline(self.edited_text)
-        self.pairing = Pairing(self.old, self.new)
+    def __init__(self, base: bytes, edits: Sequence[Edit], new: bytes, same_upstream: bool) -> None:
+        self.old, self.new = outline(base), outline(new)
+        edited = outline(b"".join(splice(self.old.lines, edits)))
+        scopes = ScopeMatching(self.old, self.new, same_upstream)
+        self.counterpart = scopes.counterpart
+        near = _scopes_near(self.old, edits)
+        self.folded = _functions(self.new) - set(map(self.counterpart, near))
+        far = _functions(self.old) - near
+        trees = BlockTree(self.old, far), BlockTree(self.new, self.folded)
+        self.matching = StatementMatching(*trees, scopes)
+        self.edited = BlockTree(edited, _unedited(far, self.old, edited))
         parts = [part for edit in edits for part in line_by_line(self.old.lines, edit)]
-        self.made_at = dict(positions(headed(self.old, self.edited, parts)))
+        self.made_at = dict(positions(headed(self.old, self.edited.outline, parts)))
         self.homes = {edit: self._home(edit) for edit in self.made_at}
-        self.regions = {
-            home: Region(self.old, self.new, home, name)
+        self.line_changes = {
+            home: LineChanges(self.old, self.new, home, name)
             for home in set(self.homes.values())
-            if (name := self.pairing.counterpart(home)) is not None
+            if (name := self.counterpart(home)) is not None
         }
-        self.landed: dict[Edit, list[Edit]] = {}
+        self.placed: dict[Edit, Edit] = {}  # each edit, in the lines of the new file
         self.failed: dict[Edit, str] = {}
 
     def _home(self, edit: Edit) -> str:
@@ -114,55 +131,62 @@ class _Merge:
         return name
 
     def run(self) -> Merged:
+        dropped = []
         for edit, home in self.homes.items():
-            if home not in self.regions:
-                self.failed[edit] = f"{home} is gone"
-            elif (pieces := self.regions[home].land(edit)) is None:
-                self.failed[edit] = "the same lines changed"
-            else:
-                self.landed[edit] = pieces
+            if home in self.line_changes and self.line_changes[home].includes(edit):
+                dropped.append(edit)
+                continue
+            try:
+                self.matching.statement(self.matching.old.scopes[home])
+                self._refuse_taken_names(edit)
+                self.placed[edit] = place_edit(self.matching, edit, self.edited, self.made_at[edit])
+            except Unmatched as cause:
+                self.failed[edit] = str(cause)
         layout = self._settle()
         self._show_conflicts(layout)
-        names = {home: self.pairing.counterpart(home) for home in self.regions}
+        names = {home: self.counterpart(home) for home in self.line_changes}
         renamed = [(old, new) for old, new in sorted(names.items()) if new and new != old]
-        return layout.merged([edit for edit, pieces in self.landed.items() if not pieces], renamed)
+        return layout.merged(dropped, renamed)
+
+    def _refuse_taken_names(self, edit: Edit) -> None:
+        """Of two functions with one name, Python keeps only the last."""
+        at = self.made_at[edit]
+        for added in self.edited.starting_in(at, at + len(edit.lines)):
+            if added.scope and added.scope not in self.old.scopes and "#" not in added.scope:
+                name = self.counterpart(added.scope)
+                if name in self.new.scopes:
+                    raise Unmatched(f"there is another {name} now")
 
     def _settle(self) -> Layout:
-        """Lay out the edits that landed, and take back any that a clean merge put wrong."""
+        """Lay out the edits that have a place, and take back any that would be wrong there."""
         while True:
             layout, wrong = Layout(self.new), {}
-            for edit, pieces in self.landed.items():
-                if all(map(layout.free, pieces)):
-                    for piece in pieces:
-                        layout.add(piece)
+            for edit, piece in self.placed.items():
+                if layout.free(piece):
+                    layout.add(piece)
                 else:
-                    wrong[edit] = "another edit landed on the same lines"
+                    wrong[edit] = "another edit goes on the same lines"
             if not (wrong := wrong or self._misplaced(layout) or self._broken(layout)):
                 return layout
             self.failed |= wrong
-            self.landed = {edit: p for edit, p in self.landed.items() if edit not in wrong}
+            self.placed = {edit: piece for edit, piece in self.placed.items() if edit not in wrong}
 
     def _misplaced(self, layout: Layout) -> dict[Edit, str]:
-        final, now_at = outline(layout.text()), dict(positions(layout.edits))
-        wrong = {}
-        for edit, pieces in self.landed.items():
-            was = _footprint(self.old, self.edited, edit, self.made_at[edit])
-            expected = {self.pairing.counterpart(name) for name in was}
-            new_names = {self.pairing.counterpart(n) for n in was if n not in self.old.scopes}
-            if pieces and (twice := new_names & self.new.scopes.keys()):
-                wrong[edit] = f"there is another {min(map(str, twice))} now"
-            elif any(_footprint(self.new, final, p, now_at[p]) - expected for p in pieces):
-                wrong[edit] = "it would land in another test"
-        return wrong
+        behind = {id(piece): edit for edit, piece in self.placed.items()}
+        placed = [(piece, behind[id(piece)]) for piece in layout.edits]
+        text = outline(layout.text())
+        merged = BlockTree(text, _unedited(self.folded, self.new, text))
+        wrong = misplaced_edits(self.matching, list(self.made_at), self.edited, placed, merged)
+        return dict.fromkeys(wrong, OTHER_BLOCK)
 
     def _broken(self, layout: Layout) -> dict[Edit, str]:
         if self.failed or not syntax_error(layout.text()):
             return {}
-        if syntax_error(self.new_text) or syntax_error(self.edited_text):
+        if syntax_error(self.new.source) or syntax_error(self.edited.outline.source):
             return {}
-        made = [edit for edit, pieces in self.landed.items() if pieces]
-        suspects = [e for e in made if self.regions[self.homes[e]].near(e.start, e.end)[0]]
-        return dict.fromkeys(suspects or made, "the merged file would not compile")
+        changes = self.line_changes
+        suspects = [e for e in self.placed if changes[self.homes[e]].near(e.start, e.end)[0]]
+        return dict.fromkeys(suspects or self.placed, "the merged file would not compile")
 
     def _show_conflicts(self, layout: Layout) -> None:
         by_home = defaultdict(list)
@@ -170,40 +194,51 @@ class _Merge:
             if edit in self.failed:
                 by_home[home].append(edit)
         for home, edits in by_home.items():
-            if home in self.regions:
-                blocks = _blocks(self.regions[home], edits)
+            if home in self.line_changes:
+                blocks = _blocks(self.line_changes[home], edits)
             else:
-                scope, at = self.old.scopes[home], self._vacancy(home)
-                blocks = [(edits, slice(scope.start, scope.end), slice(at, at))]
+                scope = self.old.scopes[home]
+                blocks = [(edits, slice(scope.start, scope.end), self._vacancy(home))]
             for group, old, new in blocks:
                 layout.conflict(group, self.old.lines[old], old.start, new, self.failed[group[0]])
 
-    def _vacancy(self, name: str) -> int:
-        """Where a scope that is gone would be: after the last one before it that is left."""
+    def _vacancy(self, name: str) -> slice:
+        """Where to show a scope that has no counterpart.
+
+        That is against the scope that has its name now, or after the last one before it.
+        """
+        if scope := self.new.scopes.get(name):
+            return slice(scope.start, scope.end)
         start = self.old.scopes[name].start
         before = [n for n, scope in self.old.scopes.items() if scope.end <= start]
         left = [self.new.scopes[n].end for n in before if n and n in self.new.scopes]
-        return left[-1] if left else len(self.new.lines)
+        at = left[-1] if left else len(self.new.lines)
+        return slice(at, at)
 
 
-def _footprint(before: Outline, after: Outline, edit: Edit, at: int) -> set[str]:
-    """The scopes that an edit takes lines from, adds lines to, or moves the next line between."""
-    names = before.owners_of(edit.start, edit.end) | after.owners_of(at, at + len(edit.lines))
-    rest = range(edit.end, len(before.lines))
-    following = next((line for line in rest if before.lines[line].strip()), None)
-    if following is not None:
-        moved = following + at - edit.start + edit.growth
-        if after.lines[moved : moved + 1] == [before.lines[following]]:
-            owners = {before.owners[following], after.owners[moved]}
-            names |= owners if len(owners) > 1 else set()
-    return names
+def _functions(text: Outline) -> set[str]:
+    return {name for name, scope in text.scopes.items() if not scope.is_class}
 
 
-def _blocks(region: Region, edits: list[Edit]) -> list[tuple[list[Edit], slice, slice]]:
+def _scopes_near(text: Outline, edits: Sequence[Edit]) -> set[str]:
+    """The scopes of the edits, and of the nearest code above and below each."""
+    near = set()
+    for edit in edits:
+        near.update(text.owners[edit.start : edit.end])
+        for lines in reversed(range(edit.start)), range(edit.end, len(text.lines)):
+            near.add(next((text.owners[at] for at in lines if text.lines[at].strip()), ""))
+    return near
+
+
+def _unedited(names: set[str], before: Outline, after: Outline) -> set[str]:
+    return {name for name in names & after.scopes.keys() if before.text(name) == after.text(name)}
+
+
+def _blocks(changes: LineChanges, edits: list[Edit]) -> list[tuple[list[Edit], slice, slice]]:
     """Conflicting edits, with the old and new lines. Those that meet one change go together."""
     blocks: list[tuple[list[Edit], slice, slice]] = []
     for edit in edits:
-        _, old, new = region.near(edit.start, edit.end)
+        _, old, new = changes.near(edit.start, edit.end)
         if blocks and old.start < blocks[-1][1].stop:
             group, first_old, first_new = blocks.pop()
             old, new = slice(first_old.start, old.stop), slice(first_new.start, new.stop)

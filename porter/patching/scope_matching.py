@@ -1,13 +1,22 @@
-"""What became of a class or a test between two versions of a file."""
+"""Finds what became of a class or a test in a new version of its file.
 
+Tests look alike, and upstream renames them, copies them and uses their old names again. So a
+name alone proves nothing, and a test whose successor is in doubt has none.
+"""
+
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
+from porter.syntax.blocks import Statement
 from porter.syntax.outline import Outline, leaf, parent
 
-MARGIN = 0.1
-Body = list[bytes | str]
+MARGIN = 0.1  # by which the best candidate must beat the next one
+ALIKE = 0.5
+RENAMED = 0.85  # a function with another name must be this much alike
+REWORDED = 0.7  # of the words, for a function that has few of its statements left
+Content = tuple[bytes, ...]
 
 
 def likeness(old: Iterable[object], new: Iterable[object]) -> float:
@@ -23,86 +32,156 @@ def clear_best(names: Iterable[str], score: Callable[[str], float], least: float
     return name if best >= least and best - second >= MARGIN else None
 
 
-class Pairing:
-    """Tests look alike, so a rename must be beyond doubt: otherwise the test counts as gone."""
+class LikenessIndex:
+    """Finds the texts that are like a given one, without comparing it with them all."""
 
-    def __init__(self, old: Outline, new: Outline) -> None:
-        self.old, self.new = old, new
-        self._repeated = {
-            name.rpartition("#")[0] for name in old.scopes.keys() ^ new.scopes.keys() if "#" in name
-        }
-        self._found: dict[str, str | None] = {}
+    def __init__(self, contents: dict[str, Content]) -> None:
+        self.contents = contents
+        self._holding: dict[bytes, list[str]] = defaultdict(list)
+        for name, content in contents.items():
+            for item in set(content):
+                self._holding[item].append(name)
+
+    def candidates(self, content: Content, least: float) -> set[str]:
+        """A superset of the names whose likeness to `content` is at least `least`."""
+        # Each of them has this share of the content, and so one of its rarest items.
+        shared = least / (2 - least)
+        rarest = sorted(content, key=lambda item: len(self._holding.get(item, ())))
+        telling = set(rarest[: int(len(content) * (1 - shared)) + 1])
+        return {name for item in telling for name in self._holding.get(item, ())}
+
+
+class _Version:
+    """The scopes of one version of the file."""
+
+    def __init__(self, outline: Outline, other: Outline) -> None:
+        self.outline, self.other, self.scopes = outline, other, outline.scopes
+        self._parts: dict[str, tuple[Content, Content]] = {}
+
+    def content(self, name: str) -> Content:
+        """What identifies a scope apart from its name: its members, or its statements."""
+        decorators, body = self.parts(name)
+        return decorators + body
+
+    def parts(self, name: str) -> tuple[Content, Content]:
+        """The content as the decorators and the rest."""
+        if name not in self._parts:
+            if members := self.outline.members(name):
+                self._parts[name] = (), tuple(leaf(member.name).encode() for member in members)
+            else:
+                spans = self.outline.statements({}, name)
+                found = (Statement(self.outline.lines, *span) for span in spans)
+                code = [each for each in found if each.head and not each.is_comment]
+                line = self.scopes[name].line
+                self._parts[name] = (
+                    tuple(each.code for each in code if each.start < line),
+                    tuple(each.code for each in code if each.start > line),
+                )
+        return self._parts[name]
 
     @cached_property
-    def _gone(self) -> "_Unpaired":
-        return _Unpaired(self.old, [name for name in self.old.scopes if not self._stayed(name)])
+    def changed(self) -> LikenessIndex:
+        """The scopes that the other version does not have with the same name and text."""
+        ours, theirs = self.outline, self.other
+        names = (n for n in self.scopes if n not in theirs.scopes or ours.text(n) != theirs.text(n))
+        return LikenessIndex({name: self.content(name) for name in names if name})
 
     @cached_property
-    def _arrived(self) -> "_Unpaired":
-        return _Unpaired(self.new, [name for name in self.new.scopes if not self._stayed(name)])
+    def by_own_name(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name in self.scopes:
+            names[leaf(name)].append(name)
+        return names
 
-    def _stayed(self, name: str) -> bool:
-        repeated = name and name.partition("#")[0] in self._repeated
-        return name in self.old.scopes and name in self.new.scopes and not repeated
+
+def _score(ours: Content, theirs: Content) -> float:
+    """The likeness, where the same statements in another order are a little less alike."""
+    return 1.0 if ours == theirs else min(0.999, likeness(ours, theirs))
+
+
+class ScopeMatching:
+    """With `same_upstream`, only the rules changed the file, and they rename no test."""
+
+    def __init__(self, old: Outline, new: Outline, same_upstream: bool = False) -> None:
+        self.old, self.new = _Version(old, new), _Version(new, old)
+        self.same_upstream = same_upstream
+        self._found: dict[str, str | None] = {"": ""}
+        names = self.old.scopes.keys() ^ self.new.scopes.keys()
+        self._renumbered = {name.rpartition("#")[0] for name in names if "#" in name}
 
     def counterpart(self, name: str) -> str | None:
         """The new name of an old scope, or of one that a hand edit added to an old class."""
-        if self._stayed(name):
-            return name
         if name not in self._found:
             self._found[name] = self._search(name)
         return self._found[name]
 
     def _search(self, name: str) -> str | None:
         outer = self.counterpart(parent(name))
-        namesake = f"{outer}::{name.rpartition('::')[2]}".removeprefix("::")
+        expected = None if outer is None else f"{outer}::{name.rpartition('::')[2]}"
+        expected = expected and expected.removeprefix("::")
         if name not in self.old.scopes:
-            return None if outer is None else namesake
-        if outer not in (None, parent(name)) and namesake in self.new.scopes:
-            return namesake
-        gone, arrived = self._gone, self._arrived
+            return expected
+        if expected in self.new.scopes and name.partition("#")[0] not in self._renumbered:
+            if self.same_upstream:
+                return expected
+            if self._is_alike(name, expected):
+                return None if self._has_rival(name, expected) else expected
         is_class = self.old.scopes[name].is_class
-        for least, same_name in (0.5, True), (0.5 if is_class else 0.85, False):
-            found = arrived.likest(gone.bodies[name], is_class, least, leaf(name) * same_name)
-            if found is not None:
-                rival = leaf(name) * (leaf(found) == leaf(name))
-                if gone.likest(arrived.bodies[found], is_class, least, rival) == name:
-                    return found
+        for least, same_name in (ALIKE, True), (ALIKE if is_class else RENAMED, False):
+            found = self._best(name, self.old, self.new, least, same_name)
+            # Under a name that another test had, it could as well be that test, changed.
+            if (
+                found
+                and found in self.old.scopes
+                and found.partition("#")[0] != name.partition("#")[0]
+            ):
+                return None
+            if found and self._best(found, self.new, self.old, least, same_name) == name:
+                return found
         return None
 
+    def _is_alike(self, old_name: str, new_name: str) -> bool:
+        """Whether enough is left for two scopes of one name to be the same scope."""
+        if self.old.scopes[old_name].is_class != self.new.scopes[new_name].is_class:
+            return False
+        old, new = self.old.parts(old_name)[1], self.new.parts(new_name)[1]
+        shared = (Counter(old) & Counter(new)).total()
+        if shared >= ALIKE * len(old) or shared > ALIKE * len(new):
+            return True
+        return likeness(*(re.findall(rb"\w+", b" ".join(side)) for side in (old, new))) >= REWORDED
 
-class _Unpaired:
-    """The scopes that only one version has, indexed so that none is compared with all."""
+    def _has_rival(self, old_name: str, new_name: str) -> bool:
+        """Whether either of the two is more like some third scope."""
+        score = _score(self.old.content(old_name), self.new.content(new_name))
+        if score == 1:
+            return False
+        for name, side, other in (old_name, self.old, self.new), (new_name, self.new, self.old):
+            content = side.content(name)
+            for rival in other.changed.candidates(content, max(score, ALIKE)):
+                found = _score(content, other.content(rival))
+                if found > score and found >= ALIKE and not _stayed(rival, other, side, found):
+                    return True
+        return False
 
-    def __init__(self, side: Outline, names: list[str]) -> None:
-        self.side = side
-        self.bodies = {name: _body(side, name) for name in names}
-        self._named: dict[str, set[str]] = defaultdict(set)
-        self._holding: dict[bytes | str, set[str]] = defaultdict(set)
-        for name, body in self.bodies.items():
-            self._named[leaf(name)].add(name)
-            for item in body:
-                self._holding[item].add(name)
-
-    def likest(self, body: Body, is_class: bool, least: float, named: str) -> str | None:
-        """The one that is clearly most like `body`, among those `named` so or else among all."""
-        names = self._named[named]
-        if not named:
-            # Any that comes within the margin shares this much of it, so one of its rarest items.
-            shared = (least - MARGIN) / (2 - least + MARGIN)
-            rarest = sorted(body, key=lambda item: len(self._holding[item]))
-            telling = rarest[: int(len(body) * (1 - shared)) + 1]
-            names = {name for item in telling for name in self._holding[item]}
-        alike = (name for name in names if self.side.scopes[name].is_class == is_class)
-        return clear_best(alike, lambda name: likeness(body, self.bodies[name]), least)
+    def _best(
+        self, name: str, side: _Version, other: _Version, least: float, same_name: bool
+    ) -> str | None:
+        """The scope on the `other` side that is clearly most like this one."""
+        content, is_class = side.content(name), side.scopes[name].is_class
+        names: Iterable[str] = (
+            other.by_own_name.get(leaf(name), ())
+            if same_name
+            else other.changed.candidates(content, least - MARGIN)
+        )
+        scores = {
+            each: _score(content, other.content(each))
+            for each in names
+            if each and other.scopes[each].is_class == is_class
+        }
+        free = (n for n in scores if n == name or not _stayed(n, other, side, scores[n]))
+        return clear_best(free, scores.__getitem__, least)
 
 
-def _body(side: Outline, name: str) -> Body:
-    """What identifies a scope apart from its name: a class's members, or a function's lines."""
-    scope = side.scopes[name]
-    members = set(side.owners[scope.start : scope.end]) - {name}
-    if members:
-        return [leaf(member) for member in members]
-    heads = tuple(f"{word} {leaf(name)}".encode() for word in ("class", "def", "async def"))
-    stripped = (line.strip() for line in side.text(name))
-    return [line for line in stripped if line and not line.startswith(heads)]
+def _stayed(name: str, side: _Version, other: _Version, score: float) -> bool:
+    """Whether the scope of the same name on the other side is at least this much like it."""
+    return name in other.scopes and _score(side.content(name), other.content(name)) >= score

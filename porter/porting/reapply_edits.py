@@ -31,5 +31,5 @@ def rebuild(stored: Stored, ruled: bytes | None) -> Merged | None:
     elif stored.ruled is None:
         return place(manual, ruled)
     else:
-        return carry(stored.ruled, stored.edits, ruled)
+        return carry(stored.ruled, stored.edits, ruled, same_upstream=stored.current)
     return layout.merged([])

@@ -10,13 +10,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
+from itertools import accumulate
 
 from msgspec import Struct
 
 from porter.syntax import tokens
 
 _BOM = b"\xef\xbb\xbf"
-_DEFINITION = re.compile(rb"[ \t]*(class|def|async[\s\\]+def)[\s\\]+([\w\x80-\xff]+)")
+DEFINITION = re.compile(rb"[ \t]*(class|def|async[\s\\]+def)[\s\\]+([\w\x80-\xff]+)")
 _ASSIGNMENT = re.compile(
     rb"(?!(?:else|try|finally|except)\b)([\w\x80-\xff.,*() \t]+)(?::[^=\n]+)?=(?!=)"
 )
@@ -54,7 +55,8 @@ class Outline:
 
     def __init__(self, source: bytes, code: bytes | None = None, *, nested: bool = False) -> None:
         self.source = source
-        reader = _OutlineReader(source, code_of(source) if code is None else code, nested)
+        self._code = (code_of(source) if code is None else code).translate(_SAME_BRACKETS)
+        reader = _OutlineReader(source, self._code, nested)
         reader.read()
         self.scopes = reader.scopes  # by name, in the order of the file
         self.assignments = reader.assignments
@@ -81,6 +83,22 @@ class Outline:
     def owners_of(self, start: int, end: int) -> set[str]:
         """The scopes that these lines are in. Blank lines are in none."""
         return {self.owners[at] for at in range(start, end) if self.lines[at].strip()}
+
+    def statements(self, ends: dict[int, int], name: str = "") -> Iterator[tuple[int, int]]:
+        """The lines of each statement of a scope. `ends` says where some end, by first line."""
+        cursor, scope = _Cursor(self.source, self._code), self.scopes[name]
+        end = scope.start
+        while end < scope.end:
+            if end != cursor.line:
+                cursor.line, cursor.offset = end, self._offsets[end]
+            start = end
+            cursor.pass_statement()
+            end = ends.get(start, cursor.line)
+            yield start, end
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        return [0, *accumulate(map(len, self.lines))]
 
     def members(self, name: str) -> list[Scope]:
         """The classes and functions that are directly in a scope."""
@@ -154,7 +172,7 @@ def code_of(source: bytes) -> bytes:
 
 def statements(source: bytes) -> Iterator[tuple[int, int]]:
     """The lines of each statement. A block's header, a comment and a blank line are one each."""
-    cursor = _Cursor(source, code_of(source))
+    cursor = _Cursor(source, code_of(source).translate(_SAME_BRACKETS))
     while cursor.offset < len(source):
         first = cursor.line
         cursor.pass_statement()
@@ -175,7 +193,7 @@ class _Cursor:
 
     def __init__(self, source: bytes, code: bytes) -> None:
         self.source = source
-        self.code = code.translate(_SAME_BRACKETS)
+        self.code = code  # with round brackets only
         self.offset = len(_BOM) if source.startswith(_BOM) else 0
         self.line = 0
 
@@ -211,7 +229,7 @@ class _Cursor:
         if self.code.endswith((b"\\\n", b"\\\r\n"), 0, offset):
             return True
         # The sides of a conflict can leave a bracket open, but no bracket holds a definition.
-        return depth > 0 and not _DEFINITION.match(self.code, offset)
+        return depth > 0 and not DEFINITION.match(self.code, offset)
 
     def _move(self, offset: int) -> None:
         self.line += self.source.count(b"\n", self.offset, offset - 1) + 1
@@ -251,7 +269,7 @@ class _OutlineReader:
                 lead = first if lead is None else lead
                 decorated = decorated or not is_comment
             else:
-                if found := _DEFINITION.match(code):
+                if found := DEFINITION.match(code):
                     scope = self._define(found, first if lead is None else lead, first, indent)
                     if not (scope.is_class or self.nested):
                         cursor.pass_block(text)

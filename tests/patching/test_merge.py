@@ -118,10 +118,146 @@ def test_reported(name):
 
 
 def test_a_clean_merge_that_does_not_compile_is_reported():
-    base = HEAD + "    def test_a(self):\n        if x:\n            f()\n        g()\n"
-    edited = base.replace("f()\n", "f()\n            ours()\n")
-    result = merged(edited, base.replace("        if x:\n            f()\n", "        f()\n"), base)
+    base = HEAD + "    def test_a(self):\n        a()\n        b()\n        c()\n"
+    result = merged(base.replace("c()", "global n"), base.replace("a()", "n = 1"), base)
     assert [why for _, why in result.conflicts] == ["the merged file would not compile"]
+
+
+def body(text):
+    """A test from one line, in which `;` ends a line and `>` indents it."""
+    lines = (line.strip().replace(">", "    ") for line in text.split(";"))
+    return HEAD + "    def test_a(self):\n" + "".join(f"        {line}\n" for line in lines) + TAIL
+
+
+PAD = "a(); b(); c(); d()"
+# The base, the hand edit, upstream's change, and the result. None is a conflict.
+STATEMENTS = {
+    "blocks swapped": (
+        "with p:; >s(); with q:; >s()",
+        "with p:; >mine(); with q:; >s()",
+        "with q:; >s(); with p:; >s()",
+        "with q:; >s(); with p:; >mine()",
+    ),
+    "condition reversed": (
+        "if p:; >s(); else:; >s()",
+        "if p:; >s(); else:; >mine()",
+        "if not p:; >s(); else:; >s()",
+        None,
+    ),
+    "bodies of the branches swapped": (
+        "if p:; >f(); >s(); else:; >g(); >s()",
+        "if p:; >f(); >mine(); else:; >g(); >s()",
+        "if p:; >g(); >s(); else:; >f(); >s()",
+        None,
+    ),
+    "header only reformatted": (
+        "for n in ['a']:; >s()",
+        "for n in ['a']:; >mine()",
+        'for n in [; >"a",; ]:  # why; >s()',
+        'for n in [; >"a",; ]:  # why; >mine()',
+    ),
+    "header edited, body grown": (
+        "if p:; >s()",
+        "if q:; >s()",
+        "if p:; >s(); >t()",
+        "if q:; >s(); >t()",
+    ),
+    "deleted line moved": (
+        "a(); s(); b(); c()",
+        "a(); b(); c()",
+        "a(); b(); s(); c()",
+        "a(); b(); c()",
+    ),
+    "deleted line wrapped": (
+        "a(); s(); b(); c()",
+        "a(); b(); c()",
+        "a(); b(); if p:; >s(); c()",
+        None,
+    ),
+    "deleted line moved and changed": (
+        "a(); warm(x); b(); c()",
+        "a(); b(); c()",
+        "a(); b(); warm(x, 2); c()",
+        None,
+    ),
+    "deleted block grown": (f"{PAD}; if p:; >s()", PAD, f"{PAD}; if p:; >s(); >t()", None),
+    "deleted block gains an else": (
+        "if p:; >a(); if q:; >b(); c()",
+        "if p:; >a(); c()",
+        "if p:; >a(); if q:; >b(); else:; >t(); c()",
+        None,
+    ),
+    "added at the end of a loop": (
+        "for n in p:; >s(); z()",
+        "for n in p:; >s(); >mine(); z()",
+        "for n in p:; >s(); if q:; >t(); z()",
+        "for n in p:; >s(); >mine(); if q:; >t(); z()",
+    ),
+    "added after a loop that gains an else": (
+        "for n in p:; >s(); z()",
+        "for n in p:; >s(); mine(); z()",
+        "for n in p:; >s(); else:; >t(); z()",
+        None,
+    ),
+    "twins keep their neighbours": (
+        "f(); s(); g(); s()",
+        "f(); s(); g(); mine()",
+        "e(); s(); f(); s(); g(); s()",
+        "e(); s(); f(); s(); g(); mine()",
+    ),
+    "twins change places": (
+        "f(); s(); g(); s()",
+        "f(); mine(); g(); s()",
+        "g(); s(); f(); s()",
+        None,
+    ),
+    "statement doubled": ("f(); s(); g()", "f(); mine(); g()", "f(); s(); s(); g()", None),
+    "rows of a table swapped": (
+        "t = [; >R(; >>1,; >>tol=0,; >),; >R(; >>2,; >>tol=0,; >),; ]; z()",
+        "t = [; >R(; >>1,; >>tol=9,; >),; >R(; >>2,; >>tol=0,; >),; ]; z()",
+        "t = [; >R(; >>2,; >>tol=0,; >),; >R(; >>1,; >>tol=0,; >),; ]; z()",
+        None,
+    ),
+    "another row of a table changed": (
+        "t = [; >1,; >2,; >3,; ]; z()",
+        "t = [; >9,; >2,; >3,; ]; z()",
+        "t = [; >1,; >2,; >4,; ]; z()",
+        "t = [; >9,; >2,; >4,; ]; z()",
+    ),
+    "nested quotes above": (
+        """m = f"{d["("]}"; s()""",
+        """m = f"{d["("]}"; mine()""",
+        """a(); m = f"{d["("]}"; s()""",
+        """a(); m = f"{d["("]}"; mine()""",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STATEMENTS)
+def test_an_edit_keeps_its_statement_and_its_blocks(name):
+    base, edited, new, wanted = (text and body(text) for text in STATEMENTS[name])
+    result = merged(edited, new, base)
+    assert (None if result.conflicts else result.final.decode()) == wanted
+
+
+def test_a_test_is_known_by_its_content_when_its_name_is_used_again():
+    other = "    def test_b(self):\n        w = sparse()\n        z = y * 2\n\n"
+    new = HEAD + A + other + B.replace("test_b", "test_dense") + C + TAIL
+    result = merged(EDITED, new)
+    assert result.final.decode() == new.replace(
+        *(t.replace("test_b", "test_dense") for t in (B, B_EDITED))
+    )
+    assert merged(EDITED, HEAD + A + other + C + TAIL).conflicts
+    assert merged(EDITED, HEAD + case("a", 2) + case("b", 1) + C + TAIL).conflicts
+
+
+def test_a_header_that_only_a_rule_changed_is_the_same_block():
+    base, edited = body("if TEST_X:; >s(); z()"), body("if TEST_X:; >mine(); z()")
+    edits = find_hand_edits(base.encode(), edited.encode(), "why")
+    new = base.replace("TEST_X", "npu_support.TEST_NPU").encode()
+    assert carry(base.encode(), edits, new).conflicts
+    result = carry(base.encode(), edits, new, same_upstream=True)
+    assert result.final == new.replace(b" s()", b" mine()")
 
 
 def test_an_edit_that_upstream_made_too_is_dropped():
