@@ -1,7 +1,7 @@
 """The lines that hand-made patches add to every file, and that the runtime layer replaces."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -61,24 +61,29 @@ def entry_for(text: bytes) -> str | None:
     return next((entry for entry, form in _PATTERNS.items() if form.fullmatch(statement)), None)
 
 
-def needs_no_place(lines: list[PatchLine]) -> dict[int, str]:
-    """The list's entry for each of a hunk's changed lines, if all are boilerplate anywhere.
+def needs_no_place(change: LineChange, hunk: list[PatchLine], patched: bytes) -> dict[int, str]:
+    """The list's entry for each line of a change that is boilerplate wherever it would go.
 
-    That lets a hunk be dropped even though its context no longer matches.
+    Such a change is dropped even though its hunk does not fit. Otherwise the result is empty.
     """
+    if any(b'"""' in line.text or b"'''" in line.text for line in hunk):
+        return {}  # it may be code inside a string
+    moves_torch = any(line.sign == "+" and entry_for(line.text) == IMPORT_TORCH for line in hunk)
     entries = {}
-    for line in lines:
-        if line.sign == " ":
-            if b'"""' in line.text or b"'''" in line.text:  # it may be code inside a string
-                return {}
-            continue
+    for line in change.removed + change.added:
         entry = entry_for(line.text) if line.text.strip() else BLANK
-        is_torch = entry == IMPORT_TORCH
-        binds = bound_names(line.text) - PREAMBLE_NAMES and not is_torch
-        if not entry or binds or (line.sign == "-" and entry != BLANK and not is_torch):
+        if entry is None:
+            return {}
+        if entry == IMPORT_TORCH:
+            is_needless = moves_torch and bool(re.search(rb"(?m)^import torch\s", patched))
+        else:
+            names = bound_names(line.text) - PREAMBLE_NAMES
+            is_used = any(re.search(rb"(?<![\w.])%s\b" % name, patched) for name in names)
+            is_needless = entry == BLANK or (line.sign == "+" and not is_used)
+        if not is_needless:
             return {}
         entries[line.number] = entry
-    return entries if set(entries.values()) - {BLANK, IMPORT_TORCH} else {}
+    return entries
 
 
 def strip(source: bytes, changes: list[LineChange]) -> tuple[list[LineChange], dict[int, str]]:
@@ -156,38 +161,52 @@ def _words(lines: list[PatchLine]) -> list[bytes]:
 
 
 class _ModuleStatements:
-    """The statements of a file, by its lines, which count from 1."""
+    """The statements of a file, by its lines, which count from 1.
 
-    def __init__(self, source: bytes):
+    Boilerplate is mostly at the top, so the file is read only as far as it is asked about.
+    """
+
+    def __init__(self, source: bytes) -> None:
         self._source = source
+        self._unread = statements(source)
+        self._ends = [0]
 
     @cached_property
-    def _statements(self) -> dict[int, bytes]:
-        lines = lines_of(self._source)
-        return {first + 1: b"".join(lines[first:end]) for first, end in statements(self._source)}
+    def _lines(self) -> list[bytes]:
+        return lines_of(self._source)
 
-    @cached_property
-    def _starts(self) -> list[int]:
-        return list(self._statements)
+    def _around(self, row: int) -> tuple[int, bytes]:
+        """The first line and the text of the statement that has this line."""
+        while self._ends[-1] < row and (statement := next(self._unread, None)):
+            self._ends.append(statement[1])
+        index = min(bisect_left(self._ends, row), len(self._ends) - 1)
+        first, end = self._ends[index - 1], self._ends[index]
+        return first + 1, b"".join(self._lines[first:end])
 
     def stands_alone(self, row: int) -> bool:
-        return row in self._statements and b"\n" not in self._statements[row].rstrip()
+        first, text = self._around(row)
+        return first == row and b"\n" not in text.rstrip()
 
     def in_string(self, row: int) -> bool:
-        holder = self._statements[self._starts[bisect_right(self._starts, row) - 1]]
-        return b'"""' in holder or b"'''" in holder
+        text = self._around(row)[1]
+        return b'"""' in text or b"'''" in text
 
     def is_needed(self, row: int, gone: set[int], until: int | None) -> bool:
         """Does code that stays use the name that this line binds, before anything else binds it?"""
         return any(
-            self._is_used(name, row, gone, until or self._starts[-1])
-            for name in bound_names(self._statements[row]) - PREAMBLE_NAMES
+            self._is_used(name, row, gone, until or len(self._lines))
+            for name in bound_names(self._lines[row - 1]) - PREAMBLE_NAMES
         )
 
     def _is_used(self, name: bytes, bound_at: int, gone: set[int], until: int) -> bool:
-        mention = re.compile(rb"(?<![\w.])%s\b" % name)
-        for row, text in self._statements.items():
-            if row > until or row in gone or not mention.search(text):
+        mention = re.compile(rb"%b\b(?<![\w.]%b)" % (name, name))
+        line, offset = 1, 0
+        for found in mention.finditer(self._source):
+            line, offset = line + self._source.count(b"\n", offset, found.start()), found.start()
+            row, text = self._around(line)
+            if row > until:
+                break
+            if row in gone:
                 continue
             if name in bound_names(text) and not text[:1].isspace():
                 # The file's own value, unlike an import, is one that the patch means to override.

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from porter.importing.apply_patch import PlacedHunk
+from porter.importing.apply_patch import LineChange, PlacedHunk
 from porter.importing.line_accounting import CONFLICT, KEPT, LineResult
 from porter.importing.patch_files import HandMadePart
 from porter.patching.diffs import CONTEXT, Diff
@@ -18,13 +18,19 @@ def reason_for(name: str) -> str:
     return f"Imported from {name}"
 
 
-def of_hunk(name: str, placed: PlacedHunk) -> ImportConflict:
+def of_change(name: str, placed: PlacedHunk, change: LineChange) -> ImportConflict:
+    """Each change of a hunk is a conflict of its own, so that its markers hold little else."""
     hunk, placement = placed
-    lines = tuple(each for line in hunk.lines for each in _signed(line.sign, [line.text]))
-    near = max(placement.start, 0)
-    return ImportConflict(
-        name, hunk.number, placement.cause, placement.test, near, reason_for(name), lines
+    removed, added = change.removed, change.added
+    edit = Edit(
+        change.at,
+        change.at + len(removed),
+        tuple(line.text for line in added),
+        placement.test,
+        reason_for(name),
     )
+    number = (removed or added)[0].number
+    return _of_edit(name, number, edit, hunk.hunk.before, placement.start, placement.cause)
 
 
 def of_whole_patch(part: HandMadePart, cause: str) -> list[ImportConflict]:
@@ -32,8 +38,12 @@ def of_whole_patch(part: HandMadePart, cause: str) -> list[ImportConflict]:
     file = part.file
     if file.deletes or file.is_link or not file.hunks:
         return [ImportConflict(part.name, file.number, cause)]
-    placed = (PlacedHunk(h, Placement("conflict", h.hunk.start, cause=cause)) for h in file.hunks)
-    return [of_hunk(part.name, each) for each in placed]
+    name, reason = part.name, reason_for(part.name)
+    found = []
+    for hunk in file.hunks:
+        lines = tuple(line.sign + _text(line.text) for line in hunk.lines)
+        found.append(ImportConflict(name, hunk.number, cause, "", hunk.hunk.start, reason, lines))
+    return found
 
 
 def of_edit(
@@ -81,7 +91,7 @@ def _of_edit(
         *_signed(" ", lines[end : end + CONTEXT]),
     )
     return ImportConflict(
-        name, number, cause, edit.test, edit.start - len(above), edit.reason, hunk
+        name, number, cause, edit.test, max(edit.start - len(above), 0), edit.reason, hunk
     )
 
 

@@ -1,5 +1,6 @@
 """Works out what one file would be with its patches in it. Nothing here writes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -131,7 +132,7 @@ class _Planner:
         else:
             done = translate(patch, source, self.rules, part.exported)
         result.notes, result.lines = patch.notes + done.notes, done.lines
-        result.conflicts = [conflicts.of_hunk(part.name, each) for each in done.conflicts]
+        result.conflicts = [conflicts.of_change(part.name, *each) for each in done.conflicts]
         if patch.changes_mode:
             result.notes.append("its change of file mode is not carried")
         self.patched = done.patched
@@ -316,12 +317,18 @@ class _Planner:
         """The conflicts of these patches replace their old ones. A closed conflict stays closed."""
         names = {result.name for result in self.plan.results}
         kept = [each for each in self.file.recorded if each.closed or each.patch not in names]
-        known = {each.identity: each for each in kept}
+        closed = defaultdict(list)
+        for each in kept:
+            if each.closed:
+                closed[each.identity].append(each)
         for result in self.plan.results:
-            for conflict in list(result.conflicts):
-                if (old := known.get(conflict.identity)) and old.closed:
+            # A patch can have the same change twice. Then the line tells which one was closed.
+            lines = {each.line for each in kept if each.closed and each.patch == result.name}
+            for conflict in sorted(result.conflicts, key=lambda each: each.line not in lines):
+                if closed[conflict.identity]:
                     result.conflicts.remove(conflict)
-                    result.notes.append(f"line {conflict.line}: closed earlier: {old.closed}")
+                    reason = closed[conflict.identity].pop(0).closed
+                    result.notes.append(f"line {conflict.line}: closed earlier: {reason}")
             if not result.conflicts:
                 result.lines = [
                     each._replace(kind=CLOSED) if each.kind == CONFLICT else each

@@ -31,6 +31,7 @@ from porter.patching.merge import syntax_error
 from porter.rewrite.engine import port
 from porter.rewrite.model import Port
 from porter.rewrite.passes.preamble import SUPPORT
+from porter.syntax.outline import outline
 from porter.workspace.rule_options import Options
 
 _CUDA_STRING = re.compile(rb"""(?<=["'])cuda(?=[:"'])""")
@@ -47,7 +48,7 @@ class Translation(Struct):
     preamble: bool = False
     lines: list[LineResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    conflicts: list[PlacedHunk] = field(default_factory=list)
+    conflicts: list[tuple[PlacedHunk, LineChange]] = field(default_factory=list)
 
 
 class RuleRunner:
@@ -81,7 +82,7 @@ def translate(file: FilePatch, source: bytes, rules: RuleRunner, exported: bool)
     else:
         try:
             done = _translate_python(fitting(placed), source, rules, verbatim)
-            error = done.final != done.base and syntax_error(done.final)
+            error = done.final != done.base and syntax_error(_changed_part(done.base, done.final))
         except PorterError:
             if not (error := syntax_error(apply(source, fitting(placed)))) or syntax_error(source):
                 raise
@@ -95,19 +96,37 @@ def translate(file: FilePatch, source: bytes, rules: RuleRunner, exported: bool)
     return done
 
 
+def _changed_part(old: bytes, new: bytes) -> bytes:
+    """`new` without the bodies of the functions that are as in `old`, which compiles faster."""
+    before, after = outline(old), outline(new)
+    lines = list(after.lines)
+    for name, scope in after.scopes.items():
+        is_same = name in before.scopes and before.text(name) == after.text(name)
+        if is_same and not scope.is_class and scope.body < scope.end:
+            header = lines[scope.line]
+            indent = header[: -len(header.lstrip())]
+            lines[scope.body : scope.end] = [b"\n"] * (scope.end - scope.body)
+            lines[scope.body] = indent + b" pass\n"
+    return b"".join(lines)
+
+
 def _account_for_unapplied(placed: PlacedHunk, done: Translation, is_python: bool) -> None:
-    if placed.placement.state == "fits":
-        return
-    lines = placed.hunk.changed_lines
-    if placed.placement.state == "already made":
-        done.lines += [LineResult(line, UPSTREAM) for line in lines]
-        done.notes.append(f"line {placed.hunk.number}: upstream has this change already")
-    elif is_python and (entries := boilerplate.needs_no_place(placed.hunk.lines)):
-        done.lines += [LineResult(line, BOILERPLATE, entries[line.number]) for line in lines]
-        done.preamble = True
-    else:
-        done.lines += [LineResult(line, CONFLICT) for line in lines]
-        done.conflicts.append(placed)
+    hunk, state = placed.hunk, placed.placement.state
+    if state == "already made":
+        done.lines += [LineResult(line, UPSTREAM) for line in hunk.changed_lines]
+        done.notes.append(f"line {hunk.number}: upstream has this change already")
+    for change in placed.changes if state == "conflict" else ():
+        lines = change.removed + change.added
+        if is_python and (entries := boilerplate.needs_no_place(change, hunk.lines, done.patched)):
+            done.lines += [LineResult(line, BOILERPLATE, entries[line.number]) for line in lines]
+            done.preamble |= _asks_for_preamble(entries)
+        else:
+            done.lines += [LineResult(line, CONFLICT) for line in lines]
+            done.conflicts.append((placed, change))
+
+
+def _asks_for_preamble(dropped: dict[int, str]) -> bool:
+    return bool(set(dropped.values()) - {boilerplate.BLANK, boilerplate.IMPORT_TORCH})
 
 
 def _translate_python(
@@ -119,7 +138,7 @@ def _translate_python(
     done.lines = [
         LineResult(x, BOILERPLATE, dropped[x.number]) for x in lines if x.number in dropped
     ]
-    done.preamble = bool(set(dropped.values()) - {boilerplate.BLANK, boilerplate.IMPORT_TORCH})
+    done.preamble = _asks_for_preamble(dropped)
     done.preamble |= any(_NPU.search(line.text) for line in lines if line.sign == "+")
     if not kept and not verbatim:
         return done

@@ -38,13 +38,19 @@ _SKIP = re.compile(rb"@[\w.]*?(skipIf|skip_but_pass_in_sandcastle_if|skipUnless)
 def without_covered(upstream: bytes, ruled: bytes, ported: bytes) -> bytes:
     """`ported`, which is the rules' port of a patched file, put back to `ruled` where it can be."""
     old = _split(ruled)
-    touched = set(old).difference(_split(upstream))
+    touched = _changed_by_rules(old, upstream)
     spelled = _respelled(old, _split(ported), touched)
     new = _put_back(old, spelled, lambda was, now: _same_on_an_npu(old, was, spelled[now], touched))
     # A guard's import can go only once its uses have.
     code = b"".join(part for part in new if not _is_import(part) and not _is_comment(part))
     unused = _GUARD_NAMES.difference(re.findall(rb"(?<![\w.])\w+", code))
     return b"".join(_put_back(old, new, lambda was, now: _same_imports(old[was], new[now], unused)))
+
+
+def _changed_by_rules(ported: list[bytes], upstream: bytes) -> set[bytes]:
+    lines = set(lines_of(upstream))
+    unlike = (part for part in set(ported) if part not in lines)
+    return {part for part in unlike if not lines.issuperset(lines_of(part))}
 
 
 def _split(source: bytes) -> list[bytes]:

@@ -201,6 +201,8 @@ class _Placer:
             similar = file.similar(hunk.before)
             allowed = {at: n for at, n in similar.items() if file.heading_allows(hunk, at)}
             most = max(allowed.values(), default=0)
+            if 2 * most < sum(bool(line.strip()) for line in hunk.before):
+                return Placement("conflict", expected, cause=cause)
             starts = [at for at, count in allowed.items() if count == most]
         else:
             cause = "it has no context, and no blob id shows that it was made on this file"

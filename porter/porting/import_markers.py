@@ -5,6 +5,7 @@ off those that were left alone, so a file can be resolved a little at a time.
 """
 
 import re
+import zlib
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
@@ -17,7 +18,7 @@ from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Record, kept
 
 PLACE_UNKNOWN = "(place unknown)"
-_BLOCK = re.compile(rb"(?ms)^(<{7} [^\n]*:\d+\][^\n]*\n).*?^={7}\n(.*?)^>{7} [^\n]*\n")
+_BLOCK = re.compile(rb"(?ms)^(<{7} [^\n]* \[line \d+, \w{4}\][^\n]*\n).*?^={7}\n(.*?)^>{7} [^\n]*\n")
 
 
 def with_import_markers(workspace: Workspace, path: str, text: bytes) -> bytes:
@@ -33,7 +34,7 @@ def with_import_markers(workspace: Workspace, path: str, text: bytes) -> bytes:
     blocks: list[Edit] = []
     for guess, conflict in sorted(found, key=lambda pair: pair[0].place.start):
         done = blocks[-1].end if blocks else 0
-        label, place = f"{conflict.reason} {_tag(conflict)}", guess.place
+        label, place = _label(conflict), guess.place
         if not guess.is_known or place.start < done:
             at = next((at for at in starts if at >= max(place.start, done)), len(lines))
             label, place = f"{label} {PLACE_UNKNOWN}", slice(at, at)
@@ -60,14 +61,20 @@ class ShownConflicts:
     def close_resolved(self, text: bytes, reason: str) -> int:
         """Close the conflicts whose markers are no longer in `text`, and say how many."""
         gone = b"".join(block[1] for block in self._blocks if block[1] not in text)
-        resolved = [each for each in self.conflicts if _tag(each).encode(errors="replace") in gone]
+        resolved = [each for each in self.conflicts if _tag(each).encode() in gone]
         close_conflicts(self.workspace, self.path, resolved, reason)
         return len(resolved)
 
 
+def _label(conflict: ImportConflict) -> str:
+    origin = "" if conflict.patch in conflict.reason else f", from {conflict.patch}"
+    return " ".join(f"{conflict.reason}{origin} {_tag(conflict)}".split())
+
+
 def _tag(conflict: ImportConflict) -> str:
     """Tells the markers of one conflict from those of another."""
-    return " ".join(f"[{conflict.source}]".split())
+    checksum = zlib.crc32(ascii(conflict.identity).encode()) & 0xFFFF
+    return f"[line {conflict.line}, {checksum:04x}]"
 
 
 def _comparable(line: bytes) -> bytes:
@@ -91,6 +98,7 @@ class _Guess:
         scope = outline(text).scopes.get(conflict.test)
         similar = matcher.similar(old)
         inside = [at for at in similar if scope and scope.start <= at + self.above <= scope.end]
+        inside = [at for at in inside if 2 * similar[at] >= sum(map(bool, old))]
         fallback = scope.start - self.above if scope and scope.name else conflict.near
         start = min(
             inside, key=lambda at: (-similar[at], abs(at - conflict.near)), default=fallback
