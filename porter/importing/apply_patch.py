@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,11 +26,12 @@ class LineChange(NamedTuple):
     added: list[PatchLine]
 
 
-class PlacedHunk(NamedTuple):
+@dataclass
+class PlacedHunk:
     hunk: PatchHunk
     placement: Placement
 
-    @property
+    @cached_property
     def changes(self) -> list[LineChange]:
         lines, shift = iter(self.hunk.changed_lines), self.placement.start - self.hunk.hunk.start
         changes = []
@@ -68,7 +71,8 @@ def place(file: FilePatch, source: bytes) -> tuple[list[PlacedHunk], list[str]]:
             "check the tests that were chosen by their lines alone, as the hunks do not name "
             f"them: {', '.join(tests[:SHOWN_TESTS])}{more}"
         )
-    for hunk, placement in fit:
+    for each in fit:
+        hunk, placement = each.hunk, each.placement
         if hunk.repair.missing != (0, 0):
             notes.append(f"line {hunk.number}: the counts are wrong; the whole hunk was applied")
         if placement.fuzz:

@@ -20,7 +20,7 @@ def reason_for(name: str) -> str:
 
 def of_change(name: str, placed: PlacedHunk, change: LineChange) -> ImportConflict:
     """Each change of a hunk is a conflict of its own, so that its markers hold little else."""
-    hunk, placement = placed
+    hunk, placement = placed.hunk, placed.placement
     removed, added = change.removed, change.added
     edit = Edit(
         change.at,

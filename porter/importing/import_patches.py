@@ -110,6 +110,7 @@ def _store(
         if planned.ruled is not None and not file.ruled.gives(planned.ruled):
             diff = diffs.diff(path, file.stored.upstream, planned.ruled)
         ruled = Ruled(path, file.stored.upstream, Entry(diff=diff))
+        ruled.source = planned.ruled  # saves applying the diff
         updater.store(Outcome(path), file.stored, ruled, planned.merged, path)
     existing = {path for path, planned in plans.items() if planned.merged}
     needed = with_needs(workspace, existing) - workspace.generated_files

@@ -10,6 +10,7 @@ from porter.importing.patch_reader import PatchLine
 from porter.patching.edits import changes, lines_of
 from porter.patching.hand_edits import positions
 from porter.rewrite.model import Reference
+from porter.rewrite.passes.preamble import SUPPORT
 
 KEPT = "kept"
 BOILERPLATE = "boilerplate"
@@ -57,9 +58,7 @@ def account(
     rewritten = sorted((r.line - 1, r.rule) for r in references if r.state == "rewritten")
     if versions.final == versions.ruled:
         for change in kept:
-            rules = (
-                _rules_at(rewritten, change) or _rules_at(rewritten, change, reach=5) or "guards"
-            )
+            rules = _rules_at(rewritten, change) or _rules_near(rewritten, change)
             yield from (LineResult(line, RULE, rules) for line in change.removed + change.added)
         return
     to_ruled = _Alignment(versions.source, versions.ruled)
@@ -91,9 +90,16 @@ def account(
                 yield LineResult(line, KEPT)
             else:
                 yield LineResult(
-                    line, RULE, rules or _rules_at(rewritten, change, reach=5) or "guards"
+                    line, RULE, rules or _rules_near(rewritten, change)
                 )
         shift += len(change.added) - len(change.removed)
+
+
+def _rules_near(rewritten: list[tuple[int, str]], change: LineChange) -> str:
+    """For a change at which no rule rewrote anything."""
+    if any(SUPPORT.encode() in line.text for line in change.added):
+        return "preamble"
+    return _rules_at(rewritten, change, reach=5) or "guards"
 
 
 def _rules_at(rewritten: list[tuple[int, str]], change: LineChange, reach: int = 0) -> str:

@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
@@ -24,15 +25,37 @@ class PatchLine(NamedTuple):
     end: bytes  # empty before "\ No newline at end of file"
 
 
-class PatchHunk(NamedTuple):
-    number: int  # of its `@@` line
-    hunk: Hunk
-    lines: list[PatchLine]
+@dataclass
+class PatchHunk:
+    parsed: ParsedHunk
+    offset: int  # from a line of the repaired text to the same line of the patch
     repair: HunkRepair
 
     @property
+    def number(self) -> int:
+        """The number of its `@@` line."""
+        return self.parsed.number + self.offset
+
+    @cached_property
+    def hunk(self) -> Hunk:
+        parsed = self.parsed
+        return Hunk(parsed.old_start, *parsed.old_lines_and_edits(), parsed.heading)
+
+    @cached_property
+    def lines(self) -> list[PatchLine]:
+        return self._lines(" +-")
+
+    @cached_property
     def changed_lines(self) -> list[PatchLine]:
-        return [line for line in self.lines if line.sign != " "]
+        return self._lines("+-")
+
+    def _lines(self, signs: str) -> list[PatchLine]:
+        parsed, lines = self.parsed, []
+        for row, sign, whole in zip(parsed.numbers, parsed.signs.decode(), parsed.texts, strict=True):
+            if sign in signs:
+                text = whole.rstrip(b"\r\n")
+                lines.append(PatchLine(row + self.offset, sign, text, whole[len(text) :]))
+        return lines
 
 
 @dataclass
@@ -85,7 +108,7 @@ def _read_file(repaired: RepairedFile) -> list[FilePatch]:
         file.creates |= old == DEV_NULL
         file.deletes |= new == DEV_NULL
         pairs = zip(hunks, repaired.hunks, strict=True)
-        file.hunks = [_hunk(hunk, repaired.numbers, seen) for hunk, seen in pairs]
+        file.hunks = [PatchHunk(hunk, repaired.numbers[hunk.number - 1] - hunk.number, seen) for hunk, seen in pairs]
     if moved := _ORIGIN.search(git_header):
         file.origin, file.path = (_path(moved[n].decode(ENCODING), number) for n in (2, 3))
         if moved[1] == b"rename":
@@ -109,15 +132,6 @@ def _read_git_header(file: FilePatch, repaired: RepairedFile) -> None:
     file.is_link = header.is_symlink or header.is_submodule
     if index := _INDEX.search(b"".join(repaired.git_header)):
         file.blobs = index[1].decode(), index[2].decode()
-
-
-def _hunk(parsed: ParsedHunk, numbers: list[int], seen: HunkRepair) -> PatchHunk:
-    lines = []
-    for row, sign, whole in zip(parsed.numbers, parsed.signs.decode(), parsed.texts, strict=True):
-        text = whole.rstrip(b"\r\n")
-        lines.append(PatchLine(numbers[row - 1], sign, text, whole[len(text) :]))
-    hunk = Hunk(parsed.old_start, *parsed.old_lines_and_edits(), parsed.heading)
-    return PatchHunk(numbers[parsed.number - 1], hunk, lines, seen)
 
 
 def _path(parsed_name: str, number: int) -> str:

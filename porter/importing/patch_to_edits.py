@@ -133,6 +133,10 @@ def _translate_python(
     changes: list[LineChange], source: bytes, rules: RuleRunner, verbatim: bool
 ) -> Translation:
     done = Translation(apply(source, changes))
+    if verbatim and (ruled := rules.port(source, preamble=False)).source == done.patched:
+        done.base = done.final = done.patched
+        done.lines += account(changes, FileVersions(source, *[done.patched] * 3), ruled.references)
+        return done
     lines = [line for change in changes for line in change.removed + change.added]
     kept, dropped = boilerplate.strip(source, changes)
     done.lines = [
