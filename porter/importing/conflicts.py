@@ -9,7 +9,6 @@ from porter.importing.line_accounting import CONFLICT, KEPT, LineResult
 from porter.importing.patch_files import HandMadePart
 from porter.patching.diffs import CONTEXT, Diff
 from porter.patching.edits import Edit, lines_of
-from porter.patching.hunk_placement import Placement
 from porter.patching.merge import Merged
 from porter.workspace.conflict_record import ImportConflict
 

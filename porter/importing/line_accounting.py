@@ -89,9 +89,7 @@ def account(
             if nearby or edited.intersection(image):
                 yield LineResult(line, KEPT)
             else:
-                yield LineResult(
-                    line, RULE, rules or _rules_near(rewritten, change)
-                )
+                yield LineResult(line, RULE, rules or _rules_near(rewritten, change))
         shift += len(change.added) - len(change.removed)
 
 

@@ -51,7 +51,9 @@ class PatchHunk:
 
     def _lines(self, signs: str) -> list[PatchLine]:
         parsed, lines = self.parsed, []
-        for row, sign, whole in zip(parsed.numbers, parsed.signs.decode(), parsed.texts, strict=True):
+        for row, sign, whole in zip(
+            parsed.numbers, parsed.signs.decode(), parsed.texts, strict=True
+        ):
             if sign in signs:
                 text = whole.rstrip(b"\r\n")
                 lines.append(PatchLine(row + self.offset, sign, text, whole[len(text) :]))
@@ -108,7 +110,10 @@ def _read_file(repaired: RepairedFile) -> list[FilePatch]:
         file.creates |= old == DEV_NULL
         file.deletes |= new == DEV_NULL
         pairs = zip(hunks, repaired.hunks, strict=True)
-        file.hunks = [PatchHunk(hunk, repaired.numbers[hunk.number - 1] - hunk.number, seen) for hunk, seen in pairs]
+        file.hunks = [
+            PatchHunk(hunk, repaired.numbers[hunk.number - 1] - hunk.number, seen)
+            for hunk, seen in pairs
+        ]
     if moved := _ORIGIN.search(git_header):
         file.origin, file.path = (_path(moved[n].decode(ENCODING), number) for n in (2, 3))
         if moved[1] == b"rename":

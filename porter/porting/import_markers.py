@@ -18,7 +18,9 @@ from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Record, kept
 
 PLACE_UNKNOWN = "(place unknown)"
-_BLOCK = re.compile(rb"(?ms)^(<{7} [^\n]* \[line \d+, \w{4}\][^\n]*\n).*?^={7}\n(.*?)^>{7} [^\n]*\n")
+_BLOCK = re.compile(
+    rb"(?ms)^(<{7} [^\n]* \[line \d+, \w{4}\][^\n]*\n).*?^={7}\n(.*?)^>{7} [^\n]*\n"
+)
 
 
 def with_import_markers(workspace: Workspace, path: str, text: bytes) -> bytes:

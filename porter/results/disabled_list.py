@@ -43,7 +43,7 @@ def load(path: Path) -> ImportedList:
             case [] | [_]:
                 imported.idle.append(key)
             case [str() | None as reason, list() | str() | None as tags, *_]:
-                if entry := _entry(key, reason or "", tags or []):
+                if entry := entry_for(key, reason or "", tags or []):
                     imported.entries.append(entry)
                 else:
                     imported.idle.append(key)
@@ -53,7 +53,7 @@ def load(path: Path) -> ImportedList:
     return imported
 
 
-def _entry(key: str, reason: str, tags: list[object] | str) -> Entry | None:
+def entry_for(key: str, reason: str, tags: list[object] | str) -> Entry | None:
     only_old, only_new = "910A" in tags, "A2" in tags
     # torch_npu takes the first and last character off the second word, whatever they are.
     words = re.split(r" (?=\(__main__)", key) if "__main__" in key else key.split()
