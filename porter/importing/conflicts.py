@@ -1,11 +1,12 @@
 """Builds the entries that keep an unapplied hunk or edit on record."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from porter.importing.apply_patch import LineChange, PlacedHunk
-from porter.importing.line_accounting import CONFLICT, KEPT, LineResult
+from porter.importing.line_accounting import CLOSED, CONFLICT, KEPT, LineResult, PartResult
 from porter.importing.patch_files import HandMadePart
 from porter.patching.diffs import CONTEXT, Diff
 from porter.patching.edits import Edit, lines_of
@@ -75,6 +76,36 @@ def without_markers(merged: Merged) -> list[Edit]:
     """The edits that did merge."""
     marked = (b"<<<<<<< ",) if merged.conflicts else ()
     return [edit for edit in merged.edits if not b"".join(edit.lines[:1]).startswith(marked)]
+
+
+def updated_record(
+    recorded: Sequence[ImportConflict], results: Sequence[PartResult]
+) -> list[ImportConflict]:
+    """The conflicts of these patches replace their old ones.
+
+    A conflict that was closed stays closed, and is taken out of `results`.
+    """
+    names = {result.name for result in results}
+    record = [each for each in recorded if each.closed or each.patch not in names]
+    closed = defaultdict(list)
+    for each in record:
+        if each.closed:
+            closed[each.identity].append(each)
+    for result in results:
+        # A patch can have the same change twice. Then the line tells which one was closed.
+        lines = {each.line for each in recorded if each.closed and each.patch == result.name}
+        for conflict in sorted(result.conflicts, key=lambda each: each.line not in lines):
+            if closed[conflict.identity]:
+                result.conflicts.remove(conflict)
+                reason = closed[conflict.identity].pop(0).closed
+                result.notes.append(f"line {conflict.line}: closed earlier: {reason}")
+        if not result.conflicts:
+            result.lines = [
+                each._replace(kind=CLOSED) if each.kind == CONFLICT else each
+                for each in result.lines
+            ]
+        record += result.conflicts
+    return sorted(record, key=lambda each: (each.patch, each.line))
 
 
 def _of_edit(

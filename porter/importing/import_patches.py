@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from porter.errors import PorterError
-from porter.importing.import_plan import FilePlan, FileToImport, PartResult, plan
-from porter.importing.line_accounting import BOILERPLATE, RULE
+from porter.importing.import_plan import FilePlan, FileToImport, plan
+from porter.importing.line_accounting import BOILERPLATE, RULE, PartResult
 from porter.importing.patch_files import Part, PatchReport, Refusal, collect, settings_left_behind
 from porter.patching import diffs
 from porter.patching.edits import blob_id

@@ -1,6 +1,5 @@
 """Works out what one file would be with its patches in it. Nothing here writes."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 from porter.errors import PorterError
 from porter.importing import conflicts, tensor_moves
 from porter.importing.binary_patch import apply_binary
-from porter.importing.line_accounting import CLOSED, CONFLICT, RULE, LineResult
+from porter.importing.line_accounting import CONFLICT, RULE, UPSTREAM, LineResult, PartResult
 from porter.importing.patch_files import HandMadePart, ManualDiffPart, Part, Refusal
 from porter.importing.patch_to_edits import RuleRunner, Translation, translate
 from porter.patching import diffs
@@ -39,17 +38,6 @@ class FileToImport(NamedTuple):
     options: Options
     recorded: list[ImportConflict]
     move_to_npu: bool
-
-
-class PartResult(Struct):
-    """What became of one patch in one file."""
-
-    name: str
-    edits: int = 0
-    notes: list[str] = field(default_factory=list)
-    lines: list[LineResult] = field(default_factory=list)
-    conflicts: list[ImportConflict] = field(default_factory=list)
-    movable_tests: int = 0
 
 
 class FilePlan(Struct):
@@ -149,19 +137,19 @@ class _Planner:
 
     def _add_new_file(self, text: bytes, reason: str) -> None:
         there = self.incoming.final if self.incoming else self.plan.ruled
-        stored = self.file.stored.final
-        if text == self.plan.ruled:
-            self.result.lines = [
-                LineResult(each.line, RULE, "expect") for each in self.result.lines
-            ]
-        elif there is None and stored in (None, text):
+        if text in (self.plan.ruled, self.file.stored.upstream):
+            kind = (UPSTREAM, "") if text == self.file.stored.upstream else (RULE, "expect")
+            self.result.lines = [LineResult(each.line, *kind) for each in self.result.lines]
+        elif there is None:
             edits = find_hand_edits(b"", text, reason)
             self.result.edits = len(edits) or 1
             self.incoming = Merged(text, edits)
         else:
-            other = (stored if there is None else there) or b""
-            cause = f"it creates {self.path}, which exists with other content"
-            self._record(other, [(edit, cause) for edit in find_hand_edits(other, text, reason)])
+            self._record_other_content(there, text, reason)
+
+    def _record_other_content(self, there: bytes, text: bytes, reason: str) -> None:
+        cause = f"it creates {self.path}, which exists with other content"
+        self._record(there, [(edit, cause) for edit in find_hand_edits(there, text, reason)])
 
     def _add_manual_diff(self, part: ManualDiffPart) -> None:
         result, diff = self.result, part.diff
@@ -250,10 +238,9 @@ class _Planner:
         self._replace_tensor_moves()
         plan.merged = plan.current = self._stored_edits()
         if self.incoming and plan.ruled is None:
-            plan.merged = self.incoming if self.file.stored.final is None else plan.current
-            if plan.merged and plan.merged.final != self.incoming.final:
-                rival = "the stored file"
-                plan.merged = self._merge(plan.current, *self._edits_to_new_file(), rival)
+            plan.merged = plan.current or self.incoming
+            reason = conflicts.reason_for(self.result.name)
+            self._record_other_content(plan.merged.final, self.incoming.final, reason)
         elif self.incoming:
             stored = self._without(plan.current, plan.moved)
             rival = "a hand edit that is already stored"
@@ -264,13 +251,8 @@ class _Planner:
         if plan.merged and plan.merged.final == plan.ruled:  # the edits cancelled out
             for result in plan.results:
                 result.edits = 0
-        self._update_record()
+        plan.recorded = conflicts.updated_record(self.file.recorded, plan.results)
         return plan
-
-    def _edits_to_new_file(self) -> tuple[bytes, Sequence[Edit]]:
-        assert self.incoming
-        stored, reason = self.file.stored.final or b"", conflicts.reason_for(self.result.name)
-        return stored, find_hand_edits(stored, self.incoming.final, reason)
 
     def _stored_edits(self) -> Merged | None:
         merged = rebuild(self.file.stored, self.plan.ruled)
@@ -312,27 +294,3 @@ class _Planner:
             tests = [*options.move_to_npu, *offered]
             options = replace(options, move_to_npu=tuple(tests))
             self._set_ruled(port(upstream, self.path, options).source)
-
-    def _update_record(self) -> None:
-        """The conflicts of these patches replace their old ones. A closed conflict stays closed."""
-        names = {result.name for result in self.plan.results}
-        kept = [each for each in self.file.recorded if each.closed or each.patch not in names]
-        closed = defaultdict(list)
-        for each in kept:
-            if each.closed:
-                closed[each.identity].append(each)
-        for result in self.plan.results:
-            # A patch can have the same change twice. Then the line tells which one was closed.
-            lines = {each.line for each in kept if each.closed and each.patch == result.name}
-            for conflict in sorted(result.conflicts, key=lambda each: each.line not in lines):
-                if closed[conflict.identity]:
-                    result.conflicts.remove(conflict)
-                    reason = closed[conflict.identity].pop(0).closed
-                    result.notes.append(f"line {conflict.line}: closed earlier: {reason}")
-            if not result.conflicts:
-                result.lines = [
-                    each._replace(kind=CLOSED) if each.kind == CONFLICT else each
-                    for each in result.lines
-                ]
-            kept += result.conflicts
-        self.plan.recorded = sorted(kept, key=lambda each: (each.patch, each.line))

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from msgspec import Struct, field
+
 from porter.importing.apply_patch import LineChange
 from porter.importing.patch_reader import PatchLine
 from porter.patching.edits import changes, lines_of
 from porter.patching.hand_edits import positions
 from porter.rewrite.model import Reference
 from porter.rewrite.passes.preamble import SUPPORT
+from porter.workspace.conflict_record import ImportConflict
 
 KEPT = "kept"
 BOILERPLATE = "boilerplate"
@@ -24,6 +27,17 @@ class LineResult(NamedTuple):
     line: PatchLine
     kind: str
     detail: str = ""  # the entry of the list, or the rules' names
+
+
+class PartResult(Struct):
+    """What became of one patch in one file."""
+
+    name: str
+    edits: int = 0
+    notes: list[str] = field(default_factory=list)
+    lines: list[LineResult] = field(default_factory=list)
+    conflicts: list[ImportConflict] = field(default_factory=list)
+    movable_tests: int = 0
 
 
 class FileVersions(NamedTuple):

@@ -39,9 +39,7 @@ RUNTIME_PATCHES = (
     Replacement(f"{_HARNESS}/common_distributed.py", "get_device_capability", "capability"),
     Replacement(f"{_HARNESS}/common_distributed.py", "hccl", "distributed-helpers"),
     Replacement(f"{_HARNESS}/common_fsdp.py", "DEVICE_TYPE", "fsdp-test-base"),
-    Replacement(
-        f"{_HARNESS}/common_methods_invocations.py", "onlyPRIVATEUSE1 dtypesIfPRIVATEUSE1", "opinfo"
-    ),
+    Replacement(f"{_HARNESS}/common_methods_invocations.py", "onlyCUDA onlyPRIVATEUSE1", "opinfo"),
     Replacement(f"{_HARNESS}/common_nn.py", "test_npu to_npu", "nn-module-tests"),
     Replacement(f"{_HARNESS}/common_utils.py", "TEST_NPU to_npu", "npu-harness-names"),
     Replacement(

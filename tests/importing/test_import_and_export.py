@@ -128,13 +128,15 @@ def test_a_later_patch_builds_on_an_earlier_one(project):
     project.upstream({"test_a.py": UPSTREAM})
     first = diff("test_a.py", UPSTREAM, IMPORTS, TOLERANCE, SIZE)
     second = diff("test_a.py", edited(UPSTREAM, IMPORTS, TOLERANCE, SIZE), ("1e-3", "1e-2"))
-    folder = tree(project, {"1.patch": first, "2.patch": second})
+    new = creation("test_new.py", "x = 1"), diff("test_new.py", "x = 1\n", ("1", "2"))
+    folder = tree(project, {"1.patch": first + new[0], "2.patch": second + new[1]})
     project.porter("import", folder)
     once = state(project)
     assert changed(manual(project, "test_a.py")) == [
         "self.assertEqual(y + y, 2 * y, atol=1e-2, rtol=0)",
         "z = torch.empty(0, 4)",
     ]
+    assert project.generated("test_new.py").read_text() == "x = 2\n"
     project.porter("import", folder)
     assert state(project) == once
 
