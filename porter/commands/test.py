@@ -1,8 +1,14 @@
 """porter test"""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 import click
 
 from porter.errors import PorterError
+from porter.workspace.layout import Workspace
+
+MOST_WORKERS = 1024
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -11,12 +17,19 @@ from porter.errors import PorterError
     "-n",
     "--numprocesses",
     "workers",
-    type=click.IntRange(1, 1024),
-    default=1,
-    metavar="N",
-    help="Worker processes, each on one card.",
+    default="1",
+    metavar="N|auto",
+    help="Worker processes. `auto` is one for each NPU, or for each CPU on the simulator.",
 )
+@click.option("--base", metavar="REF", help="Run only the tests that changed since this git ref.")
 @click.option("--shard", default="1/1", metavar="I/N", help="Run the Ith of N parts.")
+@click.option(
+    "--times",
+    multiple=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="JUNIT_FILE",
+    help="Balance the shards by the times of this earlier run.",
+)
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
@@ -25,21 +38,45 @@ from porter.errors import PorterError
     metavar="S",
     help="Seconds that one test may take.",
 )
-def command(words: tuple[str, ...], workers: int, shard: str, timeout: float) -> None:
-    """Run ported tests, isolated from crashes, hangs and a poisoned device.
+def command(
+    words: tuple[str, ...],
+    workers: str,
+    base: str | None,
+    shard: str,
+    times: tuple[Path, ...],
+    timeout: float,
+) -> None:
+    """Run tests, isolated from crashes, hangs and a poisoned device.
 
-    With no target, runs every test file in generated/. pytest's options (-k, -x, -v, --junitxml,
-    --porter-device) pass through. The results are kept in .porter/results.xml.
+    With no target, this runs every test file in generated/. Files outside the workspace, such as
+    torch_npu's own tests, run as they are. pytest's options work too: -k, -x, -v, --lf, --ff,
+    --junitxml, --porter-device. The results are kept in .porter/results.xml.
     """
     from importlib.util import find_spec
 
-    from porter.workspace.layout import Workspace
-
-    workspace = Workspace.find()
     if missing := [name for name in ("pytest", "psutil") if find_spec(name) is None]:
         raise PorterError(f"{missing[0]} is not installed. Run `pip install 'porter[npu]'`.")
 
-    from porter.runner.pool.jobs import Shard
-    from porter.runner.pool.run import run
+    from porter.runner.pool.run import TestOptions, run
+    from porter.runner.pool.shards import Shard
 
-    raise SystemExit(run(workspace, words, workers, Shard.parse(shard), timeout))
+    own = TestOptions(_worker_count(workers), Shard.parse(shard), times, timeout, base, _apply)
+    raise SystemExit(run(words, own))
+
+
+def _worker_count(text: str) -> int | None:
+    if text.strip().lower() == "auto":
+        return None
+    if not (text.strip().isdecimal() and len(text) < 9 and 1 <= int(text) <= MOST_WORKERS):
+        raise PorterError(f"-n is {text!r}. Give a number from 1 to {MOST_WORKERS}, or `auto`.")
+    return int(text)
+
+
+def _apply(workspace: Workspace, paths: Iterable[str]) -> None:
+    from porter.porting.updater import updating
+    from porter.workspace.dependencies import with_needs
+
+    with updating(workspace) as updater:
+        written = updater.apply(with_needs(workspace, paths) - workspace.generated_files)
+    if problems := [note for each in written if each.code for note in each.notes]:
+        raise PorterError("\n".join(problems))

@@ -30,6 +30,8 @@ def merge_facts(into: dict[str, str], new: Mapping[str, str]) -> None:
             names = {*into.get(name, value).split("; "), *value.split("; ")}
             kinds = {"simulated" in words: words for words in sorted(sorted(names), key=len)}
             into[name] = "; ".join(kinds.values())
+        elif name == "shard-plan" and into.setdefault(name, value) != value:
+            into["unfinished"] = "the shards were split from different files or times"
         else:
             into[name] = value
 

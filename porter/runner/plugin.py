@@ -1,17 +1,20 @@
-"""The pytest plugin. Every pytest on the machine loads this, so it only looks for ported tests."""
+"""The pytest plugin. Every pytest on the machine loads this, so it only looks for work to do."""
 
-import os
-from pathlib import Path
+from argparse import Namespace
 
 import pytest
 
+from porter.runner import suite
+from porter.runner.suite import Suite
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("porter", "ported tests in a porter workspace")
+    group = parser.getgroup("porter", "tests on an Ascend NPU or its simulator")
     group.addoption(
         "--porter-device",
         choices=("auto", "npu", "sim"),
-        help="Where ported tests run. auto, the default, is an NPU if CANN is installed.",
+        help="Where tests run. The default, auto, is the NPU if this machine has one. "
+        "Outside a workspace, this option makes porter run the tests on torch_npu as it is.",
     )
     group.addoption(
         "--porter-patches-off",
@@ -29,24 +32,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
-    if not options.help and (root := _workspace(options.file_or_dir)):
+    if found := _suite(options, options.file_or_dir):
         from porter.runner.session.hooks import prepare
 
-        prepare(options, root)
+        prepare(options, found)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if not config.option.help and (root := _workspace(config.args)):
+    if found := _suite(config.option, config.args):
         from porter.runner.session.hooks import configure
 
-        configure(config, root)
+        configure(config, found)
 
 
-def _workspace(arguments: list[str]) -> Path | None:
-    """The workspace whose generated/ folder these arguments reach into."""
-    for argument in arguments:
-        path = Path(os.path.abspath(argument.partition("::")[0]))
-        for folder in (path / "generated", path, *path.parents):
-            if folder.name == "generated" and os.path.isfile(folder.with_name("porter.toml")):
-                return folder.parent
-    return None
+def _suite(options: Namespace, arguments: list[str]) -> Suite | None:
+    if options.help or getattr(options, "porter_only_parse", False):
+        return None
+    found = suite.of_this_worker or Suite.of_workspace_in(arguments or ["."])
+    return found or (Suite.own(arguments) if options.porter_device else None)

@@ -4,25 +4,13 @@ import contextlib
 import ctypes
 import os
 import signal
+import time
 from collections.abc import Collection
 
 # A worker's scratch folder. Its descendants inherit it, which tells whose an orphan is.
 SCRATCH = "PORTER_WORKER"
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
-
-
-_is_worker = False
-
-
-def become_worker() -> None:
-    global _is_worker
-    _is_worker = True
-
-
-def is_worker() -> bool:
-    """Whether this process runs tests for the pool of `porter test`."""
-    return _is_worker
 
 
 def adopt_orphans() -> None:
@@ -32,6 +20,14 @@ def adopt_orphans() -> None:
 
 def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def kill_and_wait(child: int) -> None:
+    """A process that is stuck in the driver cannot be killed, and must not hold up the run."""
+    os.kill(child, signal.SIGKILL)
+    deadline = time.monotonic() + 10
+    while not os.waitpid(child, os.WNOHANG)[0] and time.monotonic() < deadline:
+        time.sleep(0.002)
 
 
 def reap_orphans(workers: Collection[int]) -> None:
@@ -44,7 +40,7 @@ def reap_orphans(workers: Collection[int]) -> None:
 
 
 def kill_strays(workers: dict[int, str]) -> None:
-    """Kill every descendant but these live workers (pid and scratch folder) and what is theirs."""
+    """Kill every descendant but these live sessions (id and scratch folder) and what is theirs."""
     import psutil
 
     def is_stray(process: psutil.Process) -> bool:

@@ -4,6 +4,8 @@ import os
 import shlex
 from argparse import Namespace
 
+from porter.runner.suite import Suite
+
 # Settings that change what a test does.
 _VARIABLES = ("PORTER_SIM_", "PYTORCH_TEST")
 
@@ -11,7 +13,10 @@ _VARIABLES = ("PORTER_SIM_", "PYTORCH_TEST")
 class RerunCommand:
     """Make this before any test can change the environment."""
 
-    def __init__(self, device: str, options: Namespace) -> None:
+    def __init__(self, suite: Suite, device: str, options: Namespace) -> None:
+        # A path in generated/ is a target from anywhere in the workspace.
+        folder = "generated" if suite.kind == "ported" else os.path.relpath(suite.tests)
+        self._folder = "" if folder == "." else f"{folder}/"
         self._settings = [
             f"{name}={shlex.quote(value)}"
             for name, value in sorted(os.environ.items())
@@ -24,4 +29,5 @@ class RerunCommand:
             self._options.append("--porter-run-known")
 
     def of(self, test_id: str) -> str:
-        return " ".join([*self._settings, shlex.join(["porter", "test", test_id, *self._options])])
+        words = ["porter", "test", self._folder + test_id, *self._options]
+        return " ".join([*self._settings, shlex.join(words)])

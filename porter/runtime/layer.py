@@ -19,6 +19,9 @@ from porter.plural import counted
 from porter.results import notes
 from porter.runtime import activity, children, device, patches
 
+# Set for torch_npu's own tests: they get the device, but no patch and no transfer_to_npu.
+DEVICE_ONLY = "PORTER_DEVICE_ONLY"
+
 
 class State(str, Enum):
     APPLIED = "applied"
@@ -145,6 +148,13 @@ def _bring_up(chosen: str, off: set[str]) -> None:
     else:
         _import_on_hardware(need_device=not inherited)  # a test may hide them all from its child
     children.pass_on(chosen)
+    if not os.environ.get(DEVICE_ONLY):
+        _patch_torch(off)
+    if inherited and notes.current_file():
+        activity.report_to_runner()  # a test may touch the device only here
+
+
+def _patch_torch(off: set[str]) -> None:
     for name in patches.names():
         _states[name] = State.OFF if is_off(name, off) else State.WAITING
     in_force_at_start = in_force()
@@ -157,8 +167,6 @@ def _bring_up(chosen: str, off: set[str]) -> None:
     # It announces changes that the patches undo, and makes every warning show only once.
     with warnings.catch_warnings(record=True):
         import_module(patches.TRANSFER)
-    if inherited and notes.current_file():
-        activity.report_to_runner()  # a test may touch the device only here
 
 
 def _import_on_hardware(need_device: bool) -> None:

@@ -8,6 +8,7 @@ from runner_kit import by_name, generate, outcomes
 
 from porter.results import junit
 from porter.runner.pool import devices
+from porter.runner.source_tests import SourceTests
 from porter.runtime import patches
 
 SIM = ("--porter-device", "sim")
@@ -131,7 +132,12 @@ class TestB(TestCase):
     def test_any(self): pass
 """
     needing = {"TestANPU::test_helper_npu_int8", "TestA::test_flag", "TestB::test_any"}
-    assert devices.needing_cards(source, ["TestANPU::test_plain_npu", *needing]) == needing
+    assert (
+        devices.needing_several(
+            SourceTests(source.encode()), ["TestANPU::test_plain_npu", *needing]
+        )
+        == needing
+    )
 
 
 VERDICTS = """
@@ -334,4 +340,4 @@ def test_outside_generated_the_plugin_does_nothing(project):
     generate(project, {"test_a.py": "raise SystemExit"})
     check = "assert not {'torch', 'porter.runner.session.hooks'} & set(sys.modules)"
     (project.root / "test_own.py").write_text(f"import sys\ndef test_own(): {check}\n")
-    assert "simulated" not in project.pytest("test_own.py", "--porter-device", "npu")
+    assert "simulated" not in project.pytest("test_own.py")

@@ -1,16 +1,16 @@
 """Tells the targets of `porter test` from pytest's options, with pytest's own parser."""
 
 from argparse import Namespace
+from collections.abc import Generator
 
 import pytest
 
 from porter.errors import PorterError
 
-# They need a terminal, or one process that remembers the last run.
+# They need a terminal, or a single process.
 _NOT_ISOLATED = {
     "usepdb": "--pdb",
     "trace": "--trace",
-    "lf": "--last-failed",
     "stepwise": "--stepwise",
     "setuponly": "--setup-only",
     "setupplan": "--setup-plan",
@@ -23,6 +23,13 @@ class _Word(str):
 
 class _Reader:
     options: Namespace | None = None
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(
+        self, early_config: pytest.Config
+    ) -> Generator[None, None, None]:
+        early_config.known_args_namespace.porter_only_parse = True
+        return (yield)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> int:

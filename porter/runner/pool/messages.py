@@ -1,19 +1,38 @@
-"""What a worker tells the pool. The pool answers with the name of a test, or None for no more."""
+"""What the pool and a worker tell each other.
+
+After the assignment, the pool sends only the name of each test to run, and None at the end.
+"""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from porter.results.outcomes import Place, Result
 
-# Set for a worker that sees one card of several.
-ONE_CARD = "PORTER_ONE_CARD"
+ON_DEVICE = "device:"  # a fork server's step that leaves one device visible: "device:3"
+OUTPUT = "output"  # the file in a worker's scratch folder to which it prints
+
+
+@dataclass
+class Forked:
+    pid: int
+
+
+@dataclass
+class Assignment:
+    file: Path
+    arguments: list[str]  # pytest's options
+    scratch: str
+
+
+@dataclass
+class CountDevices:
+    """In place of an assignment. The answer is a number, or `Refused`."""
 
 
 @dataclass
 class Collected:
     tests: list[str]
-    failures: list[Result]  # of the file, or of classes in it, that could not be collected
-    mentions_cards: bool
-    needing_cards: set[str]
+    uncollected: list[Result]  # of the file, or of classes in it
     place: Place
 
 

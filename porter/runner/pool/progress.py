@@ -1,5 +1,6 @@
 """What `porter test` shows while it runs and at its end, and the results that it keeps."""
 
+import shlex
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -8,17 +9,23 @@ from tqdm import tqdm
 
 from porter.results import junit, outcomes, summary
 from porter.results.outcomes import Result, Run
+from porter.runner.pool.jobs import Job
+from porter.runner.suite import Suite
 from porter.workspace.files import write_atomic
 
 SHOWN_IN_FULL = 20
 SAVE_SECONDS = 60
 INTERRUPTED = "it was interrupted"
 UNFINISHED = "unfinished"
+SILENT = -99  # a verbosity
 
 
 class Progress:
-    def __init__(self, kept: Path, junit: Path | None, verbosity: int, max_failures: int) -> None:
+    def __init__(
+        self, kept: Path | None, junit: Path | None, verbosity: int, max_failures: int
+    ) -> None:
         self.run = Run()
+        self.jobs: list[Job] = []
         self.stopped = ""  # why the run is to end early
         self.complaints: list[str] = []
         self.failures: list[Result] = []
@@ -29,7 +36,14 @@ class Progress:
         self._max_failures = max_failures
         self._tallies: dict[str, Counter[str]] = defaultdict(Counter)
         self._started = self._saved = time.monotonic()
-        self._bar = tqdm(total=0, unit=" tests", disable=None, leave=False)
+        self._tests_started: float | None = None  # after torch was imported
+        self._bar = tqdm(
+            total=1.0,
+            bar_format="{percentage:3.0f}%|{bar:20}| {desc}",
+            disable=True if verbosity == SILENT else None,
+            leave=False,
+        )
+        self._shown = 0.0
 
     def say(self, text: str, level: int = 0) -> None:
         if self._verbosity >= level:
@@ -38,11 +52,26 @@ class Progress:
 
     def learn(self, facts: dict[str, str]) -> None:
         if "device" not in self.run.facts:
+            self._tests_started = time.monotonic()
             self.say("\n".join(summary.facts(facts, verbose=self._verbosity > 0)))
         summary.merge_facts(self.run.facts, facts)
 
-    def expect(self, count: int) -> None:
-        self._bar.total = (self._bar.total or 0) + count
+    def show_time_left(self) -> None:
+        if not self._bar.disable and time.monotonic() - self._shown > 0.5:
+            self._shown = time.monotonic()
+            self._bar.n = self._fraction_done()
+            self._bar.set_description_str(f"{len(self.run.results):,} tests, {self._position()}")
+
+    def _fraction_done(self) -> float:
+        total = sum(job.expected_seconds for job in self.jobs)
+        return sum(job.expected_seconds * job.fraction_done for job in self.jobs) / (total or 1)
+
+    def _position(self) -> str:
+        files = f"{sum(job.done for job in self.jobs)}/{len(self.jobs)} files"
+        if not 0 < (done := self._fraction_done()) < 1 or self._tests_started is None:
+            return files
+        left = (time.monotonic() - self._tests_started) * (1 - done) / done
+        return f"{files}, about {f'{left:.0f} s' if left < 90 else f'{left / 60:.0f} min'} left"
 
     def list_tests(self, path: str, tests: list[str]) -> None:
         self.listed += len(tests)
@@ -52,7 +81,6 @@ class Progress:
     def record(self, result: Result) -> None:
         self.run.results.append(result)
         self._tallies[result.file][result.outcome] += 1
-        self._bar.update()
         failed = result.outcome == outcomes.FAILED
         self.say(summary.line(result), -1 if failed else 1)
         if failed:
@@ -66,9 +94,11 @@ class Progress:
     def file_done(self, path: str) -> None:
         if tally := self._tallies[path]:
             parts = [f"{tally[name]:,} {name}" for name in outcomes.LABELS if tally[name]]
-            self.say(f"{path}: {', '.join(parts)}")
+            self.say(f"{path}: {', '.join(parts)}  [{self._position()}]")
 
     def save(self, unfinished: str) -> None:
+        if self._kept is None:
+            return
         ordered = sorted(self.run.results, key=lambda result: result.id)
         facts = {**self.run.facts, **({UNFINISHED: unfinished} if unfinished else {})}
         write_atomic(self._kept, junit.to_xml(Run(ordered, facts)))
@@ -76,12 +106,13 @@ class Progress:
             junit.write(self._junit, Run(ordered, facts))
         self._saved = time.monotonic()
 
-    def close(self, *, tracebacks: bool) -> None:
+    def close(self, *, tracebacks: bool, suite: Suite) -> None:
         self._bar.close()
         self.save(self.stopped)
         for result in self.failures[: SHOWN_IN_FULL if tracebacks else 0]:
             first_line = result.message.partition("\n")[0]
             self.say(f"\n==== {result.id}\n{first_line}\n{result.detail}", -1)
+            self.say(f"To run it again: {result.rerun}", -1)
         seconds = time.monotonic() - self._started
         lines = ["", *summary.facts(self.run.facts)]
         lines += summary.counts(result.outcome for result in self.run.results)
@@ -89,5 +120,6 @@ class Progress:
         if self.stopped:
             lines.append(f"The run is unfinished: {self.stopped}.")
         if self.failures:
-            lines.append("Run `porter triage` to group the failures by cause.")
+            file = "" if suite.kind == "ported" else f" {shlex.quote(str(self._kept))}"
+            lines.append(f"Run `porter triage{file}` to group the failures by cause.")
         self.say("\n".join(lines), -9)

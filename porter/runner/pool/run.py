@@ -1,68 +1,87 @@
 """A run of `porter test`, from the words that were typed to its exit code."""
 
-import os
 import signal
 from argparse import Namespace
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from porter.errors import PorterError
-from porter.results.junit import NAME as RESULTS
+from porter.results import junit
 from porter.results.known_failures import KnownFailures
 from porter.results.outcomes import Place
+from porter.runner.changed_tests import changed_tests
+from porter.runner.pool import planning, shards
 from porter.runner.pool.arguments import split
-from porter.runner.pool.jobs import Shard, plan_jobs
+from porter.runner.pool.history import RunHistory
+from porter.runner.pool.jobs import Job
 from porter.runner.pool.progress import INTERRUPTED, Progress
 from porter.runner.pool.scheduler import Pool
+from porter.runner.pool.shards import Shard
 from porter.runner.rerun import RerunCommand
-from porter.runner.session.run_context import choose_device
+from porter.runner.session.run_context import choose_device, narrowing_options
 from porter.runner.stale_files import require_current
-from porter.workspace import targets
-from porter.workspace.layout import Workspace
+from porter.runner.suite import Suite
+from porter.workspace.layout import Workspace, find_root
 
 
-def run(
-    workspace: Workspace, words: tuple[str, ...], workers: int, shard: Shard, timeout: float
-) -> int:
-    os.environ["PORTER_WORKSPACE"] = str(workspace.root)
-    typed, arguments, parsed = split(words)
-    jobs = plan_jobs(workspace.generated, _files(workspace, typed, parsed), shard)
-    known = None if parsed.porter_run_known else KnownFailures(workspace.root)
-    place = Place(choose_device(parsed))
-    junit = Path(parsed.xmlpath).expanduser() if parsed.xmlpath else None
-    if junit:  # now, so that a path that cannot be written does not cost a whole run
-        junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.open("a").close()
-    progress = Progress(workspace.private / RESULTS, junit, parsed.verbose, parsed.maxfail)
-    if shard.count > 1:
-        progress.run.facts["shard"] = f"{shard.number}/{shard.count}"
+@dataclass
+class TestOptions:
+    """The options of `porter test` that are not pytest's."""
+
+    workers: int | None  # None for one on each device
+    shard: Shard
+    times: tuple[Path, ...]
+    timeout: float
+    base: str | None
+    write_missing: Callable[[Workspace, Iterable[str]], None]  # does what `porter apply` does
+
+
+def run(words: tuple[str, ...], own: TestOptions) -> int:
+    typed, arguments, options = split(words)
+    root = find_root(Path.cwd())
+    suite, targets = planning.find_targets(Workspace(root) if root else None, typed)
+    jobs = planning.plan_jobs(suite, targets, options)
+    if not jobs and not own.base:
+        raise PorterError(_nothing_to_run(suite, typed))
+    private = suite.root / ".porter"
+    history = RunHistory.load(private)
+    xml = Path(options.xmlpath).expanduser() if options.xmlpath else None
+    progress = Progress(private / junit.NAME, xml, options.verbose, options.maxfail)
+
+    jobs = _narrow(jobs, suite, own, options, history, progress)
+    known = None if options.porter_run_known else KnownFailures(suite.root)
+    place = Place(choose_device(options, suite))
+    if xml:  # now, so that a path that cannot be written does not cost a whole run
+        xml.parent.mkdir(parents=True, exist_ok=True)
+        xml.open("a").close()
+    if suite.kind == "own" and not private.exists():
+        private.mkdir()
+        (private / ".gitignore").write_text("*\n")
+    progress.jobs = planning.in_order(jobs, history, failed_first=options.failedfirst)
 
     # A flag, not an exception: the pool must not be left half way through a step.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, lambda *_: setattr(progress, "stopped", INTERRUPTED))
-    arguments.append(f"--rootdir={workspace.root}")
-    pool = Pool(
-        workspace.generated,
-        arguments,
-        timeout,
-        known,
-        place,
-        progress,
-        parsed.collectonly,
-        RerunCommand(place.device, parsed),
-    )
+    rerun = RerunCommand(suite, place.device, options)
+    pool = Pool(suite, arguments, own.timeout, known, place, progress, rerun, options.collectonly)
     try:
-        pool.run(jobs, workers)
+        pool.run(progress.jobs, own.workers)
     except BaseException as error:
         if not progress.stopped:
             if progress.run.results:
                 progress.save(f"it ended on an error: {error}")
             raise
+
     # A mistyped name must not cost the last run's results.
-    ran = progress.run.results or progress.stopped or (shard.count > 1 and not progress.complaints)
-    if ran and not parsed.collectonly:
-        progress.close(tracebacks=parsed.tbstyle != "no")
+    may_be_empty = (own.shard.count > 1 or own.base is not None) and not progress.complaints
+    ran = progress.run.results or progress.stopped or may_be_empty
+    if ran and not options.collectonly:
+        progress.close(tracebacks=options.tbstyle != "no", suite=suite)
+        whole = [] if narrowing_options(options) else [j for j in jobs.values() if j.is_whole_file]
+        seconds = {job.path: job.import_seconds + job.test_seconds for job in whole if job.done}
+        history.save(private, progress.run.results, seconds)
     if progress.stopped == INTERRUPTED:
         return 130
     if progress.complaints:
@@ -72,39 +91,70 @@ def run(
     return 1 if progress.failures else 0
 
 
-def _files(workspace: Workspace, typed: list[str], parsed: Namespace) -> dict[str, list[str]]:
-    """Each file to run, with the tests that are wanted of it, or none for all."""
-    present = workspace.generated_files
-    ported = {path for path in present | workspace.stored_files if _is_test_file(path)}
-    if typed:
-        chosen = targets.resolve(
-            workspace, typed, ported | present | workspace.upstream_files, ported
-        )
-    else:
-        chosen = [targets.Target(path) for path in sorted(ported)]
-    ignored = [os.path.abspath(path) for path in parsed.ignore or ()]
-    patterns = [os.path.abspath(pattern) for pattern in parsed.ignore_glob or ()]
-    whole = {target.path for target in chosen if not target.test}
-    files: dict[str, list[str]] = {}
-    for target in chosen:
-        name = target.path.removeprefix("test/")
-        file = workspace.generated / target.path
-        if any(map(file.is_relative_to, ignored)) or any(
-            fnmatchcase(str(file), p) for p in patterns
-        ):
-            continue
-        if target.path not in present:
-            raise PorterError(f"{name} is not in generated/. Run `porter apply {name}`.")
-        if file.suffix != ".py":
-            raise PorterError(f"{name} is not a Python file. Name a test file or a folder.")
-        files.setdefault(target.path, []).extend([] if target.path in whole else [target.test])
-    if not files:
-        wanted = " ".join(typed) or "--all"
-        raise PorterError(f"there is no ported test file to run. Run `porter apply {wanted}`.")
-    require_current(workspace, files)
-    return files
+def _nothing_to_run(suite: Suite, typed: list[str]) -> str:
+    if suite.kind == "own":
+        return f"there is no test file in {' '.join(typed)}. Their names start with test_."
+    wanted = " ".join(typed) or "--all"
+    return f"there is no ported test file to run. Run `porter apply {wanted}`."
 
 
-def _is_test_file(path: str) -> bool:
-    name = path.rpartition("/")[2]
-    return name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py"))
+def _narrow(
+    jobs: dict[str, Job],
+    suite: Suite,
+    own: TestOptions,
+    options: Namespace,
+    history: RunHistory,
+    progress: Progress,
+) -> dict[str, Job]:
+    """Apply --base, `only`, --lf and --shard, and note in the results that tests are left out."""
+    reasons = narrowing_options(options)
+    if own.base is not None:
+        jobs = _keep_changed(jobs, suite, own)
+        reasons.append("--base")
+        if not jobs:
+            progress.say(f"No test has changed since {own.base}.", -9)
+    planning.require_present(jobs)
+    if suite.kind == "ported":
+        workspace = Workspace(suite.root)
+        require_current(workspace, jobs)
+        for job in jobs.values():
+            job.only = workspace.settings.options(job.path).only
+    if options.lf:
+        if own.shard.count > 1:
+            raise PorterError("--lf differs from machine to machine, so it cannot have --shard.")
+        if failed := planning.keep_last_failed(jobs, history):
+            jobs = failed
+        else:
+            progress.say("None of these tests failed last time, so all of them run.")
+            reasons.remove("--lf")
+    if any(job.wanted for job in jobs.values()):
+        reasons.append("single tests were named")
+    if any(job.only for job in jobs.values()):
+        reasons.append("`only` in porter.toml")
+    if reasons:
+        progress.run.facts["partial"] = ", ".join(reasons)
+    if own.shard.count > 1:
+        earlier = [result for path in own.times for result in junit.read(path)]
+        sources = {path: job.source for path, job in jobs.items()}
+        mine, digest = shards.split(sources, own.shard, earlier)
+        jobs = {path: job for path, job in jobs.items() if path in mine}
+        for path, job in jobs.items():
+            job.shard = mine[path]
+        progress.run.facts["shard"] = f"{own.shard.number}/{own.shard.count}"
+        progress.run.facts["shard-plan"] = digest
+    return jobs
+
+
+def _keep_changed(jobs: dict[str, Job], suite: Suite, own: TestOptions) -> dict[str, Job]:
+    if suite.kind != "ported":
+        raise PorterError("--base compares ported files, and these are not in a workspace.")
+    assert own.base is not None
+    workspace = Workspace(suite.root)
+    changed = changed_tests(workspace, own.base)
+    kept = {path: job for path, job in jobs.items() if path in changed}
+    for path, job in kept.items():
+        if is_changed := changed[path]:
+            job.filters.append(is_changed)
+    if missing := kept.keys() - workspace.generated_files:
+        own.write_missing(workspace, missing)  # as in a fresh clone
+    return kept

@@ -1,139 +1,168 @@
 """Runs each file in a pytest process of its own, replaced if it crashes, hangs or is poisoned."""
 
-import contextlib
+import os
 from collections import deque
+from contextlib import closing
 from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
-from pathlib import Path
 
 from porter.errors import PorterError
+from porter.plural import counted
 from porter.results import outcomes
 from porter.results.known_failures import KnownFailures
 from porter.results.outcomes import Place, Result
 from porter.runner import processes
 from porter.runner.pool import devices, messages
-from porter.runner.pool.jobs import Job
+from porter.runner.pool.jobs import AT_EXIT, Job
 from porter.runner.pool.progress import INTERRUPTED, Progress
 from porter.runner.pool.unfinished_tests import result_of_unfinished
-from porter.runner.pool.worker_handle import Handle
+from porter.runner.pool.worker_handle import ForkServers, WorkerHandle
 from porter.runner.rerun import RerunCommand
+from porter.runner.suite import Suite
 
 IMPORT_SECONDS = 120  # beyond the timeout: torch, the simulator's first build, an OpInfo file
 EXIT_SECONDS = 30
 STACK_SECONDS = 2
-AT_EXIT = "(exit)"
 
 
 @dataclass
 class Pool:
-    generated: Path
+    suite: Suite
     arguments: list[str]
     timeout: float
     known: KnownFailures | None
     place: Place
     progress: Progress
-    collect_only: bool
     rerun: RerunCommand
+    collect_only: bool = False
 
-    def run(self, jobs: list[Job], workers: int) -> None:
-        processes.adopt_orphans()
-        visible = devices.find() if workers > 1 and not self.collect_only else []
-        if len(visible) < 2:
-            _Pass(self, jobs, [None] * workers).run()
+    def run(self, jobs: list[Job], workers: int | None) -> None:
+        """With no number of workers, there is one for each real device, or else for each CPU."""
+        if not jobs:
             return
-        self.progress.say(f"{workers} workers, each on one of cards {', '.join(visible)}:")
+        processes.adopt_orphans()
+        with closing(ForkServers(self.suite)) as servers:
+            if workers is None and self.place.device != "npu":
+                workers = len(os.sched_getaffinity(0))
+            shares_devices = (
+                workers != 1 and not self.collect_only and self.suite.kind != "upstream"
+            )
+            visible = devices.visible(servers.count_devices()) if shares_devices else []
+            workers = workers or len(visible) or 1
+            if len(visible) < 2:
+                _Pass(self, servers, jobs, [None] * workers).run()
+            else:
+                self._run_on_several(servers, jobs, workers, visible)
+
+    def _run_on_several(
+        self, servers: ForkServers, jobs: list[Job], workers: int, visible: list[str]
+    ) -> None:
+        names = ", ".join(visible)
+        self.progress.say(f"{counted(workers, 'worker')}, each on one of the devices {names}:")
         for job in jobs:
-            job.needs_all_cards = job.path.startswith("test/distributed/")
-        single = [job for job in jobs if not job.needs_all_cards]
-        _Pass(self, single, [visible[n % len(visible)] for n in range(workers)]).run()
-        if multiple := [job for job in jobs if job.needs_all_cards]:
-            self.progress.say(f"Multi-device tests, on all {len(visible)} cards:")
+            job.needs_all_devices = job.path.startswith("test/distributed/")
+        single = [job for job in jobs if not job.needs_all_devices]
+        _Pass(self, servers, single, [visible[n % len(visible)] for n in range(workers)]).run()
+        multiple = [job for job in jobs if job.needs_all_devices]
+        if multiple and not self.progress.stopped:
+            self.progress.say(f"Multi-device tests, on all {len(visible)} devices:")
             for job in multiple:
                 job.queue, job.shareable = None, False
-            # Each process simulates cards of its own, but real ones would be fought over.
-            _Pass(self, multiple, [None] * (workers if self.place.device == "sim" else 1)).run()
+            # Each process simulates devices of its own, but real ones would be fought over.
+            at_once = workers if self.place.device == "sim" else 1
+            _Pass(self, servers, multiple, [None] * at_once).run()
 
 
 class _Pass:
-    def __init__(self, pool: Pool, jobs: list[Job], slots: list[str | None]) -> None:
+    def __init__(
+        self, pool: Pool, servers: ForkServers, jobs: list[Job], slots: list[str | None]
+    ) -> None:
         self.pool = pool
+        self.servers = servers
         self.progress = pool.progress
         self.waiting = deque(jobs)
-        self.slots = slots  # the one card that each sees, or None for all
-        self.one_card = slots[0] is not None
-        self.workers: dict[int, Handle] = {}
+        self.slots = slots  # the one device that each sees, or None for all
+        self.one_device = slots[0] is not None
+        self.workers: dict[int, WorkerHandle] = {}
 
     def run(self) -> None:
         try:
             while (self.waiting or self.workers) and not self.progress.stopped:
                 self._fill_slots()
                 channels = [w.channel for w in self.workers.values() if not w.channel.closed]
-                wait(channels, 0.2 if len(channels) == len(self.workers) else 0.02)
+                wait(channels, 0.2 if len(channels) == len(self.workers) else 0.005)
                 for worker in list(self.workers.values()):
-                    self._attend(worker)
-                processes.reap_orphans([worker.process.pid for worker in self.workers.values()])
+                    self._look_after(worker)
+                # A worker that has not told its pid yet must not be taken for an orphan.
+                if all(pids := [worker.pid or 0 for worker in self.workers.values()]):
+                    processes.reap_orphans(pids)
+                self.progress.show_time_left()
             for worker in self.workers.values():
-                while self.progress.stopped == INTERRUPTED and (message := _receive(worker)):
+                while self.progress.stopped == INTERRUPTED and (message := worker.receive()):
                     if isinstance(message, messages.Finished):
                         self._settle(worker.job, message.result)
         finally:
             for worker in self.workers.values():
                 worker.kill()
-            processes.kill_strays({})
 
     def _fill_slots(self) -> None:
-        for slot, card in enumerate(self.slots):
+        for slot, device in enumerate(self.slots):
             if slot in self.workers:
                 continue
-            job = self.waiting.popleft() if self.waiting else self._worth_sharing()
-            if job is not None:
-                env = {} if card is None else {devices.VISIBLE: card, messages.ONE_CARD: "1"}
-                file = self.pool.generated / job.path
-                self.workers[slot] = Handle(job, file, self.pool.arguments, env)
+            if job := self.waiting.popleft() if self.waiting else self._worth_sharing():
+                steps = (
+                    job.preloads if device is None else (messages.ON_DEVICE + device, *job.preloads)
+                )
+                self.workers[slot] = WorkerHandle(job, self.servers.request_worker(steps))
 
-    def _on(self, job: Job) -> list[Handle]:
+    def _on(self, job: Job) -> list[WorkerHandle]:
         return [worker for worker in self.workers.values() if worker.job is job]
 
     def _worth_sharing(self) -> Job | None:
         """A file with so much left to run that one more import of it pays."""
         for job in (worker.job for worker in self.workers.values()):
             if job.queue and job.shareable:
-                crew = self._on(job)
-                spent = job.test_seconds + sum(worker.seconds for worker in crew if worker.held)
-                left = spent / (len(job.settled) + len(crew)) * len(job.queue)
-                if left / len(crew) > 2 * job.import_seconds:
+                busy = self._on(job)
+                spent = job.test_seconds + sum(worker.seconds for worker in busy if worker.held)
+                left = spent / (len(job.settled) + len(busy)) * len(job.queue)
+                if left / len(busy) > 2 * job.import_seconds:
                     return job
         return None
 
-    def _attend(self, worker: Handle) -> None:
-        ended = worker.process.poll() is not None  # first, so that its last words are heard
-        while not self.progress.stopped and (message := _receive(worker)):
-            if not self._heed(worker, message):
+    def _look_after(self, worker: WorkerHandle) -> None:
+        ended = worker.has_ended()  # first, so that its last words are heard
+        while not self.progress.stopped and (message := worker.receive()):
+            if not self._handle(worker, message):
                 self._dismiss(worker)
                 return
         if self.progress.stopped:
             return
+        if worker.pid is None and worker.channel.closed:
+            raise self.servers.failure()
         limit = self._limit(worker)
         if ended or worker.seconds > limit + STACK_SECONDS:
             if worker.hung or not ended:
-                self._mourn(worker, f"{outcomes.TIMED_OUT} after {limit:g} s")
-            elif worker.held or worker.tests is None or worker.process.returncode not in (0, 1, 5):
-                self._mourn(worker, f"{outcomes.CRASHED}: {worker.cause_of_death()}")
+                self._record_death(worker, f"{outcomes.TIMED_OUT} after {limit:g} s")
+            elif worker.held or worker.tests is None or worker.exit_code not in (0, 1, 5):
+                self._record_death(worker, f"{outcomes.CRASHED}: {worker.cause_of_death()}")
             self._dismiss(worker)
         elif worker.seconds > limit and not worker.hung:
             worker.ask_for_stack()
 
-    def _limit(self, worker: Handle) -> float:
+    def _limit(self, worker: WorkerHandle) -> float:
         if worker.tests is None:
             return self.pool.timeout + IMPORT_SECONDS
         return self.pool.timeout if worker.held else EXIT_SECONDS
 
-    def _heed(self, worker: Handle, message: object) -> bool:
+    def _handle(self, worker: WorkerHandle, message: object) -> bool:
         """Act on a message. False if the worker is of no more use."""
         job = worker.job
         match message:
             case messages.Refused(reason):
                 raise PorterError(reason)
+            case messages.Forked(pid):
+                root = f"--rootdir={self.pool.suite.root}"
+                worker.start(pid, job.file, [*self.pool.arguments, root])
             case messages.Facts(values):
                 self.progress.learn(values)
             case messages.ResultSoFar():
@@ -158,19 +187,21 @@ class _Pass:
         return True
 
     def _plan(self, job: Job, collected: messages.Collected) -> None:
-        job.needs_all_cards |= collected.mentions_cards
         tests, complaints = job.choose(collected.tests)
         if self.pool.collect_only:
             self.progress.list_tests(job.path, tests)
             tests = []
-        job.queue = deque(test for test in tests if test not in collected.needing_cards)
-        self.progress.expect(len(job.queue))
-        for result in collected.failures:
+        later = set()
+        if self.one_device and devices.mentions_several(job.source.decode(errors="replace")):
+            job.needs_all_devices = True
+            later = devices.needing_several(job.source_tests, tests)
+        job.queue = deque(test for test in tests if test not in later)
+        for result in collected.uncollected:
             self._settle(job, result)
-        if not collected.failures and not self._runs_again(job):
+        if not collected.uncollected and not self._runs_again(job):
             self.progress.complaints += complaints
 
-    def _feed(self, worker: Handle) -> None:
+    def _feed(self, worker: WorkerHandle) -> None:
         job = worker.job
         assert job.queue is not None and worker.tests is not None
         worker.begin_step()
@@ -182,24 +213,23 @@ class _Pass:
                 self._fail(job, test, "A second import of the file did not collect this test")
 
     def _runs_again(self, job: Job) -> bool:
-        return self.one_card and job.needs_all_cards
+        return self.one_device and job.needs_all_devices
 
     def _settle(self, job: Job, result: Result) -> None:
-        """Record a result, unless it may be another when the test sees every card."""
+        """Record a result, unless it may be another when the test sees every device."""
         skipped = result.outcome in (outcomes.SKIPPED, outcomes.CUDA_GUARD)
         failed = result.outcome == outcomes.FAILED
         fatal = result.message.startswith(outcomes.FATAL)
-        if self.one_card and (skipped or failed) and not fatal:
-            blamed = devices.blames_cards(result.message, skipped=skipped)
-            job.needs_all_cards |= blamed
-            if blamed or (job.needs_all_cards and (skipped or not result.test)):
-                self.progress.expect(-1)
+        if self.one_device and (skipped or failed) and not fatal:
+            blamed = devices.blames_device_count(result.message, skipped=skipped)
+            job.needs_all_devices |= blamed
+            if blamed or (job.needs_all_devices and (skipped or not result.test)):
                 return
         if result.test not in job.settled:
             job.settled.add(result.test)
             self.progress.record(result)
 
-    def _fail(self, job: Job, test: str, message: str, worker: Handle | None = None) -> None:
+    def _fail(self, job: Job, test: str, message: str, worker: WorkerHandle | None = None) -> None:
         blank = Result(job.path, test, "", place=self.pool.place)
         rerun = self.pool.rerun.of(job.path if test == AT_EXIT else blank.id)
         blank = replace(blank, rerun=rerun)
@@ -217,7 +247,7 @@ class _Pass:
             return replace(result, outcome=outcomes.KNOWN, message=entry.explanation)
         return result
 
-    def _mourn(self, worker: Handle, cause: str) -> None:
+    def _record_death(self, worker: WorkerHandle, cause: str) -> None:
         job = worker.job
         if worker.held:
             job.test_seconds += worker.seconds
@@ -233,24 +263,18 @@ class _Pass:
             while job.queue:
                 self._fail(job, job.queue.popleft(), f"{cause}, while importing it again", worker)
 
-    def _dismiss(self, worker: Handle) -> None:
+    def _dismiss(self, worker: WorkerHandle) -> None:
         worker.kill()
         self.workers = {slot: each for slot, each in self.workers.items() if each is not worker}
-        processes.kill_strays({each.process.pid: each.scratch for each in self.workers.values()})
+        sessions = {each.pid: each.scratch for each in self.workers.values() if each.pid}
+        processes.kill_strays({**sessions, self.servers.session: ""})
         job = worker.job
         assert job.queue is not None
         job.queue.extendleft(reversed(worker.held))
-        crew = self._on(job)
-        if job.queue and all(each.told_to_end for each in crew):
+        busy = self._on(job)
+        if job.queue and all(each.told_to_end for each in busy):
             if job not in self.waiting:
                 self.waiting.appendleft(job)
-        elif not job.queue and not crew and not self._runs_again(job):
+        elif not job.queue and not busy and not self._runs_again(job):
+            job.done = True
             self.progress.file_done(job.path)
-
-
-def _receive(worker: Handle) -> object:
-    if not worker.channel.closed and worker.channel.poll():
-        with contextlib.suppress(EOFError, OSError):
-            return worker.channel.recv()
-        worker.channel.close()
-    return None

@@ -5,10 +5,10 @@ from dataclasses import replace
 from porter.errors import PorterError
 from porter.results import notes, outcomes
 from porter.results.outcomes import Result
-from porter.runner.pool.worker_handle import Handle
+from porter.runner.pool.worker_handle import WorkerHandle
 
 
-def result_of_unfinished(blank: Result, cause: str, worker: Handle) -> Result:
+def result_of_unfinished(blank: Result, cause: str, worker: WorkerHandle) -> Result:
     blank, output, met = replace(blank, seconds=worker.seconds), worker.output(), worker.notes()
     if fatal := next((note.what for note in met if note.kind == notes.FATAL), None):
         raise PorterError(fatal)

@@ -3,24 +3,27 @@
 Its output goes to a file that the pool holds, so that a crash loses none of it.
 """
 
+import atexit
 import faulthandler
 import os
 import signal
 import sys
+import threading
 from collections.abc import Generator
-from importlib.util import decode_source
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from porter.errors import PorterError
 from porter.results import notes, outcomes
 from porter.results.outcomes import Result
 from porter.runner import processes
-from porter.runner.pool import devices, messages
+from porter.runner.pool import messages
 from porter.runner.session.hooks import COLLECTION, CONTEXT
 from porter.runner.session.outcome_recorder import RUNNING_TEST
+from porter.runtime import layer
 
 
 class Worker:
@@ -30,12 +33,12 @@ class Worker:
         self.file = file
         self.output = ""
         self.facts: dict[str, str] = {}
-        self.one_card = bool(os.environ.pop(messages.ONE_CARD, ""))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
         # These are the pool's business.
         vars(config.option).update(xmlpath=None, maxfail=0, numprocesses=0, dist="no", verbose=-2)
+        vars(config.option).update(lf=False, failedfirst=False)
         if config.option.tbstyle in ("no", "line"):
             config.option.tbstyle = "auto"  # not shown, but still kept for triage
         config.args = [str(self.file)]
@@ -103,29 +106,43 @@ class Worker:
 
     def _describe(self, session: pytest.Session, tests: list[str]) -> messages.Collected:
         output = self.log.read()
-        failures = [
+        uncollected = [
             each.failed(each.message, each.detail, output)
             if each.outcome == outcomes.FAILED
             else each
             for each in session.config.stash[COLLECTION].uncollected
         ]
-        place = session.config.stash[CONTEXT].place
-        source = decode_source(self.file.read_bytes()) if self.one_card else ""
-        mentions = devices.mentions_cards(source)
-        needing = devices.needing_cards(source, tests) if mentions and tests else set()
-        return messages.Collected(tests, failures, mentions, needing, place)
+        return messages.Collected(tests, uncollected, session.config.stash[CONTEXT].place)
 
 
-def main() -> int:
-    descriptor, log, file, *arguments = sys.argv[1:]
-    del sys.argv[1:]
+def main(channel: Connection) -> int:
+    """Run in a fresh fork of a server. The caller ends the process with the status returned."""
     processes.die_with_parent()
-    processes.become_worker()
-    os.set_inheritable(int(descriptor), False)
-    channel = Connection(int(descriptor))
     os.register_at_fork(after_in_child=channel.close)
-    return pytest.main([file, *arguments], plugins=[Worker(channel, Path(log), Path(file))])
+    channel.send(messages.Forked(os.getpid()))
+    task = channel.recv()
+    if isinstance(task, messages.CountDevices):
+        channel.send(_count_devices())
+        return 0
+    os.setsid()  # only now does the pool know this session, and spare it as no stray
+    os.environ[processes.SCRATCH] = task.scratch
+    log = Path(task.scratch, messages.OUTPUT)
+    with log.open("ab") as output:
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
+    sys.argv = [str(task.file)]
+    arguments = [str(task.file), *task.arguments, "--capture=no", "--no-summary", "--assert=plain"]
+    arguments += ["-o", f"cache_dir={task.scratch}/cache"]
+    status = pytest.main(arguments, plugins=[Worker(channel, log, task.file)])
+    # These are the steps of Python's exit that tests can see. Unloading torch takes a second more.
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    return status
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def _count_devices() -> int | messages.Refused:
+    try:
+        layer.activate()
+    except PorterError as error:
+        return messages.Refused(str(error))
+    return sys.modules["torch"].npu.device_count()

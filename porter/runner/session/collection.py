@@ -90,7 +90,7 @@ class Collection:
         self.fatal_error: PorterError | None = None
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        return collection_path == self.context.root / "upstream_tests" or None
+        return collection_path == self.context.suite.root / "upstream_tests" or None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makemodule(

@@ -26,7 +26,7 @@ def describe(
         text = "".join(traceback.format_exception(type(error), error, _without_runner(error)))
         # The harness wraps the errors of operator tests. The innermost is the one to show.
         frames = [frame for each in _causes(error) for frame in _frames(each)]
-        own = [(file, line) for file, line, _ in frames if Path(file).is_relative_to(folder)]
+        own = [(file, line) for file, line, _ in frames if _is_in(file, folder)]
         if own:
             file, line = own[-1]
             location = f"{Path(file).relative_to(folder).as_posix()}:{line}"
@@ -58,6 +58,11 @@ def statement_at(file: str, line: int) -> str:
 def message_of(report: pytest.TestReport) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     return crash.message if crash else report.longreprtext
+
+
+def _is_in(file: str, folder: Path) -> bool:
+    """A repository may hold a virtual environment beside its tests."""
+    return file.startswith(f"{folder}{os.sep}") and f"-packages{os.sep}" not in file
 
 
 def _without_runner(error: BaseException) -> TracebackType | None:

@@ -1,6 +1,5 @@
 """Sets up a pytest session of ported tests, and writes its header, summary and JUnit properties."""
 
-import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,11 +12,13 @@ from _pytest.junitxml import xml_key
 from porter.errors import PorterError
 from porter.results import junit, outcomes, summary
 from porter.results.outcomes import Result
-from porter.runner import processes
+from porter.runner import preloads
 from porter.runner.session import collection
 from porter.runner.session.exit_guard import ExitGuard
 from porter.runner.session.outcome_recorder import OutcomeRecorder
 from porter.runner.session.run_context import RunContext, await_torch, choose_device
+from porter.runner.session.selection import Selection
+from porter.runner.suite import Suite, is_worker, path_in
 
 CONTEXT = pytest.StashKey[RunContext]()
 COLLECTION = pytest.StashKey[collection.Collection]()
@@ -37,20 +38,20 @@ def _as_usage_error() -> Iterator[None]:
         raise pytest.UsageError(f"porter: {error}") from None
 
 
-def prepare(options: Namespace, root: Path) -> None:
+def prepare(options: Namespace, suite: Suite) -> None:
     """Do what must be done before any conftest.py can import torch."""
-    os.environ["PORTER_WORKSPACE"] = str(root)
     with _as_usage_error():
-        choose_device(options)
-    await_torch(root / "generated")
+        choose_device(options, suite)
+    await_torch(suite)
 
 
-def configure(config: pytest.Config, root: Path) -> None:
-    prepare(config.option, root)
+def configure(config: pytest.Config, suite: Suite) -> None:
+    prepare(config.option, suite)
     with _as_usage_error():
-        if not (processes.is_worker() or hasattr(config, "workerinput")):
-            _require_current(root, config.args)
-        context = config.stash[CONTEXT] = RunContext(root, config)
+        if suite.kind == "ported" and not (is_worker() or hasattr(config, "workerinput")):
+            _require_current(suite.root, config.args)
+        context = config.stash[CONTEXT] = RunContext(suite, config)
+        selection = Selection(config, context)
     config.option.continue_on_collection_errors = True
     if config.option.tbstyle == "auto":
         # pytest's own style parses whole source files, and prints tensors from a broken device.
@@ -58,8 +59,9 @@ def configure(config: pytest.Config, root: Path) -> None:
     config.addinivalue_line("markers", "serial: upstream runs this test alone")
     config.pluginmanager.add_hookspecs(ProgressHook)
     config.stash[COLLECTION] = collection.Collection(context)
-    plugins = [config.stash[COLLECTION], OutcomeRecorder(context), Reporting(config, context)]
-    if not processes.is_worker():  # the pool sees how a worker ends
+    reporting = Reporting(config, context, selection)
+    plugins = [config.stash[COLLECTION], selection, OutcomeRecorder(context), reporting]
+    if not is_worker():  # the pool sees how a worker ends
         plugins.append(ExitGuard())
     for plugin in plugins:
         config.pluginmanager.register(plugin, f"porter-{type(plugin).__name__.lower()}")
@@ -70,8 +72,7 @@ def _require_current(root: Path, arguments: list[str]) -> None:
     from porter.workspace.layout import Workspace
 
     workspace = Workspace(root)
-    named = [os.path.abspath(argument.partition("::")[0]) for argument in arguments]
-    starts = tuple(f"{path}/" for path in named)
+    starts = tuple(f"{path_in(argument)}/" for argument in arguments)
     files = workspace.generated_files
     require_current(
         workspace, [f for f in files if f"{workspace.generated}/{f}/".startswith(starts)]
@@ -81,13 +82,18 @@ def _require_current(root: Path, arguments: list[str]) -> None:
 class Reporting:
     """Works from reports alone, so that it also works in xdist's controller."""
 
-    def __init__(self, config: pytest.Config, context: RunContext) -> None:
+    def __init__(self, config: pytest.Config, context: RunContext, selection: Selection) -> None:
         self.config = config
+        self.selection = selection
         self.context = context
         self.outcomes: dict[str, str] = {}
         self.facts: dict[str, str] = {}
 
     def pytest_report_header(self) -> list[str]:
+        files = [path for path in map(path_in, self.config.args) if path.is_file()]
+        if files and not preloads.of_file(files[0], self.context.tests):
+            # The file may set variables before it imports torch. The summary has the rest.
+            return [f"porter device: {self.context.facts()['device']}"]
         with suppress(PorterError):  # it ends the run when collection starts
             self.context.start()
         return [f"porter {line}" for line in self._fact_lines(self.context.facts())]
@@ -126,6 +132,8 @@ class Reporting:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         self.facts = self.facts or self.context.facts()
+        if reasons := self.selection.reasons:
+            self.facts["partial"] = ", ".join(reasons)
         getattr(self.config, "workeroutput", {})["porter"] = self.facts
         if xml := self.config.stash.get(xml_key, None):
             for name, value in self.facts.items():

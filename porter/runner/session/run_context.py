@@ -21,6 +21,7 @@ from porter.results.outcomes import Place, Result
 from porter.runner import processes
 from porter.runner.rerun import RerunCommand
 from porter.runner.session import device_health, simulator_limits
+from porter.runner.suite import Suite, is_worker
 from porter.runtime import activity, children, device, layer
 
 _HARNESS = "torch.testing._internal.common_utils"
@@ -29,8 +30,16 @@ _HARNESS = "torch.testing._internal.common_utils"
 _CI_VARIABLES = ("CI", "SANDCASTLE", "TW_JOB_USER")
 
 
-def choose_device(options: Namespace) -> str:
+def choose_device(options: Namespace, suite: Suite) -> str:
     """Put the options where the layer reads them, here and in child processes, and check them."""
+    if suite.kind == "upstream":
+        os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+        return "cpu"
+    if suite.kind == "own":
+        os.environ[layer.DEVICE_ONLY] = "1"
+    else:
+        os.environ.pop(layer.DEVICE_ONLY, None)
+        os.environ["PORTER_WORKSPACE"] = str(suite.root)
     if options.porter_device:
         os.environ["PORTER_DEVICE"] = options.porter_device
     if options.porter_patches_off:
@@ -39,16 +48,24 @@ def choose_device(options: Namespace) -> str:
     return device.choose()
 
 
+def narrowing_options(options: Namespace) -> list[str]:
+    """Those of pytest's options in force that leave out some tests of a file."""
+    names = {"keyword": "-k", "markexpr": "-m", "deselect": "--deselect", "lf": "--lf"}
+    return [spelling for name, spelling in names.items() if getattr(options, name, None)]
+
+
 @cache
-def await_torch(tests: Path) -> None:
+def await_torch(suite: Suite) -> None:
     """Bring up the layer when torch is first imported, so a file can set variables before that."""
     for name in _CI_VARIABLES:
         os.environ.pop(name, None)
     # The harness's hint names a file in upstream's tree. porter prints a command of its own.
     os.environ.setdefault("PYTORCH_PRINT_REPRO_ON_FAILURE", "0")
-    children.take_over()
     after_import(_HARNESS, _set_harness_defaults)
-    after_import(activity.STREAMS, partial(activity.count_handles, f"{tests}{os.sep}"))
+    if suite.kind == "upstream":
+        return
+    children.take_over()
+    after_import(activity.STREAMS, partial(activity.count_handles, f"{suite.tests}{os.sep}"))
     after_import(device_health.GRAPHS, device_health.track_captures)
 
 
@@ -61,22 +78,22 @@ def _set_harness_defaults() -> None:
 
 
 class RunContext:
-    def __init__(self, root: Path, config: pytest.Config) -> None:
-        self.root = root
-        self.tests = root / "generated"  # the folder from which test ids are counted
-        self.device = choose_device(config.option)
+    def __init__(self, suite: Suite, config: pytest.Config) -> None:
+        self.suite = suite
+        self.tests = suite.tests
+        self.device = choose_device(config.option, suite)
         self._config = config
-        self._known = None if config.option.porter_run_known else KnownFailures(root)
-        self._rerun = RerunCommand(self.device, config.option)
+        self._known = None if config.option.porter_run_known else KnownFailures(suite.root)
+        self._rerun = RerunCommand(suite, self.device, config.option)
         self._chip = ""
         self._fatal: list[str] = []
-        self._described = "simulated NPU" if self.device == "sim" else "NPU"
+        self._described = {"sim": "simulated NPU", "npu": "NPU", "cpu": "CPU"}[self.device]
         self._notes = NoteFile(self._scratch_folder() / "notes")
         self._notes.receive_notes()
         config.add_cleanup(self._notes.close)
 
     def _scratch_folder(self) -> Path:
-        if processes.is_worker():  # the pool reads the notes too, and removes them
+        if is_worker():  # the pool reads the notes too, and removes them
             return Path(os.environ[processes.SCRATCH])
         folder = tempfile.TemporaryDirectory(prefix="porter-notes-")
         self._config.add_cleanup(folder.cleanup)
@@ -100,7 +117,7 @@ class RunContext:
 
     @property
     def place(self) -> Place:
-        if layer.states():  # the layer is up
+        if layer.started():
             with suppress(PorterError):  # the next look at the notes ends the run
                 self.start()
         return Place(self.device, self._chip)
@@ -142,7 +159,9 @@ class RunContext:
         chip = self.place.chip
         facts = {"device": f"{self._described}, {chip}" if chip else self._described}
         facts["pair"] = device.describe_pair()
+        if self.suite.kind != "ported":
+            return {**facts, "patches-in-force": "none"}
         facts["patches-in-force"] = ", ".join(layer.in_force()) or "none"
-        if off := sorted(layer.turned_off()):
+        if off := [name for name, state in layer.states().items() if state is layer.State.OFF]:
             facts["patches-off"] = ", ".join(off)
         return facts

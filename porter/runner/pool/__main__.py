@@ -1,0 +1,11 @@
+"""The first fork server. multiprocessing never imports a `__main__` again in children."""
+
+import sys
+
+if __name__ == "__main__":
+    # `python -m` adds the current folder, where torch_npu's repository has a torch_npu of its own.
+    del sys.path[0]
+
+    from porter.runner.pool.fork_server import main
+
+    main()

@@ -1,0 +1,76 @@
+"""Runs chosen tests again under other conditions, for `porter triage`."""
+
+import os
+import re
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+from unittest import mock
+
+from porter.results.id_index import npu_spelling
+from porter.results.outcomes import Place, Result
+from porter.runner.pool.jobs import AT_EXIT, Job
+from porter.runner.pool.progress import SILENT, Progress
+from porter.runner.pool.scheduler import Pool
+from porter.runner.rerun import RerunCommand
+from porter.runner.session.run_context import choose_device
+from porter.runner.stale_files import require_current
+from porter.runner.suite import Suite
+from porter.workspace.layout import Workspace
+
+
+def run_tests(
+    workspace: Workspace,
+    test_ids: Iterable[str],
+    *,
+    alone: bool = False,
+    patches_off: Iterable[str] = (),
+    unported: bool = False,
+    env: Mapping[str, str] | None = None,
+    device: str = "",
+    timeout: float = 600,
+    workers: int = 1,
+) -> dict[str, Result]:
+    """The result for each id. Nothing is printed or saved, and known failures do not apply.
+
+    `alone` gives each test a process of its own. `unported` runs the test's CPU variant from the
+    upstream file, without torch_npu. A test that does not exist has no result, and one whose file
+    does not load has the file's.
+    """
+    suite = Suite.ported(workspace.root)
+    if unported:
+        suite = Suite(workspace.root, workspace.upstream, "upstream")
+    running_ids = {
+        given: _on_cpu(given) if unported else npu_spelling(given)
+        for given in test_ids
+        if (suite.tests / given.partition("::")[0]).is_file()
+    }
+    jobs: dict[str, Job] = {}
+    for test_id in running_ids.values():
+        path, _, test = test_id.partition("::")
+        is_whole = test in ("", AT_EXIT)
+        job = jobs.setdefault(test_id if alone or is_whole else f"{path}::", Job(suite.tests, path))
+        if not is_whole:
+            job.wanted.append(test)
+    if not unported:
+        require_current(workspace, {job.path for job in jobs.values()})
+    options = Namespace(
+        porter_device=device, porter_patches_off=list(patches_off), porter_run_known=True
+    )
+    arguments = ["--porter-run-known", *(["--noconftest"] if unported else [])]
+    progress = Progress(None, None, SILENT, 0)
+    with mock.patch.dict(os.environ, env or {}):
+        place = Place(choose_device(options, suite))
+        rerun = RerunCommand(suite, place.device, options)
+        pool = Pool(suite, arguments, timeout, None, place, progress, rerun)
+        pool.run(list(jobs.values()), workers)
+    results = {npu_spelling(result.id): result for result in progress.run.results}
+    return {
+        given: result
+        for given, test_id in running_ids.items()
+        if (result := results.get(test_id) or results.get(test_id.partition("::")[0]))
+    }
+
+
+def _on_cpu(test_id: str) -> str:
+    """`TestFooNPU::test_add_npu_int8` becomes `TestFooCPU::test_add_cpu_int8`."""
+    return re.sub(r"NPU(::\w+)_npu(?![^\W_])", r"CPU\1_cpu", npu_spelling(test_id), count=1)

@@ -1,0 +1,53 @@
+"""Narrows a pytest session to the tests that are ported, and takes PRIVATEUSE1 ids."""
+
+import pytest
+
+from porter.results.id_index import npu_spelling
+from porter.runner.session.run_context import RunContext, narrowing_options
+from porter.runner.source_tests import SourceTests
+from porter.runner.suite import is_worker, path_in
+from porter.workspace.layout import Workspace
+
+
+class Selection:
+    def __init__(self, config: pytest.Config, context: RunContext) -> None:
+        self.context = context
+        self.reasons = narrowing_options(config.option)  # why some tests of a file are left out
+        self._named = {path_in(argument) for argument in config.args if "::" in argument}
+        if self._named:
+            self.reasons.append("single tests were named")
+        self._settings = None
+        if context.suite.kind == "ported":
+            config.args = list(map(_with_npu_class, config.args))
+            config.option.deselect = list(map(_with_npu_class, config.option.deselect or ()))
+            if not is_worker():  # the pool applies `only` itself
+                self._settings = Workspace(context.suite.root).settings
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if (owner := item.getparent(pytest.Class)) and owner.name.endswith("NPU"):
+            item.extra_keyword_matches.add(owner.name.removesuffix("NPU") + "PRIVATEUSE1")  # for -k
+
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        if self._settings is None or not self._settings.only:
+            return
+        left_out: list[pytest.Item] = []
+        for file in {item.path for item in items} - self._named:
+            is_ported = file.is_relative_to(self.context.tests)
+            if is_ported and (only := self._settings.options(self.context.path_of(file)).only):
+                tests = {i.nodeid.partition("::")[2]: i for i in items if i.path == file}
+                source = SourceTests(file.read_bytes())
+                kept = {test for name in only for test in source.select(name, list(tests))}
+                left_out += [item for test, item in tests.items() if test not in kept]
+        if left_out:
+            self.reasons.append("`only` in porter.toml")
+            config.hook.pytest_deselected(items=left_out)
+            dropped = set(left_out)
+            items[:] = [item for item in items if item not in dropped]
+
+
+def _with_npu_class(argument: str) -> str:
+    path, separator, test = argument.partition("::")
+    owner, inner, rest = test.partition("::")
+    return path + separator + npu_spelling(owner) + inner + rest

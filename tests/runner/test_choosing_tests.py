@@ -1,0 +1,213 @@
+"""Which tests a run takes, and in which order. No file here imports torch."""
+
+import multiprocessing
+import re
+import textwrap
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+from runner_kit import generate, outcomes
+
+from porter.results import junit
+from porter.results.outcomes import Result, Run
+from porter.runner.pool import shards
+from porter.runner.pool.experiments import run_tests
+from porter.runner.source_tests import SourceTests, definitions
+from porter.workspace.layout import Workspace
+
+SIM = ("--porter-device", "sim")
+
+SOURCE = """
+import os
+from helper import shape as size
+
+LIMIT = 3
+
+def make():
+    return size(LIMIT)
+
+class Model:
+    def forward(self): return 1
+
+class Base(TestCase):
+    def setUp(self): self.ready = True
+    def test_shared(self): pass
+
+class TestFoo(Base):
+    def check(self): return make()
+    def test_add(self): self.check()
+    def test_add_scalar(self): Model()
+
+class TestBar(TestCase):
+    def test_add(self): os.getpid()
+
+instantiate_device_type_tests(TestFoo, globals())
+"""
+ADD, SCALAR, SHARED, BAR = TESTS = [
+    "TestFooNPU::test_add_npu_int8",
+    "TestFooNPU::test_add_scalar_npu",
+    "TestFooNPU::test_shared_npu",
+    "TestBar::test_add",
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "selected"),
+    [
+        ("TestFoo::test_add", [ADD]),
+        ("TestFooNPU::test_add", [ADD]),
+        ("TestFooPRIVATEUSE1::test_add_npu_int8", [ADD]),
+        ("TestFooPRIVATEUSE1", [ADD, SCALAR, SHARED]),
+        ("TestFoo", [ADD, SCALAR, SHARED]),
+        ("Base::test_shared", [SHARED]),
+        ("TestBar::test_add", [BAR]),
+        ("TestFoo::test_ad", []),
+        ("TestF", []),
+    ],
+)
+def test_what_a_name_selects(name, selected):
+    assert SourceTests(SOURCE.encode()).select(name, TESTS) == selected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "affected"),
+    [
+        ("self.check()", "self.check(); pass", [ADD]),
+        ("LIMIT = 3", "LIMIT = 4", [ADD]),
+        ("shape as size", "length as size", [ADD]),
+        ("return 1", "return 2", [SCALAR]),
+        ("ready = True", "ready = False", [ADD, SCALAR, SHARED]),
+        ("globals())", "globals(), only_for='npu')", [ADD, SCALAR, SHARED]),
+        ("class TestBar", "@skip\nclass TestBar", [BAR]),
+        ("import os\n", "import os\nimport for_its_effect\n", TESTS),
+        ("LIMIT = 3\n", "LIMIT = 3\nset_default_dtype(double)\n", TESTS),
+        ("LIMIT = 3\n", "LIMIT = 3\n# a comment\n\n", []),
+    ],
+)
+def test_what_a_change_reaches(old, new, affected):
+    changed = SOURCE.replace(old, new).encode()
+    start = set(definitions(SOURCE.encode())) ^ set(definitions(changed))
+    is_user = SourceTests(changed).users_of(start, through_statements=True)
+    assert list(filter(is_user, TESTS)) == affected
+
+
+def test_base_runs_only_what_the_branch_changed(project):
+    def git(*words):
+        project.run("git", "-c", "user.name=n", "-c", "user.email=n@example.com", *words)
+
+    tests = "import helper\n\ndef test_one():\n    helper.one()\n\ndef test_two():\n    pass\n"
+    other = "def test_three():\n    pass\n\ndef test_four():\n    assert 4\n"
+    helper = "def one():\n    return 1\n"
+    project.upstream({"test_a.py": tests, "test_b.py": other, "helper.py": helper})
+    project.porter("apply", "--all")
+    git("init", "-b", "main")
+    git("add", ".")
+    git("commit", "-m", "start")
+    assert "No test has changed" in project.porter("test", "--base", "main", *SIM)
+
+    git("checkout", "-b", "work")
+    project.edit("helper.py", "return 1", "return 2")
+    project.edit("test_b.py", "assert 4", "assert 2 + 2")
+    project.porter("save", "--reason", "why")
+    project.generated("test_b.py").unlink()  # as in a fresh clone
+    project.porter("test", "--base", "main", *SIM)
+    assert set(outcomes(project)) == {"test_one", "test_four"}
+    assert junit.read_run(project.root / ".porter/results.xml").facts["partial"] == "--base"
+    assert "no commit `nope`" in project.porter("test", "--base", "nope", code=2)
+
+
+GENERIC = """
+    import unittest
+
+    class TestFooNPU(unittest.TestCase):
+        def test_add_npu(self): pass
+        def test_sub_npu(self): pass
+    """
+
+
+def test_only_means_only_and_privateuse1_means_npu(project):
+    generate(project, {"test_a.py": GENERIC})
+    test_id = "generated/test/test_a.py::TestFooPRIVATEUSE1::test_sub_npu"
+    project.configure('only = ["test_a.py::TestFoo::test_add"]')
+    for target, expected in (("generated", "test_add_npu"), (test_id, "test_sub_npu")):
+        project.porter("test", target, *SIM)
+        project.pytest(target, "-q", *SIM, "--junitxml=r.xml")
+        assert list(outcomes(project)) == list(outcomes(project, "r.xml")) == [expected]
+        assert "partial" in junit.read_run(project.root / "r.xml").facts
+
+
+def test_last_failed_failed_first_and_longest_first(project):
+    source = """
+        import os, time
+        def log(name): open("order", "a").write(name + " ")
+        def test_{0}1(): log("{0}1"); time.sleep({1})
+        def test_{0}2(): log("{0}2"); assert "{0}" == "a" or os.path.exists("fixed")
+        """
+    generate(project, {"test_a.py": source.format("a", 2), "test_b.py": source.format("b", 0.0)})
+
+    def order(*options, code):
+        (project.root / "order").write_text("")
+        output = project.porter("test", *SIM, *options, code=code)
+        return (project.root / "order").read_text().split(), output
+
+    assert order(code=1)[0] == ["b1", "b2", "a1", "a2"]  # the larger file
+    names, output = order(code=1)
+    assert names == ["a1", "a2", "b1", "b2"] and re.search(r"1/2 files, about \d+ s left", output)
+    assert order("--ff", "-x", code=1)[0][0] == "b2"
+    (project.root / "fixed").touch()
+    assert order("--lf", code=0)[0] == ["b2"]
+    assert "so all of them run" in order("--lf", "test_b.py", code=0)[1]
+
+
+def test_shards_are_balanced_by_recorded_times():
+    seconds = {"long": [9.0, 8, 7, 6, 5, 4], **{f"short{n}": [0.1 * n] for n in range(12)}}
+    earlier = [
+        Result(path, f"t{n}", "passed", seconds=time)
+        for path, times in seconds.items()
+        for n, time in enumerate(times)
+    ]
+    tests = [*earlier, Result("long", "new", "passed"), Result("new", "t", "passed")]
+    sources = dict.fromkeys([*seconds, "new"], b"")
+    parts = []
+    for number in (1, 2, 3):
+        mine, _ = shards.split(sources, shards.Shard(number, 3), earlier)
+        parts.append([t for t in tests if t.file in mine and mine[t.file].holds(t.id)])
+    assert sorted(t.id for part in parts for t in part) == sorted(t.id for t in tests)
+    loads = [sum(t.seconds for t in part) for part in parts]
+    assert max(loads) - min(loads) < 1.5
+
+
+def test_shards_of_different_splits_do_not_merge_as_a_whole_run(project):
+    generate(project, {"test_a.py": GENERIC})
+    timed = Result("test/test_a.py", "TestFooNPU::test_add_npu", "passed", seconds=9)
+    junit.write(project.root / "old.xml", Run([timed]))
+    project.porter("test", *SIM, "--shard", "1/2", "--times", "old.xml", "--junitxml=1.xml")
+    project.porter("test", *SIM, "--shard", "2/2", "--junitxml=2.xml")
+    output = project.porter("triage", "1.xml", "2.xml", "--merge", "all.xml", code=1)
+    assert "split from different files or times" in output
+
+
+def test_experiments_run_a_test_alone_or_unported(project):
+    source = """
+        import unittest
+        used = []
+
+        class TestFooNPU(unittest.TestCase):
+            def test_a_npu(self): used.append(1)
+            def test_b_npu_int8(self): self.assertFalse(used)
+        """
+    upstream = textwrap.dedent(source).replace("NPU", "CPU").replace("b_npu", "b_cpu")
+    project.upstream({"test_a.py": upstream})
+    generate(project, {"test_a.py": source})
+    first, second = (f"test/test_a.py::TestFooNPU::test_{n}" for n in ("a_npu", "b_npu_int8"))
+
+    def failed(**options):
+        # In a process of its own: the pool takes charge of all children of its process.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            workspace = Workspace(project.root)
+            found = pool.submit(run_tests, workspace, [first, second], device="sim", **options)
+            return {name: r.outcome == "failed" for name, r in found.result().items()}
+
+    assert failed() == {first: False, second: True}
+    assert failed(alone=True) == {first: False, second: False}
+    assert failed(unported=True) == {second: False}
