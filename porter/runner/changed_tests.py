@@ -89,7 +89,10 @@ class _Comparison:
         start: set[Definition] = set()
         for each in changed:
             old, new = (set(definitions(self.text(w, each) or b"")) for w in (self.old, self.new))
-            start |= old ^ new
+            # An import that went with its last use says nothing more than that use does.
+            used = "\n".join(found.text for found in old - new if found.kind != "import")
+            start |= new - old
+            start |= {d for d in old - new if not (d.kind == "import" and d.name in used)}
         sources = [self.text(self.new, each) or b"" for each in needs if each.endswith(".py")]
         uses_change = SourceTests(*sources).users_of(start, through_statements=True)
 

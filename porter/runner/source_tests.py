@@ -146,7 +146,8 @@ class SourceTests:
     def _mentioning(self) -> dict[str, list[Definition]]:
         mentioning = defaultdict(list)
         for each in self.definitions:
-            for word in _words(each.text):
+            # Its own name does not count, unless it is there twice, as in a call of super().
+            for word in _words(each.text.replace(f"def {each.name}(", "", 1)):
                 mentioning[word].append(each)
         return mentioning
 

@@ -29,7 +29,7 @@ SET = "import os\nos.environ['A'] = '1'\n"
         (f"import torch\ntorch.set_default_dtype(torch.double)\nimport {OPINFO}", ("torch",)),
         (f"import torch\nif torch.x:\n    import {OPINFO}", ("torch",)),
         ("def test_a():\n    import torch", ()),
-        ("import torch\nthis is not python", ()),
+        ("import torch\nno python here", ()),
         ({"test_a.py": "import helper, torch", "helper.py": SET}, ()),
         ({"test_a.py": "import helper", "helper.py": "import torch\n" + SET}, ("torch",)),
         ({"test_a.py": "import torch", "conftest.py": SET}, ()),
