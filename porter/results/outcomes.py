@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from porter.cuda_words import CUDA_ONLY_REASON
 
 PASSED = "passed"
+FALLBACK = "passed-with-cpu-fallback"
 OFF_DEVICE = "passed-off-device"
 CUDA_GUARD = "skipped-cuda-guard"
 MISSING_API = "skipped-missing-api"
@@ -17,6 +18,7 @@ FAILED = "failed"
 
 LABELS = {
     PASSED: "passed on the device",
+    FALLBACK: "passed with an operator that fell back to the CPU",
     OFF_DEVICE: "passed without touching the device",
     CUDA_GUARD: "skipped by a CUDA guard",
     MISSING_API: "skipped for lack of an API",
@@ -25,7 +27,7 @@ LABELS = {
     NOT_SIMULATED: "beyond the simulator",
     FAILED: "failed",
 }
-PASSES = (PASSED, OFF_DEVICE)
+PASSES = (PASSED, FALLBACK, OFF_DEVICE)
 
 # How the messages that porter writes itself begin. Triage knows them by these words.
 CRASHED = "The process crashed"
@@ -66,6 +68,7 @@ class Result:
     detail: str = ""  # the traceback and the output
     seconds: float = 0.0
     place: Place = field(default_factory=Place)
+    fallbacks: tuple[str, ...] = ()  # the operators that torch_npu ran on the CPU
     # The rest is about the first failure, and is empty where it is not known.
     location: str = ""  # "test/nn/test_dropout.py:31", the innermost line of the tests' own code
     statement: str = ""  # the code at that line

@@ -3,12 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from porter.plural import counted
 from porter.results.outcomes import LABELS, Result
 
 
 def counts(outcomes: Iterable[str]) -> list[str]:
     tally = Counter(outcomes)
     return [f"{tally[outcome]:>7,} {label}" for outcome, label in LABELS.items()]
+
+
+def fallbacks(operators: Iterable[str], shown: int = 10) -> list[str]:
+    """The operators that ran on the CPU, given once for each test that met them."""
+    tally = Counter(operators)
+    parts = [f"{name} ({counted(count, 'test')})" for name, count in tally.most_common(shown)]
+    if len(tally) > shown:
+        parts.append(f"and {len(tally) - shown} more")
+    return [f"fell back to the CPU: {', '.join(parts)}"] if parts else []
 
 
 def facts(values: Mapping[str, str], *, verbose: bool = False) -> list[str]:
@@ -37,5 +47,5 @@ def merge_facts(into: dict[str, str], new: Mapping[str, str]) -> None:
 
 
 def line(result: Result) -> str:
-    message = result.message.strip().partition("\n")[0][:200]
+    message = result.message.strip().partition("\n")[0][:200] or ", ".join(result.fallbacks)
     return f"{result.outcome.upper()} {result.id}{' - ' if message else ''}{message}"

@@ -11,6 +11,7 @@ import traceback
 from typing import Any
 
 from porter.results import notes
+from porter.runtime import cpu_fallback
 
 STREAMS = "torch_npu.npu.streams"
 _RELAYS = ("torch_npu", "porter.")
@@ -60,6 +61,7 @@ def report_to_runner() -> None:
     """Call this in a child of a test, once torch_npu is imported."""
     from multiprocessing.connection import Connection
 
+    cpu_fallback.watch()
     pid, last = os.getpid(), reading()
 
     def report() -> None:

@@ -341,3 +341,36 @@ def test_outside_generated_the_plugin_does_nothing(project):
     check = "assert not {'torch', 'porter.runner.session.hooks'} & set(sys.modules)"
     (project.root / "test_own.py").write_text(f"import sys\ndef test_own(): {check}\n")
     assert "simulated" not in project.pytest("test_own.py")
+
+
+def test_each_test_whose_operator_fell_back_to_the_cpu_is_shown_apart(project):
+    source = """
+        PREAMBLE
+        import sys, torch
+
+        def rates(): return torch.ones(3, device="npu")
+
+        def test_first(): torch.poisson(rates())
+        def test_native(): rates().sum().cpu()
+        def test_no_second_warning(): torch.ops.aten.poisson(rates())
+
+        def test_number_keeps_its_weak_type():
+            expected = torch.special.chebyshev_polynomial_t(torch.tensor(0.3), 2.0)
+            found = torch.special.chebyshev_polynomial_t(torch.tensor(0.3, device="npu"), 2.0)
+            assert found.dtype == expected.dtype and found.cpu() == expected
+
+        def test_kernel_says_so():
+            words = "CAUTION: The operator aten::logit is slow and will fallback to run on the CPU"
+            print(words, file=sys.stderr)
+        """
+    generate(project, {"test_a.py": source})
+    assert "fell back to the CPU: aten::poisson (2 tests)" in project.porter("test", *SIM)
+    found = by_name(project)
+    assert found.pop("test_native").outcome == "passed"
+    assert {result.outcome for result in found.values()} == {"passed-with-cpu-fallback"}
+    assert {name: result.fallbacks for name, result in found.items()} == {
+        "test_first": ("aten::poisson",),
+        "test_no_second_warning": ("aten::poisson",),
+        "test_number_keeps_its_weak_type": ("aten::special_chebyshev_polynomial_t",),
+        "test_kernel_says_so": ("aten::logit",),
+    }

@@ -117,6 +117,7 @@ class Progress:
         lines = ["", *summary.facts(self.run.facts)]
         lines += summary.counts(result.outcome for result in self.run.results)
         lines.append(f"{len(self.run.results):>7,} in all, in {seconds:.0f} s: {self._kept}")
+        lines += summary.fallbacks(name for each in self.run.results for name in each.fallbacks)
         if self.stopped:
             lines.append(f"The run is unfinished: {self.stopped}.")
         if self.failures:

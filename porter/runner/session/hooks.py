@@ -87,6 +87,7 @@ class Reporting:
         self.selection = selection
         self.context = context
         self.outcomes: dict[str, str] = {}
+        self.fallbacks: dict[str, list[str]] = {}
         self.facts: dict[str, str] = {}
 
     def pytest_report_header(self) -> list[str]:
@@ -117,7 +118,10 @@ class Reporting:
                 xml.node_reporter(report).add_property(name, value)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if outcome := dict(report.user_properties).get(junit.PREFIX + "outcome"):
+        properties = dict(report.user_properties)
+        if operators := properties.get(junit.PREFIX + "fallbacks"):
+            self.fallbacks[report.nodeid] = str(operators).split(", ")
+        if outcome := properties.get(junit.PREFIX + "outcome"):
             self.outcomes[report.nodeid] = str(outcome)
         elif report.failed:  # all that is heard of a test that took an xdist worker down
             self.outcomes[report.nodeid] = outcomes.FAILED
@@ -142,6 +146,7 @@ class Reporting:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("porter")
         tally = summary.counts(self.outcomes.values()) if self.outcomes else []
+        tally += summary.fallbacks(name for names in self.fallbacks.values() for name in names)
         for line in self._fact_lines(self.facts) + tally:
             terminalreporter.line(line)
 

@@ -14,7 +14,7 @@ from porter.results.outcomes import Result
 from porter.runner.session import device_health, failures, simulator_limits
 from porter.runner.session.run_context import RunContext
 from porter.runner.session.running_test import RunningTest
-from porter.runtime import activity
+from porter.runtime import activity, cpu_fallback
 
 RUNNING_TEST = pytest.StashKey[RunningTest]()
 SLOW_PROBE_SECONDS = 30
@@ -82,6 +82,8 @@ class OutcomeRecorder:
         for note in self.context.new_notes():
             if note.kind == notes.TOUCHED:
                 test.touched |= note.pid != os.getpid()
+            elif note.kind == notes.FALLBACK:
+                test.fallbacks.add(note.what)
             elif note.kind in simulator_limits.KINDS:
                 test.limits_met.append(note)
 
@@ -140,6 +142,7 @@ class OutcomeRecorder:
         before, after = test.counters_before, activity.reading()
         moved = [name for name in {*after, *before} if after.get(name) != before.get(name)]
         test.touched |= bool(moved)
+        test.fallbacks.update(cpu_fallback.named_in_warnings(test.output))
         if test.entry and test.result_so_far().outcome in outcomes.PASSES:
             _fail_as_now_passing(test, report)
         fault = None

@@ -22,7 +22,7 @@ from porter.runner import processes
 from porter.runner.rerun import RerunCommand
 from porter.runner.session import device_health, simulator_limits
 from porter.runner.suite import Suite, is_worker
-from porter.runtime import activity, children, device, layer
+from porter.runtime import activity, children, cpu_fallback, device, layer
 
 _HARNESS = "torch.testing._internal.common_utils"
 # With these, PyTorch's tests take the machine for one of PyTorch's or Meta's own. They then leave
@@ -66,6 +66,7 @@ def await_torch(suite: Suite) -> None:
         return
     children.take_over()
     after_import(activity.STREAMS, partial(activity.count_handles, f"{suite.tests}{os.sep}"))
+    after_import("torch_npu", cpu_fallback.watch)
     after_import(device_health.GRAPHS, device_health.track_captures)
 
 

@@ -22,13 +22,15 @@ class RunningTest:
     skip: tuple[str, str] | None = None  # outcome and reason
     limits_met: list[Note] = field(default_factory=list)
     limit: str | None = None  # the one that makes the test not simulated
+    fallbacks: set[str] = field(default_factory=set)
     touched: bool = False
     poisoned: bool = False
     output: str = ""
     result: Result | None = None  # set when it has ended
 
     def result_so_far(self) -> Result:
-        return replace(self._outcome(), seconds=time.monotonic() - self.started)
+        seconds = time.monotonic() - self.started
+        return replace(self._outcome(), seconds=seconds, fallbacks=tuple(sorted(self.fallbacks)))
 
     def _outcome(self) -> Result:
         blank = self.initial_result
@@ -42,6 +44,8 @@ class RunningTest:
             return replace(failed, outcome=outcomes.KNOWN, message=self.entry.explanation)
         if self.skip:
             return replace(blank, outcome=self.skip[0], message=self.skip[1])
+        if self.fallbacks:
+            return replace(blank, outcome=outcomes.FALLBACK)
         return replace(blank, outcome=outcomes.PASSED if self.touched else outcomes.OFF_DEVICE)
 
     def _failed(self, failures: list[Result], remarks: list[str]) -> Result:
