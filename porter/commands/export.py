@@ -11,18 +11,24 @@ from porter.plural import counted
     "--force", is_flag=True, help="Replace hand-made patches in DIR/test, keeping a copy."
 )
 def command(folder: Path, force: bool) -> None:
-    """Write one plain patch a file under DIR/test, for a `patch -p1` loop.
+    """Write one plain patch for each file under DIR/test, for a `patch -p1` loop.
 
     The patches of an earlier export that are no longer needed are removed.
     """
     from porter.importing.export_patches import export
     from porter.workspace.layout import Workspace
 
-    done = export(Workspace.find(), folder, force)
+    workspace = Workspace.find()
+    done = export(workspace, folder, force)
     for name in done.removed:
         click.echo(f"removed {folder / 'test' / name}")
     if done.copies:
         click.echo(f"Kept {counted(len(done.copies), 'hand-made file')} under .porter/backups/.")
+    if any((workspace.root / "runtime_patches").glob("*.py")):
+        click.echo(
+            "runtime_patches/ is not part of the export. To use it in the patched tree, set "
+            f"PORTER_WORKSPACE={workspace.root} where the tests run."
+        )
     click.echo(
         f"{counted(done.patches, 'patch file')} in {folder / 'test'}: {done.written:,} written, "
         f"{done.patches - done.written:,} unchanged."

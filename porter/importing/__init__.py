@@ -1,1 +1,1 @@
-"""From and to a tree of plain patches, such as Ascend's test_upstream/."""
+"""Imports and exports a tree of plain patches, such as Ascend's test_upstream/."""

@@ -1,4 +1,4 @@
-"""`porter export`: one plain patch a file, laid out for a `patch -p1` loop over `DIR/test`."""
+"""`porter export`: writes one plain patch for each file, for a `patch -p1` loop over `DIR/test`."""
 
 import hashlib
 import re
@@ -19,11 +19,11 @@ SUFFIXES = ".patch", ".diff"
 _STAMP = b"# Written by porter export; make changes in the workspace. Checksum %b\n"
 
 
-class Exported(NamedTuple):
+class ExportResult(NamedTuple):
     patches: int
     written: int
     removed: list[str]
-    copies: list[str]  # of the hand-made patches that gave way
+    copies: list[str]  # of the hand-made patches that were replaced
 
 
 def _stamped(diff: bytes) -> bytes:
@@ -37,7 +37,7 @@ def is_exported(data: bytes) -> bool:
     return _stamped(diff).startswith(stamp.rstrip() + b"\n")
 
 
-def export(workspace: Workspace, folder: Path, force: bool) -> Exported:
+def export(workspace: Workspace, folder: Path, force: bool) -> ExportResult:
     top = folder.resolve() / "test"
     for own in workspace.patches, workspace.upstream, workspace.generated, workspace.private:
         if top.resolve().is_relative_to(own.resolve()):
@@ -48,7 +48,7 @@ def export(workspace: Workspace, folder: Path, force: bool) -> Exported:
         for name in wanted:
             if not (top / name).resolve().is_relative_to(top):
                 raise PorterError(
-                    f"{folder}/test/{name} leads elsewhere by a link. Remove the link."
+                    f"{folder}/test/{name} is a link to another folder. Remove the link."
                 )
         found = {
             name: files.read(entry.path) or b""
@@ -57,11 +57,11 @@ def export(workspace: Workspace, folder: Path, force: bool) -> Exported:
         }
         foreign = sorted(name for name, data in found.items() if not is_exported(data))
         if foreign and not force:
-            others = f" and {len(foreign) - 1:,} more" * (len(foreign) > 1)
+            others = f" and {len(foreign) - 1:,} more" if foreign[1:] else ""
             raise PorterError(
-                f"{folder}/test/{foreign[0]}{others} would be applied beside the export, and no "
-                f"export wrote it so. Run `porter import {folder}`, then add --force to replace "
-                "what is there, keeping a copy."
+                f"{folder}/test/{foreign[0]}{others} was made or changed by hand, and would be applied "
+                f"with the export. Run `porter import {folder}`, then add --force to replace "
+                "it. porter keeps a copy."
             )
         copies = [back_up(workspace, f"export/test/{name}", found[name]) for name in foreign]
         removed = sorted(found.keys() - wanted.keys())
@@ -71,7 +71,7 @@ def export(workspace: Workspace, folder: Path, force: bool) -> Exported:
         top.mkdir(parents=True, exist_ok=True)
         for name in changed:
             files.write_atomic(top / name, wanted[name])
-    return Exported(len(wanted), len(changed), removed, copies)
+    return ExportResult(len(wanted), len(changed), removed, copies)
 
 
 def _patches(workspace: Workspace) -> dict[str, bytes]:
@@ -79,7 +79,7 @@ def _patches(workspace: Workspace) -> dict[str, bytes]:
     problems = [problem for problem in full_survey(workspace)[1] if problem.kind != "unwritten"]
     if problems:
         first = problems[0]
-        others = f" `porter status` lists {len(problems) - 1:,} more." * (len(problems) > 1)
+        others = f" `porter status` lists {len(problems) - 1:,} more." if problems[1:] else ""
         mend = f". Run `{first.mend}`." if first.mend else ""
         raise PorterError(f"nothing was exported. {first.path}: {first.cause}{mend}{others}")
     patches = {}

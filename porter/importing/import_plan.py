@@ -84,7 +84,6 @@ class _Planner:
 
     def add(self, part: Part) -> None:
         self.result = PartResult(part.name)
-        self.plan.results.append(self.result)
         if isinstance(part, ManualDiffPart):
             self._add_manual_diff(part)
         elif cause := self._why_not_applicable(part):
@@ -93,6 +92,12 @@ class _Planner:
             self.result.lines = [LineResult(line, CONFLICT) for line in lines]
         else:
             self._add_hand_made(part)
+        results = self.plan.results
+        if results and results[-1].name == part.name:  # a patch may name its file twice
+            results[-1].extend(self.result)
+        else:
+            results.append(self.result)
+        self.result = results[-1]
 
     def _why_not_applicable(self, part: HandMadePart) -> str:
         patch = part.file
@@ -231,7 +236,8 @@ class _Planner:
     def _origin_of(self, edit: Edit) -> PartResult:
         reasons = edit.reason.split("; ")
         named = (each for each in self.plan.results if conflicts.reason_for(each.name) in reasons)
-        return next(named, self.result)
+        is_latest = conflicts.reason_for(self.result.name) in reasons
+        return self.result if is_latest else next(named, self.result)
 
     def finish(self) -> FilePlan:
         plan = self.plan

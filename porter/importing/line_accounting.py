@@ -39,6 +39,12 @@ class PartResult(Struct):
     conflicts: list[ImportConflict] = field(default_factory=list)
     movable_tests: int = 0
 
+    def extend(self, other: "PartResult") -> None:
+        self.edits += other.edits
+        self.notes += other.notes
+        self.lines += other.lines
+        self.conflicts += other.conflicts
+
 
 class FileVersions(NamedTuple):
     """The texts of one file during an import."""

@@ -29,6 +29,7 @@ _NPU = re.compile(r"'npu(:0)?'|torch\.device\('npu(:0)?'\)")
 _NEEDS_THE_CPU = re.compile(
     rb"(?i:cpu|numpy)|\bnp\.|Tensor\(|Generator|\.load\b|pickle|\byield\b|set_default_"
     rb"|(?i:jit|script|thread|process|spawn|DataLoader)|\bdevices?\b[^()\n]*\):"
+    rb"|random_split|Sampler|pack\w*_sequence"  # torch makes CPU-only tensors inside these
 )
 SHOWN_TESTS = 5
 

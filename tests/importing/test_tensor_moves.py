@@ -34,6 +34,7 @@ NOT_COVERED = [
     "x = torch.from_numpy(a)«.npu()»",
     "x = torch.FloatTensor(2)«.npu()»",
     "x = self.data«.npu()»",
+    "x = random_split(torch.ones(2)«.npu()», [1, 1])",
     "x = make()«.npu()»",
     "m = Legacy()«.npu()»",
     "m = Imported()«.npu()»",
