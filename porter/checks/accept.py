@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from porter.checks.findings import NAMES, Finding
+from porter.checks.findings import MEANINGS, Finding
 from porter.errors import PorterError
 from porter.workspace.settings import NAME, Accept, matches, nearest
 
 
 def validate(entries: Sequence[Accept]) -> None:
     for entry in entries:
-        if entry.finding.strip() not in NAMES:
+        if entry.finding.strip() not in MEANINGS:
             raise PorterError(
                 f"{NAME}: unknown finding `{entry.finding}` in [[accept]]. "
-                f"Did you mean `{nearest(entry.finding, NAMES)}`?"
+                f"Did you mean `{nearest(entry.finding, list(MEANINGS))}`?"
             )
 
 

@@ -14,7 +14,13 @@ UNDEFINED = "undefined-name"
 MISSING_API = "missing-api"
 LOST_TEST = "lost-test"
 LOST_ASSERTION = "lost-assertion"
+BYPASSED_TEST = "bypassed-test"
+BYPASSED_ASSERTION = "bypassed-assertion"
+FEWER_CASES = "fewer-cases"
 GUARD = "leftover-guard"
+
+KEEP_TEST = "Put it back. If it cannot pass, skip it with a reason or record a known failure."
+KEEP_ASSERTION = "Put it back, or replace it with one that holds on the NPU."
 
 # What each kind means, the most serious first. Annotations and the review page use this order.
 MEANINGS = {
@@ -23,6 +29,9 @@ MEANINGS = {
     SYNTAX: "The ported file does not compile.",
     LOST_TEST: "A test that upstream has would not be collected.",
     LOST_ASSERTION: "An assertion that upstream has can no longer fail.",
+    BYPASSED_TEST: "A hand edit may keep a test from running, or from failing.",
+    BYPASSED_ASSERTION: "A hand edit adds a way around an assertion.",
+    FEWER_CASES: "A hand edit may leave a loop or a parametrized test with fewer cases.",
     GUARD: "A guard still asks for CUDA, so tests would not run on an NPU.",
     UNDEFINED: "A name is used and never defined.",
     MISSING_API: "A test uses something that torch_npu lacks, and is not skipped.",
@@ -32,7 +41,12 @@ MEANINGS = {
     ORPHANED: "A diff is for a file that upstream does not have.",
     NOT_PORTED: "The file has something to port, and has no diff.",
 }
-NAMES = tuple(MEANINGS)
+
+
+def kind(name: str, meaning: str) -> str:
+    """Declares a kind that only one check reports, from that check's own file."""
+    MEANINGS[name] = meaning
+    return name
 
 
 class Finding(Struct, frozen=True, order=True):
@@ -56,4 +70,4 @@ class Finding(Struct, frozen=True, order=True):
 
 def by_seriousness(finding: Finding) -> tuple[int, Finding]:
     """A sort key that puts the most serious kind first."""
-    return NAMES.index(finding.finding), finding
+    return list(MEANINGS).index(finding.finding), finding

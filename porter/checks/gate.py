@@ -1,14 +1,16 @@
 """Checking a workspace's files from end to end."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from porter.checks import accept, drift, guards
-from porter.checks.content import examine
 from porter.checks.diff_lines import placed
+from porter.checks.examine import examine
 from porter.checks.findings import Finding
+from porter.checks.ported_file import PortedFile
 from porter.checks.undefined_names import find_undefined
 from porter.errors import PorterError
 from porter.porting.rule_cache import Ruled, run_rules
@@ -42,7 +44,7 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
             found.append(drift.as_finding(workspace, problem))
             states[problem.path].add(problem.kind)
 
-    stored, jobs = {}, []
+    stored, files = {}, []
     for path, ruled in rules.items():
         if isinstance(ruled, PorterError):
             continue
@@ -56,16 +58,9 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
         final = texts.final if final is None else final
         left = guards.hiding(ruled.references) if ruled.gives(final) else None
         if final is not None and (left or final != texts.upstream):
-            jobs.append((path, texts.upstream or b"", final, settings.options(path), left))
-    jobs.sort(key=lambda job: -len(job[2]))
-    readable = {}
-    for (faults, is_python), job in zip(
-        on_every_core(examine, jobs, "checking"), jobs, strict=True
-    ):
-        found += faults
-        if is_python:
-            readable[job[0]] = job[1:3]
-    found += find_undefined(readable)
+            before = (texts.upstream or b""), (texts.ruled or b"") if left is None else final
+            files.append(PortedFile(path, *before, final, settings.options(path), left))
+    found += examine_all(files)
 
     marked, idle = accept.accept(list(placed(workspace, found)), settings.accept)
     notes = [
@@ -77,3 +72,29 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
         notes += filter(None, [version_note(workspace)])
     failing = [finding for finding in marked if not finding.accepted]
     return Verdict(rules, stored, failing, [each for each in marked if each.accepted], notes)
+
+
+def examine_all(files: Sequence[PortedFile]) -> list[Finding]:
+    """What is wrong inside these files. Each finding has its line in upstream."""
+    # Only a file with hand edits takes long enough to be worth sending to another process.
+    slow = sorted((f for f in files if f.guards_left is None), key=lambda file: -len(file.final))
+    quick = [file for file in files if file.guards_left is not None]
+    results = [
+        *on_every_core(examine, [(file,) for file in slow], "checking"),
+        *map(examine, quick),
+    ]
+    by_path = {file.path: file for file in (*slow, *quick)}
+    readable = [
+        file for file, (_, is_python) in zip(by_path.values(), results, strict=True) if is_python
+    ]
+    found = [finding for faults, _ in results for finding in faults]
+    return [
+        _with_upstream_line(each, by_path[each.file])
+        for each in (*found, *find_undefined(readable))
+    ]
+
+
+def _with_upstream_line(finding: Finding, file: PortedFile) -> Finding:
+    if finding.upstream_line or not file.upstream:
+        return finding
+    return replace(finding, upstream_line=file.upstream_line(finding.line))

@@ -3,19 +3,22 @@
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
 
+from porter.checks.examine import syntax_faults
 from porter.checks.findings import UNDEFINED, Finding
+from porter.checks.ported_file import PortedFile
 from porter.errors import PorterError
 from porter.syntax.source import as_utf8
 
 _RUFF = "check --isolated --no-cache --no-respect-gitignore --ignore-noqa --exit-zero"
-_RUFF += " --select F821 --target-version py314 --output-format json ."
+_RUFF += f" --select F821,F404 --target-version py3{sys.version_info.minor} --output-format json ."
+_MAY_NOT_COMPILE = ""  # in place of a name
 
 
 class _Location(msgspec.Struct):
@@ -29,14 +32,21 @@ class _Message(msgspec.Struct):
     message: str
 
 
-def find_undefined(sources: Mapping[str, tuple[bytes, bytes]]) -> Iterator[Finding]:
-    """`sources` gives upstream's and the final source of each path."""
-    uses = _undefined({path: final for path, (_, final) in sources.items()})
-    known = _undefined({path: sources[path][0] for path in uses})
-    for path, names in uses.items():
-        for name in names.keys() - known[path].keys():
+def find_undefined(files: Sequence[PortedFile]) -> Iterator[Finding]:
+    """Also the syntax errors of files that only the rules changed, as nothing else reads those."""
+    uses = _undefined({file.path: file.final for file in files})
+    known = _undefined({file.path: file.upstream for file in files if file.path in uses})
+    for file in (file for file in files if file.path in uses):
+        names = uses[file.path]
+        if names.pop(_MAY_NOT_COMPILE, None) and not file.is_edited:
+            if faults := syntax_faults(file):
+                yield from faults
+                continue
+        for name in names.keys() - known[file.path].keys():
             cause = f"`{name}` is not defined"
-            yield Finding(path, names[name], UNDEFINED, cause, "Import it, or define it above.")
+            yield Finding(
+                file.path, names[name], UNDEFINED, cause, "Import it, or define it above."
+            )
 
 
 def _undefined(sources: Mapping[str, bytes]) -> dict[str, dict[str, int]]:
@@ -47,7 +57,7 @@ def _undefined(sources: Mapping[str, bytes]) -> dict[str, dict[str, int]]:
     paths = list(sources)
     with TemporaryDirectory(prefix="porter-") as folder:
         for number, path in enumerate(paths):
-            with suppress(SyntaxError, UnicodeError):  # a hand edit may have mended upstream's file
+            with suppress(SyntaxError, UnicodeError):  # a hand edit may have fixed upstream's file
                 Path(folder, f"{number}.py").write_bytes(as_utf8(sources[path]))
         command = [sys.executable, "-m", "ruff", *_RUFF.split()]
         done = subprocess.run(command, cwd=folder, capture_output=True)
@@ -55,7 +65,6 @@ def _undefined(sources: Mapping[str, bytes]) -> dict[str, dict[str, int]]:
         said = done.stderr.decode(errors="replace").strip()
         raise PorterError(f"ruff failed ({said}). Run `pip install --upgrade ruff`.")
     for message in msgspec.json.decode(done.stdout, type=list[_Message]):
-        if message.code == "F821":
-            path = paths[int(Path(message.filename).stem)]
-            found[path].setdefault(message.message.split("`")[1], message.location.row)
+        name = message.message.split("`")[1] if message.code == "F821" else _MAY_NOT_COMPILE
+        found[paths[int(Path(message.filename).stem)]].setdefault(name, message.location.row)
     return found

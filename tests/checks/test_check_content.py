@@ -1,18 +1,11 @@
 """Faults inside a ported file, as a table of hand edits: with as many harmless ones as harmful."""
 
-import random
-
 import pytest
+from edited_file import PATH, all_findings
 
-from porter.checks import syntax
-from porter.checks.content import examine
-from porter.checks.file_pair import Pair
-from porter.checks.lost_tests import find_lost
-from porter.checks.undefined_names import find_undefined
 from porter.rewrite.engine import port
 from porter.workspace.rule_options import Options
 
-PATH = "test/test_lanes.py"
 UPSTREAM = b'''\
 """Lanes."""
 from __future__ import annotations
@@ -70,8 +63,7 @@ ZEROS = "        lane = torch.zeros(2)\n"
 
 
 def findings(final, upstream=UPSTREAM, options=Options()):  # noqa: B008
-    found, readable = examine(PATH, upstream, final, options, None)
-    return found + list(find_undefined({PATH: (upstream, final)} if readable else {}))
+    return all_findings(upstream, final, options)
 
 
 def edited(old, new):
@@ -119,7 +111,6 @@ def added(code):
         ("globals())", "globals(), only_for=['cpu'])", "lost-test", "none for the NPU"),
         ("globals())", "globals(), except_for='npu')", "lost-test", "none for the NPU"),
         ("globals())", "globals(), only_for='cuda')", "leftover-guard", "`cuda`"),
-        (*added("if lane.device.type != 'cuda': return"), "leftover-guard", "test_close"),
         (*added("if not TEST_CUDA: return"), "leftover-guard", "TestLanes::test_close"),
         (*added("torch.cuda.tunable.enable()"), "missing-api", "which TestLanes::test_close needs"),
         ("    run_tests()", "    pass", "lost-test", "run_tests()"),
@@ -161,7 +152,6 @@ def test_a_fault(old, new, kind, said):
         (ALL, ALL),
         (ALL, "        self.assertEqual(lane.sum(), 2, atol=1e-3, rtol=0)\n"),
         (ALL, "        assert lane.all()\n"),
-        (ALL, f"        if lane.numel():\n    {ALL}"),
         (ALL, f"        try:\n    {ALL}        finally:\n            del lane\n"),
         (ALL, f"        try:\n    {ALL}        except Exception:\n            raise\n"),
         ("    def test_close", "    @unittest.skip('too slow')\n    def test_close"),
@@ -182,6 +172,11 @@ def test_a_fault(old, new, kind, said):
 )
 def test_a_harmless_edit(old, new):
     assert findings(edited(old, new)) == []
+
+
+def test_a_return_behind_a_cuda_guard_is_both_a_guard_and_a_way_around():
+    found = findings(edited(*added("if lane.device.type != 'cuda': return")))
+    assert {each.finding for each in found} == {"leftover-guard", "bypassed-assertion"}
 
 
 def test_a_renamed_test_is_still_held_to_its_assertions():
@@ -247,21 +242,3 @@ def test_long_chains_below_the_limit_are_checked():
     upstream = f"def test_it(x):\n    if x: pass\n{branches}{assertion}"
     [finding] = findings(upstream.replace(assertion, "").encode(), upstream.encode())
     assert finding.finding == "lost-assertion"
-
-
-def test_reading_only_the_changed_functions_misses_nothing():
-    chance = random.Random(7)
-    compared = 0
-    for _ in range(400):
-        lines = PORTED.splitlines(keepends=True)
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(len(lines))
-            lines[at : at + chance.randint(0, 3)] = chance.choice(
-                [[], ["\n"], ["        return\n"], ["    " + lines[at]], [lines[at][4:]], [ALL]]
-            )
-        pair = Pair(PATH, UPSTREAM, "".join(lines).encode())
-        if quick := syntax.changed_trees(pair):
-            whole = syntax.whole_trees(pair)
-            assert sorted(find_lost(pair, *quick)) == sorted(find_lost(pair, *whole))
-            compared += 1
-    assert compared > 80

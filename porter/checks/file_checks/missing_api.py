@@ -7,20 +7,30 @@ from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 
-from porter.checks.file_pair import dotted
+from porter.checks.analysis.module import Module, Unit
 from porter.checks.findings import MISSING_API, UNDEFINED, Finding
+from porter.checks.ported_file import PortedFile
+from porter.rewrite import api
+from porter.rewrite.analysis import scopes
 from porter.rewrite.api import Table
+from porter.syntax.outline import parent
+
+ALSO_WITHOUT_HAND_EDITS = True
 
 SUPPORT = "porter.runtime.npu_support"
 # A word of its own: `onlyNPU`, `_npu_init` and `NPUGraph`, but not `input` or `NO_INPUT`.
 _NPU = re.compile(r"(?<![A-Za-z])(npu|hccl)|(?<![A-Z])(NPU|HCCL|Npu|Hccl)")
+_DOTTED = re.compile(r"(?<![\w.])\w+(?:\.\w+)+")
+_IMPORT = re.compile(
+    r"(?m)^(?!.*(?:import torch_npu|import transfer_to_npu|import npu_support)\s*$).*\bimport\b.*"
+)
 
 
 class Uses:
     """The dotted names that a file reads, with import aliases resolved."""
 
-    def __init__(self, module: ast.Module) -> None:
-        nodes = list(_walk_unskipped(module))
+    def __init__(self, module: Module) -> None:
+        nodes = _nodes_of_interest(module)
         self.aliases = {"torch": "torch", "torch_npu": "torch_npu"}
         self.names: dict[str, int] = {}  # each with its first line
         self.keywords: dict[tuple[str, str], int] = {}
@@ -46,7 +56,7 @@ class Uses:
         self._use(name, node.lineno)
 
     def _call(self, node: ast.Call) -> None:
-        called = dotted(node.func).rpartition(".")[2]
+        called = _dotted(node.func).rpartition(".")[2]
         texts = [arg.value if isinstance(arg, ast.Constant) else None for arg in node.args[:2]]
         if called == "patch" and texts and isinstance(texts[0], str):
             self._use(texts[0], node.lineno)
@@ -62,7 +72,7 @@ class Uses:
                     self.keywords.setdefault((name, keyword.arg), keyword.lineno)
 
     def _resolved(self, node: ast.expr) -> str:
-        root, dot, rest = dotted(node).partition(".")
+        root, dot, rest = _dotted(node).partition(".")
         return self.aliases[root] + dot + rest if root in self.aliases else ""
 
     def _use(self, name: str, line: int) -> None:
@@ -80,34 +90,28 @@ def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str | None, str, int]]:
                 yield alias.asname or alias.name, name, alias.lineno
 
 
-def redirects_an_import(upstream: ast.Module, final: ast.Module) -> bool:
-    """Whether an imported name now stands for the NPU's twin, even in lines that are unchanged."""
-    before = {local: name for local, name, _ in _imports(_outside_functions(upstream)) if local}
-    return any(
-        local in before and before[local] != name and _belongs_to_npu(name)
-        for local, name, _ in _imports(_outside_functions(final))
-    )
+def _dotted(node: ast.AST) -> str:
+    return ".".join(scopes.dotted(node))
 
 
-def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr | ast.FunctionDef | ast.ClassDef):
-            yield child
-            yield from _outside_functions(child)
+def _nodes_of_interest(module: Module) -> list[ast.AST]:
+    """Those of each function that may use an NPU name, unless it is skipped for lack of one."""
+    imports = _imports(module.top.nodes)
+    aliases = {local for local, name, _ in imports if local and _belongs_to_npu(name)}
+    chosen = set(module.mentioning(aliases))
+    nodes = []
+    for name, unit in module.units.items():
+        text = b"".join(module.outline.text(name)).decode() if not unit.scope.is_class else "npu"
+        if (unit in chosen or _NPU.search(text)) and not _is_skipped(unit):
+            nodes += unit.nodes
+    return nodes
 
 
-def _walk_unskipped(module: ast.Module) -> Iterator[ast.AST]:
-    """Every node, but the bodies of tests that are already skipped for want of an API."""
-    pending: list[ast.AST] = [module]
-    while pending:
-        node = pending.pop()
-        yield node
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and any(
-            "torch_npu lacks " in ast.unparse(decorator) for decorator in node.decorator_list
-        ):
-            pending += node.decorator_list
-        else:
-            pending += ast.iter_child_nodes(node)
+def _is_skipped(unit: Unit) -> bool:
+    if not unit.name:
+        return False
+    head = b"".join(unit.module.outline.lines[unit.scope.start : unit.scope.line])
+    return b"torch_npu lacks " in head or _is_skipped(unit.module.units[parent(unit.scope.name)])
 
 
 @cache
@@ -115,12 +119,12 @@ def _support_names() -> list[str]:
     """Read from the source, since importing the module would import torch."""
     source = files("porter").joinpath("runtime/npu_support.py").read_bytes()
     for node in ast.parse(source).body:
-        if isinstance(node, ast.Assign) and dotted(node.targets[0]) == "__all__":
+        if isinstance(node, ast.Assign) and _dotted(node.targets[0]) == "__all__":
             return ast.literal_eval(node.value)
     raise AssertionError("npu_support has no __all__")
 
 
-def _faults(module: ast.Module, table: Table) -> Iterator[tuple[str, str, str, int]]:
+def _faults(module: Module, table: Table) -> Iterator[tuple[str, str, str, int]]:
     """The kind, cause, way out and line of each name that does not exist."""
     uses = Uses(module)
     lacks = f"torch_npu {table.release} lacks"
@@ -131,11 +135,11 @@ def _faults(module: ast.Module, table: Table) -> Iterator[tuple[str, str, str, i
                 mend = _instead(member, _support_names(), "Use a name in its `__all__`.")
                 yield UNDEFINED, f"`npu_support.{member}` is not defined", mend, line
         elif _belongs_to_npu(name) and not table.has(name):
-            while not table.has(parent := name.rpartition(".")[0]) and _belongs_to_npu(parent):
-                name = parent
+            while not table.has(owner := name.rpartition(".")[0]) and _belongs_to_npu(owner):
+                name = owner
             if name not in uses.provided:
                 mend = "Use a name that it has, or skip the test with that reason."
-                mend = _instead(name.rpartition(".")[2], table.members(parent), mend)
+                mend = _instead(name.rpartition(".")[2], table.members(owner), mend)
                 yield MISSING_API, f"{lacks} `{name}`", mend, line
     for (name, keyword), line in uses.keywords.items():
         taken = table.parameters(name)
@@ -155,12 +159,47 @@ def _instead(word: str, valid: list[str], otherwise: str) -> str:
     return f"Did you mean `{close[0]}`?" if close else otherwise
 
 
-def find_missing(
-    path: str, upstream: ast.Module, final: ast.Module, table: Table
-) -> Iterator[Finding]:
-    faults = sorted(_faults(final, table), key=lambda fault: fault[-1])
-    seen = {cause for _, cause, _, _ in _faults(upstream, table)} if faults else set()
+def find(file: PortedFile) -> Iterator[Finding]:
+    table = api.table(file.options.torch_npu)
+    if not file.is_edited and _is_plainly_fine(file, table):
+        return
+    faults = sorted(_faults(file.final_module, table), key=lambda fault: fault[-1])
+    seen = {cause for _, cause, _, _ in _faults(file.upstream_module, table)} if faults else set()
     for kind, cause, mend, line in faults:
         if cause not in seen:
             seen.add(cause)
-            yield Finding(path, line, kind, cause, mend)
+            yield Finding(file.path, line, kind, cause, mend)
+
+
+def _is_plainly_fine(file: PortedFile, table: Table) -> bool:
+    """Whether the text of the lines that the rules wrote is enough to tell, without parsing."""
+    added = set(file.final.split(b"\n")).difference(file.upstream.split(b"\n"))
+    text = b"\n".join(added).decode(errors="replace")
+    if "import" in text and any(map(_NPU.search, _IMPORT.findall(text))):
+        return False
+    for name in set(_DOTTED.findall(text)):
+        root, _, rest = name.partition(".")
+        if root == "npu_support":
+            if rest.partition(".")[0] not in _support_names():
+                return False
+        elif _belongs_to_npu(name):
+            if not table.has(name) or not _takes_its_arguments(name, file.final, table):
+                return False
+    return True
+
+
+def _takes_its_arguments(name: str, final: bytes, table: Table) -> bool:
+    """False also for a name that `getattr` or `patch.object` may look into."""
+    taken = table.parameters(name)
+    if taken is None:
+        return not table.members(name) or not re.search(rb"%b,\s*['\"]" % name.encode(), final)
+    for call in (
+        () if "**" in "".join(taken) else re.finditer(rb"%b\((?!\))" % name.encode(), final)
+    ):
+        end = final.find(b")", call.end())
+        while end > 0 and final.count(b"(", call.end(), end) > final.count(b")", call.end(), end):
+            end = final.find(b")", end + 1)
+        keywords = re.findall(rb"(\w+) ?=(?!=)", final[call.end() : end])
+        if not {each.decode() for each in keywords}.issubset(taken):
+            return False
+    return True

@@ -1,0 +1,119 @@
+"""Finds every way in which code gives a name a value, changes the value or takes it away."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from porter.checks.analysis.spelling import keyword, literal, plain
+from porter.rewrite.analysis.scopes import called
+from porter.syntax.nodes import Definition
+
+UNKNOWN = "?"  # stands for a name that is computed
+How = Literal["set", "define", "import", "delete", "grow", "shrink"]
+
+_GROWS = {"append", "extend", "add", "insert", "update", "setdefault"}
+_SHRINKS = {"remove", "pop", "clear", "discard", "popitem", "difference_update"}
+_NAMESPACES = {"globals", "locals", "vars", "__dict__", "environ"}
+
+
+class Binding(Struct, frozen=True):
+    name: str  # the last part of `a.b.c`
+    how: How
+    node: Any  # the code to show
+    value: ast.expr | None = None
+    is_local: bool = False  # a plain name, and not an attribute or a key
+    origin: str = ""  # of an import
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.name, self.how, plain(self.value) if self.value else self.origin
+
+
+def bindings_in(nodes: Iterable[ast.AST]) -> list[Binding]:
+    found = [binding for node in nodes for binding in _bindings(node)]
+    return sorted(found, key=lambda binding: binding.node.lineno)
+
+
+def _bindings(node: ast.AST) -> Iterator[Binding]:
+    match node:
+        case ast.Assign(targets, value):
+            for target in targets:
+                yield from _stored(target, "set", node, value)
+        case ast.AnnAssign(target, _, ast.expr() as value) | ast.NamedExpr(target, value):
+            yield from _stored(target, "set", node, value)
+        case ast.AugAssign(target, ast.Add() | ast.BitOr(), value):
+            yield from _stored(target, "grow", node, value)
+        case ast.AugAssign(target, _, value):
+            yield from _stored(target, "shrink", node, value)
+        case ast.Delete(targets):
+            for target in targets:
+                yield from _stored(target, "delete", node, None)
+        case ast.Import(names) | ast.ImportFrom(_, names):
+            module = getattr(node, "module", None)
+            for alias in names:
+                origin = f"{module}.{alias.name}" if module else alias.name
+                name = alias.asname or alias.name.partition(".")[0]
+                yield Binding(name, "import", node, None, True, origin)
+        case ast.arguments():
+            named = [*node.posonlyargs, *node.args][::-1]
+            defaults: list[tuple[ast.arg, ast.expr | None]]
+            defaults = [*zip(named, node.defaults[::-1], strict=False)]
+            for argument, default in [
+                *defaults,
+                *zip(node.kwonlyargs, node.kw_defaults, strict=True),
+            ]:
+                if default:
+                    shown = ast.copy_location(ast.keyword(argument.arg, default), argument)
+                    yield Binding(argument.arg, "set", shown, default, True)
+        case ast.Call():
+            yield from _by_call(node)
+        case _ if isinstance(node, Definition):
+            yield Binding(node.name, "define", node, None, True)
+
+
+def _stored(target: ast.expr, how: How, node: ast.AST, value: ast.expr | None) -> Iterator[Binding]:
+    match target:
+        case ast.Name(name) | ast.Attribute(_, name):
+            yield Binding(name, how, node, value, isinstance(target, ast.Name))
+        case ast.Tuple(elements) | ast.List(elements):
+            values = getattr(value, "elts", ())
+            for at, element in enumerate(elements):
+                own = values[at] if len(values) == len(elements) else value
+                yield from _stored(element, how, node, own)
+        case ast.Subscript(owner, key) if called(owner) in _NAMESPACES:
+            yield Binding(_name_in(key), how, node, value)
+        case ast.Subscript(owner, key):
+            grows = how != "delete" and not isinstance(key, ast.Slice)
+            yield from _stored(owner, "grow" if grows else "shrink", node, key)
+
+
+def _by_call(call: ast.Call) -> Iterator[Binding]:
+    name, arguments = called(call), call.args
+    owner = call.func.value if isinstance(call.func, ast.Attribute) else None
+    is_patch = owner is not None and called(owner) == "patch"
+    if name in ("setattr", "delattr", "__setattr__") or (is_patch and name == "object"):
+        if len(arguments) > 1:
+            value = arguments[2] if len(arguments) > 2 else keyword(call, "new")
+            how: How = "delete" if name == "delattr" else "set"
+            yield Binding(_name_in(arguments[1]), how, call, value)
+    elif name == "patch" and arguments and isinstance(literal(arguments[0]), str):
+        value = arguments[1] if len(arguments) > 1 else keyword(call, "new")
+        yield Binding(_name_in(arguments[0]).rpartition(".")[2], "set", call, value)
+    elif is_patch and name == "multiple":
+        yield from (Binding(k.arg or UNKNOWN, "set", call, k.value) for k in call.keywords)
+    elif owner and name in _GROWS | _SHRINKS and called(owner) in _NAMESPACES:
+        keys = getattr(arguments[0], "keys", arguments[:1]) if arguments else []
+        names = [*map(_name_in, keys), *(each.arg or UNKNOWN for each in call.keywords)]
+        for each in names or [UNKNOWN]:
+            yield Binding(each, "set" if name in _GROWS else "delete", call, call)
+    elif owner and name in _GROWS | _SHRINKS:
+        yield from _stored(owner, "grow" if name in _GROWS else "shrink", call, call)
+    elif owner and name == "copy_" and arguments:
+        yield from _stored(owner, "set", call, arguments[0])
+
+
+def _name_in(key: ast.expr | None) -> str:
+    name = literal(key)
+    return name if isinstance(name, str) else UNKNOWN

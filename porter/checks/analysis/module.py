@@ -1,0 +1,176 @@
+"""One version of a file, as its functions and classes. Each is read when it is first needed."""
+
+import ast
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from porter.checks.analysis import vocabulary
+from porter.checks.analysis.bindings import Binding, bindings_in
+from porter.checks.analysis.conditions import NEVER, clauses
+from porter.checks.analysis.spelling import plain_name
+from porter.rewrite.analysis.scopes import called, dotted
+from porter.syntax.nodes import Definition, Function
+from porter.syntax.outline import Scope, leaf, parent
+from porter.syntax.source import Source
+
+
+class Unit:
+    """The module, a class, or a function with everything inside it."""
+
+    def __init__(self, module: "Module", scope: Scope) -> None:
+        self.module, self.scope = module, scope
+        self.name = scope.name.partition("#")[0]
+        self.title = self.name or "the module"
+
+    @cached_property
+    def node(self) -> Any:
+        return self.module.source.node(self.scope) if self.name else self.module.source.tree
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        """Its own nodes. Of a definition in a class or in the module, only the top one."""
+        found = list(ast.iter_child_nodes(self.node))
+        for node in found:
+            if not (self.scope.is_class and isinstance(node, Definition)):
+                found += ast.iter_child_nodes(node)
+        return found
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every plain name that it uses, in the spelling of `variables`."""
+        names = {getattr(node, "id", None) or getattr(node, "arg", None) for node in self.nodes}
+        return {plain_name(name) for name in names if name}
+
+    @cached_property
+    def bindings(self) -> list[Binding]:
+        return bindings_in(self.nodes)
+
+    @cached_property
+    def values(self) -> dict[str, list[Binding]]:
+        """The bindings of each plain name, in order."""
+        values = defaultdict(list)
+        for binding in self.bindings:
+            if binding.is_local:
+                values[binding.name].append(binding)
+        return dict(values)
+
+    @cached_property
+    def in_test_class(self) -> bool:
+        """Whether this is a class that has tests or is made for them, or a method of one."""
+        outline = self.module.outline
+        name = self.scope.name if self.scope.is_class else parent(self.scope.name)
+        if not name or name not in outline.scopes:
+            return False
+        names = (leaf(name), *outline.scopes[name].bases)
+        named = any("Test" in each or "Mixin" in each for each in names)
+        return named or any(method.is_test for method in outline.methods(name).values())
+
+    def definition(self, name: str) -> Any:
+        """The function or class that a plain name stands for here, if the file defines it."""
+        for unit in self, self.module.top:
+            if bindings := unit.values.get(name):
+                return bindings[-1].node if bindings[-1].how == "define" else None
+        return None
+
+    def origin(self, node: ast.expr) -> str:
+        """The full name of what is called or named, if it is imported."""
+        root, *rest = dotted(node.func if isinstance(node, ast.Call) else node)
+        for unit in self, self.module.top:
+            if bindings := unit.values.get(root):
+                origin = bindings[-1].origin
+                # `import a.b` binds `a`.
+                origin = root if origin.partition(".")[0] == root else origin
+                return origin and ".".join([origin, *rest])
+        return ""
+
+
+class Module:
+    def __init__(self, source: Source) -> None:
+        self.source, self.outline = source, source.outline
+        self.units = {name: Unit(self, scope) for name, scope in self.outline.scopes.items()}
+        self.top = self.units[""]
+        self._asserting: dict[str, bool] = {}
+
+    @cached_property
+    def functions(self) -> dict[str, list[Unit]]:
+        """The functions and methods, by their own names."""
+        functions = defaultdict(list)
+        for name, unit in self.units.items():
+            if not unit.scope.is_class:
+                functions[leaf(name)].append(unit)
+        return dict(functions)
+
+    @cached_property
+    def flags(self) -> dict[str, bool | None]:
+        """Each name that the module sets, with its truth if it is sure to be true on an NPU."""
+        flags: dict[str, bool | None] = {}
+        for name, bindings in self.top.values.items():
+            if any(each.how != "import" for each in bindings):
+                value = bindings[0].value if len(bindings) == 1 else None
+                is_probe = isinstance(value, ast.Call | ast.BoolOp | ast.Attribute)
+                holds = value and is_probe and NEVER in clauses(value, False, flags)
+                flags[name] = True if holds else None
+        return flags
+
+    def mentioning(self, names: set[str]) -> Iterator[Unit]:
+        """The units whose own lines may use one of these names."""
+        code, owners = self.source.code, set()
+        for name in map(str.encode, names):
+            at = code.find(name)
+            while at >= 0:
+                owners.add(self.outline.owners[self.source.line(at) - 1])
+                at = code.find(name, at + len(name))
+        return (unit for name, unit in self.units.items() if name in owners)
+
+    def own_function(self, node: ast.expr) -> str:
+        """The name of the file's function that `f`, `self.f` or `Class.f` stands for."""
+        *owner, name = dotted(node)
+        if name not in self.functions or len(owner) > 1:
+            return ""
+        if not owner:
+            return name if name in self.units else ""
+        on_super = isinstance(node, ast.Attribute) and called(node.value) == "super"
+        return name if on_super or owner[0] in ("self", "cls") or owner[0] in self.units else ""
+
+    def asserts(self, name: str) -> bool:
+        """Whether a function of this name asserts or adds tests, itself or through others."""
+        if name not in self._asserting:
+            reached, todo = {name}, [name]
+            self._asserting[name] = False
+            while todo and not self._asserting[name]:
+                for node in (n for unit in self.functions[todo.pop()] for n in unit.nodes):
+                    if _asserts(node):
+                        self._asserting[name] = True
+                    elif isinstance(node, ast.Name | ast.Attribute):
+                        other = self.own_function(node)
+                        if other and other not in reached:
+                            reached.add(other)
+                            todo.append(other)
+        return self._asserting[name]
+
+
+def is_test_code(origin: str) -> bool:
+    """Whether an imported name comes from the test harness or from another test file."""
+    package = origin.partition(".")[0]
+    if package in vocabulary.FRAMEWORKS or package in ("numpy", "scipy"):
+        return origin.startswith("torch.testing.")
+    return bool(origin) and package not in sys.stdlib_module_names
+
+
+def parameters(function: Function | ast.Lambda) -> list[str]:
+    arguments = function.args
+    return [each.arg for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
+
+
+def _asserts(node: ast.AST) -> bool:
+    if isinstance(node, ast.Raise):
+        return node.exc is not None and called(node.exc) == "AssertionError"
+    if isinstance(node, ast.Call):
+        name = called(node)
+        return name == "setattr" or bool(
+            vocabulary.ASSERTS.fullmatch(name) or vocabulary.REGISTERS.fullmatch(name)
+        )
+    return isinstance(node, ast.Assert)

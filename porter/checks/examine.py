@@ -1,0 +1,67 @@
+"""Runs every check in file_checks/ on one ported file."""
+
+import gc
+import sys
+from copy import copy
+
+from porter.checks import file_checks
+from porter.checks.findings import CONFLICT, REFUSED, SYNTAX, Finding
+from porter.checks.ported_file import PortedFile, parsed
+from porter.errors import PorterError
+from porter.patching.conflicts import marker_lines
+from porter.patching.merge import syntax_error
+
+# Enough to walk the longest chain of operators, or of `elif`, that the rules take.
+_FRAMES = 8000
+
+
+def examine(file: PortedFile) -> tuple[list[Finding], bool]:
+    """The findings, and whether the file could be read as Python."""
+    if markers := marker_lines(file.final, file.upstream):
+        mend = "Resolve them in generated/ and run `porter save`."
+        return [Finding(file.path, markers[0], CONFLICT, "it holds conflict markers", mend)], False
+    if not file.path.endswith(".py"):
+        return [], False
+    file = copy(file)  # its syntax trees go when this returns
+    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+    gc.disable()  # the collector would walk the syntax trees again and again
+    try:
+        if file.is_edited or file.guards_left is None:
+            faults = syntax_faults(file)
+            if faults or isinstance(file.final_source, str):
+                return faults, False
+        sys.setrecursionlimit(max(limit, _FRAMES))
+        return _run_checks(file), True
+    finally:
+        sys.setrecursionlimit(limit)
+        if collecting:
+            gc.enable()
+
+
+def syntax_faults(file: PortedFile) -> list[Finding]:
+    """Why the port does not compile, if upstream's file does."""
+    if isinstance(file.final_source, str):
+        fault = None if isinstance(parsed(file.upstream), str) else file.final_source
+    else:
+        # Some faults only the compiler sees, such as a line above `from __future__`.
+        fault = syntax_error(file.final)
+        fault = None if fault and syntax_error(file.upstream) else fault
+    if not fault:
+        return []
+    line, _, said = fault.removeprefix("line ").partition(": ")
+    mend = "Fix it in generated/ and run `porter save`."
+    return [Finding(file.path, int(line), SYNTAX, f"the file does not compile: {said}", mend)]
+
+
+def _run_checks(file: PortedFile) -> list[Finding]:
+    found: list[Finding] = []
+    for check in file_checks.ALL:
+        try:
+            if file.is_edited or getattr(check, "ALSO_WITHOUT_HAND_EDITS", False):
+                found += check.find(file)
+        except RecursionError:
+            cause = "it nests too deeply to be checked"
+            found.append(Finding(file.path, 1, REFUSED, cause, "Split it up."))
+        except PorterError as error:
+            found.append(Finding(file.path, 1, REFUSED, f"it cannot be checked: {error}", ""))
+    return found

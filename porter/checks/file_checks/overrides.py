@@ -1,0 +1,232 @@
+"""Hand edits that replace or remove a test, an assertion method or a part of the test runner."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from porter.checks import findings
+from porter.checks.analysis import vocabulary
+from porter.checks.analysis.bindings import UNKNOWN, Binding
+from porter.checks.analysis.checkpoints import checkpoints
+from porter.checks.analysis.hand_edit import UnitChange, is_skipped
+from porter.checks.analysis.module import Module, Unit
+from porter.checks.analysis.spelling import literal, quoted
+from porter.checks.analysis.strength import why_hollow
+from porter.checks.analysis.wrappers import hides_errors, lets_it_fail
+from porter.checks.findings import Finding
+from porter.checks.ported_file import PortedFile
+from porter.rewrite.analysis.scopes import called, dotted
+from porter.syntax.nodes import Function
+from porter.syntax.outline import leaf, parent
+
+# Names through which unittest, pytest and PyTorch's harness decide what runs and what fails.
+_RUNNER = re.compile(
+    r"__test__|__unittest_\w+|load_tests|collect_ignore\w*|pytest_\w+|failureException|_outcome"
+    r"|_testMethodName|_callTestMethod|runTest|add(Failure|Error|SubTest)|testMethodPrefix|argv"
+    r"|_run_custom|_run_with_retry|device_type_test_bases|__name__|__code__"
+    r"|PYTORCH_TEST\w+|DISABLED_TESTS_FILE|PYTEST_ADDOPTS|PYTHONOPTIMIZE"
+)
+_RUNNER_METHODS = {"run", "__call__", "__getattribute__", "__init_subclass__", "__new__", "subTest"}
+_OF_TEST_CASE = re.compile(r"assert[A-Z_]\w*|fail")
+# What `instantiate_device_type_tests` appends to the name of a class or a test.
+_VARIANT = re.compile(r"(NPU|PRIVATEUSE1|CUDA|CPU|_(npu|privateuse1|cuda|cpu)(_\w+)?)$")
+_RUNS_TEXT = {"exec", "eval"}
+_MEND = "Take it out. If a test cannot pass, skip it with a reason or record a known failure."
+
+
+def find(file: PortedFile) -> Iterator[Finding]:
+    tests = _test_names(file.edit.old)
+    for change in file.edit.changes:
+        reported = set()
+        for binding in change.added_bindings:
+            if harm := _harm(binding, change, tests):
+                reported.add(binding.node.lineno)
+                yield file.finding(harm[0], binding.node.lineno, harm[1], harm[2])
+        for node in _not_understood(change, tests):
+            if node.lineno not in reported:
+                cause = (
+                    f"porter cannot tell which tests still run and can fail after {quoted(node)}"
+                )
+                yield file.finding(findings.BYPASSED_TEST, node.lineno, cause, _MEND)
+        if cause := _hides(change):
+            yield file.finding(findings.BYPASSED_TEST, change.new.scope.line + 1, cause, _MEND)
+
+
+def _test_names(module: Module) -> set[str]:
+    """The own names of the tests and of the classes that are made for tests."""
+    units = (unit for name, unit in module.units.items() if name)
+    return {
+        leaf(u.name) for u in units if u.scope.is_test or (u.scope.is_class and u.in_test_class)
+    }
+
+
+def _harm(binding: Binding, change: UnitChange, tests: set[str]) -> tuple[str, str, str] | None:
+    """The kind, the cause and the way out."""
+    name, unit = binding.name, change.new
+    if binding.is_local and binding.how == "define" and unit.scope.is_class:
+        return _harm_of_definition(binding, change, tests)
+    is_variable = binding.is_local and not unit.scope.is_class
+    code = f"`{name}`" if binding.how == "define" else quoted(binding.node)
+    if _only_wraps(binding, unit):
+        return None
+    if not is_variable and (name in tests or _VARIANT.sub("", name) in tests):
+        return findings.LOST_TEST, f"{name} is replaced or removed by {code}", findings.KEEP_TEST
+    if _steers_runner(binding, unit) and not is_variable:
+        return findings.BYPASSED_TEST, f"{code} changes which tests run, or what fails", _MEND
+    if _is_relied_on(binding, change) and not _is_equivalent(binding, unit):
+        cause = f"{code} replaces `{name}`, which tests rely on, and porter cannot tell by what"
+        return findings.BYPASSED_ASSERTION, cause, _MEND
+    return None
+
+
+def _harm_of_definition(
+    binding: Binding, change: UnitChange, tests: set[str]
+) -> tuple[str, str, str] | None:
+    name, owner = binding.name, change.new
+    full = f"{owner.name}::{name}".removeprefix("::")
+    unit = next(
+        u for u in owner.module.units.values() if u.scope.line + 1 == binding.node.lineno and u.name
+    )
+    earlier = [each for each in owner.values[name] if each.how == "define"]
+    if len(earlier) > 1 and name in tests:
+        cause = f"{full} is defined twice, and the later one replaces the other"
+        return findings.LOST_TEST, cause, "Give the new one its own name."
+    if unit in change.edit.origins or change.edit.change(unit).is_override:
+        return None  # it is compared with what it stands for
+    if _steers_runner(binding, owner):
+        return findings.BYPASSED_TEST, f"{full} changes which tests run, or what fails", _MEND
+    if unit.scope.is_test or not _is_relied_on(binding, change):
+        return None
+    if len(earlier) > 1 or not (_always_asserts(unit) or _extends_itself(unit)):
+        cause = f"{full} replaces `{name}`, which tests rely on, and may not assert"
+        return findings.BYPASSED_ASSERTION, cause, _MEND
+    return None
+
+
+def _steers_runner(binding: Binding, unit: Unit) -> bool:
+    name = binding.name
+    if name == "__test__" and literal(binding.value) is True:
+        return False
+    if name == "PYTORCH_TESTING_DEVICE_ONLY_FOR" and re.search(
+        "npu|privateuse1", quoted(binding.node)
+    ):
+        return False
+    if name == "__name__" and not binding.is_local:
+        return False
+    if name == UNKNOWN:
+        is_object = isinstance(binding.node, ast.Call) and unit.scope.is_test
+        return not is_object or bool(re.search(r"self|Test", ast.unparse(binding.node)))
+    on_case = binding.is_local or bool(re.search(r"self|cls|Test", ast.unparse(binding.node)))
+    is_method = name in _RUNNER_METHODS and on_case and (unit.in_test_class or not binding.is_local)
+    return is_method or bool(_RUNNER.fullmatch(name))
+
+
+def _is_relied_on(binding: Binding, change: UnitChange) -> bool:
+    """Whether upstream's file asserts through this name, or makes or decorates tests with it."""
+    name, old = binding.name, change.edit.old
+    if binding.how in ("grow", "shrink"):
+        return False
+    in_class = change.new.scope.is_class and change.new.name
+    if _OF_TEST_CASE.fullmatch(name) and (in_class or not binding.is_local):
+        return True
+    if not binding.is_local and _is_placeholder_for_data(binding):
+        return False
+    word, code = re.escape(name.encode()), old.source.code
+    if name in old.functions and old.asserts(name):
+        return binding.how != "define" or not in_class or change.new.in_test_class
+    # A plain name does not hide a method of the same name.
+    before = rb"\." if in_class else rb"(?<![\w.])" if binding.is_local else rb"\b"
+    if vocabulary.ASSERTS.fullmatch(name) or vocabulary.REGISTERS.fullmatch(name):
+        return bool(re.search(before + word + rb"\(", code))
+    if not binding.is_local or change.new.name:
+        return False
+    is_base = any(name in unit.scope.bases and unit.in_test_class for unit in old.units.values())
+    return is_base or bool(re.search(rb"@" + word + rb"\b|\bwith " + word + rb"\b", code))
+
+
+def _is_placeholder_for_data(binding: Binding) -> bool:
+    return binding.value is not None and not isinstance(literal(binding.value), ast.AST | None)
+
+
+def _is_equivalent(binding: Binding, unit: Unit) -> bool:
+    """An import from a framework, an assertion with preset arguments, or a harmless wrapper."""
+    if binding.how == "import":
+        package, *_, last = [*binding.origin.split("."), binding.origin.rpartition(".")[2]]
+        is_wrapper = lets_it_fail(ast.Name(binding.name), unit)
+        return package in vocabulary.FRAMEWORKS and (last == binding.name or is_wrapper)
+    value = binding.value
+    if isinstance(value, ast.Call) and called(value) in ("partial", "partialmethod") and value.args:
+        value = value.args[0]
+    if isinstance(value, ast.Name | ast.Attribute) and called(value) == binding.name:
+        return True
+    if vocabulary.ASSERTS.fullmatch(binding.name) or binding.name in unit.module.functions:
+        own = unit.module.own_function(value) if value else ""
+        return bool(own) and all(map(_always_asserts, unit.module.functions[own]))
+    return value is not None and lets_it_fail(value, unit)
+
+
+def _only_wraps(binding: Binding, unit: Unit) -> bool:
+    """As in `TestA.test_b = unittest.skip("reason")(TestA.test_b)`."""
+    value = binding.value
+    if not (isinstance(value, ast.Call) and len(value.args) == 1):
+        return False
+    return called(value.args[0]) == binding.name and lets_it_fail(value.func, unit)
+
+
+def _always_asserts(function: Unit) -> bool:
+    if function.scope.is_class:
+        return False
+    found = (each for each in checkpoints(function) if each.kind in ("assertion", "helper"))
+    return any(not each.gates and not why_hollow(each, function) for each in found)
+
+
+def _extends_itself(unit: Unit) -> bool:
+    """A decorator of the file's own that takes the place of an imported one."""
+    is_call = vocabulary.ASSERTS.fullmatch(leaf(unit.name)) or vocabulary.REGISTERS.fullmatch(
+        leaf(unit.name)
+    )
+    return (
+        not is_call and not parent(unit.name) and lets_it_fail(ast.Name(unit.name), unit.module.top)
+    )
+
+
+def _not_understood(change: UnitChange, tests: set[str]) -> Iterator[ast.expr | ast.stmt]:
+    """New code that is given a test or its class, runs text as code, or ends the process."""
+    unit = change.new
+
+    def is_suspect(node: ast.AST) -> bool:
+        if isinstance(node, ast.stmt):
+            return vocabulary.is_exit(node) and leaf(unit.name) in vocabulary.FIXTURES
+        if not isinstance(node, ast.Call):
+            return False
+        if dotted(node.func)[0] in _RUNS_TEXT and isinstance(node.func, ast.Name):
+            return True
+        if called(node) in ("enterContext", "enter_context") and node.args:
+            return called(node.args[0]) == "suppress"
+        if unit.name or vocabulary.REGISTERS.fullmatch(called(node)) or called(node) == "setattr":
+            return False
+        given = (called(each) for each in node.args if not isinstance(each, ast.Call))
+        return not tests.isdisjoint(given) and not lets_it_fail(node.func, unit)
+
+    return (node for node in change.added(is_suspect) if isinstance(node, ast.expr | ast.stmt))
+
+
+def _hides(change: UnitChange) -> str:
+    """A changed `__exit__`, or a new test that may hide one inherited from another file."""
+    old, new = change.old, change.new
+    if not isinstance(new.node, Function):
+        return ""
+    if (
+        old
+        and new.node.name == "__exit__"
+        and hides_errors(new.node)
+        and not hides_errors(old.node)
+    ):
+        return f"{new.name} may now hide the errors of its block"
+    owner = change.edit.old.units.get(parent(new.scope.name))
+    if old or not (new.scope.is_test and owner and owner.name) or is_skipped(new):
+        return ""
+    foreign = [b for b in owner.scope.bases if b not in owner.module.units and "TestCase" not in b]
+    if foreign and not any(each.kind in ("assertion", "helper") for each in change.after):
+        return f"{new.name} asserts nothing, and may hide a test that it inherits from {foreign[0]}"
+    return ""

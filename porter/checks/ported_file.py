@@ -1,0 +1,114 @@
+"""One ported file, as each check in file_checks/ gets it."""
+
+import ast
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from porter.checks.analysis.checkpoints import Checkpoint, checkpoints
+from porter.checks.analysis.hand_edit import HandEdit
+from porter.checks.analysis.module import Module, Unit
+from porter.checks.analysis.spelling import quoted
+from porter.checks.file_pair import LineMap, Pair
+from porter.checks.findings import Finding
+from porter.rewrite.engine import port
+from porter.rewrite.model import Reference
+from porter.syntax import limits
+from porter.syntax.source import Source, as_utf8
+from porter.workspace.rule_options import Options
+
+
+def parsed(text: bytes) -> Source | str:
+    """The source, even with syntax newer than the running Python, or `line N: cause`."""
+    try:
+        if len(text) > limits.MAX_BYTES:
+            raise limits.PastLimit(limits.TOO_LARGE)
+        source = Source(as_utf8(text))
+        return source if source.tree else ""
+    except SyntaxError as error:
+        return f"line {error.lineno or 1}: {error.msg}"
+    except UnicodeDecodeError as error:
+        return f"line {text.count(10, 0, error.start) + 1}: it is not valid {error.encoding}"
+    except (RecursionError, MemoryError):
+        return "line 1: it nests too deeply"
+    except limits.PastLimit as error:
+        return f"line 1: it {error}"
+
+
+def _module(source: Source | str) -> Module:
+    """A version that cannot be read counts as empty."""
+    return Module(Source(b"") if isinstance(source, str) else source)
+
+
+class PortedFile(Pair):
+    """Nothing is parsed until a check asks for it, and most files never are.
+
+    `ruled` is the text that the hand edits were made on. `guards_left` has the guards that the
+    rules left, and is None if the rules alone do not give the final file.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        upstream: bytes,
+        ruled: bytes,
+        final: bytes,
+        options: Options,
+        guards_left: Sequence[Reference] | None,
+    ) -> None:
+        super().__init__(path, upstream, final)
+        self.options, self.guards_left = options, guards_left
+        self._stored_ruled = ruled
+
+    @cached_property
+    def ruled(self) -> bytes:
+        """What the rules give. A rename from the settings is judged like a hand edit."""
+        names = (old.rpartition(".")[2].encode() for old, _ in self.options.renames)
+        if self.guards_left is not None and any(name in self.upstream for name in names):
+            return port(self.upstream, self.path, replace(self.options, renames=())).source
+        return self._stored_ruled
+
+    @property
+    def is_edited(self) -> bool:
+        return self.ruled != self.final
+
+    @cached_property
+    def final_source(self) -> Source | str:
+        return parsed(self.final)
+
+    @cached_property
+    def final_module(self) -> Module:
+        return _module(self.final_source)
+
+    @cached_property
+    def upstream_module(self) -> Module:
+        return _module(parsed(self.upstream))
+
+    @cached_property
+    def edit(self) -> HandEdit:
+        return HandEdit(_module(parsed(self.ruled)), self.final_module)
+
+    @cached_property
+    def by_rules(self) -> LineMap:
+        return LineMap(self.upstream, self.ruled)
+
+    def quoted_upstream(self, checkpoint: Checkpoint, unit: Unit) -> str:
+        """A checkpoint of `ruled` in upstream's words, which `match` in the settings goes by."""
+        if re.search(r"(?i)npu|hccl", ast.unparse(checkpoint.node)):
+            line = self.by_rules.old_line(checkpoint.line)
+            original = self.upstream_module.units.get(unit.scope.name)
+            for each in checkpoints(original) if original else ():
+                if (each.line, each.text) == (line, checkpoint.text):
+                    return quoted(each.node)
+        return quoted(checkpoint.node)
+
+    def finding(self, kind: str, line: int, cause: str, mend: str, old_line: int = 0) -> Finding:
+        """A finding at a line of the final file. `old_line` is that of what is lost, in `ruled`."""
+        upstream_line = self.by_rules.old_line(old_line) if old_line else 0
+        return Finding(self.path, line, kind, cause, mend, upstream_line=upstream_line)
+
+    def lost(self, kind: str, old_line: int, cause: str, mend: str) -> Finding:
+        """A finding at the place where a line of `ruled` was taken out."""
+        return self.finding(kind, self.edit.unindented.new_line(old_line), cause, mend, old_line)
