@@ -38,10 +38,10 @@ def find_undefined(files: Sequence[PortedFile]) -> Iterator[Finding]:
     known = _undefined({file.path: file.upstream for file in files if file.path in uses})
     for file in (file for file in files if file.path in uses):
         names = uses[file.path]
-        if names.pop(_MAY_NOT_COMPILE, None) and not file.is_edited:
-            if faults := syntax_faults(file):
-                yield from faults
-                continue
+        is_suspect = names.pop(_MAY_NOT_COMPILE, None) and not file.is_edited
+        if is_suspect and (faults := syntax_faults(file)):
+            yield from faults
+            continue
         for name in names.keys() - known[file.path].keys():
             cause = f"`{name}` is not defined"
             yield Finding(

@@ -25,6 +25,7 @@ class Binding(Struct, frozen=True):
     value: ast.expr | None = None
     is_local: bool = False  # a plain name, and not an attribute or a key
     origin: str = ""  # of an import
+    owner: str = ""  # `a.b` of `a.b.c`
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -75,8 +76,10 @@ def _bindings(node: ast.AST) -> Iterator[Binding]:
 
 def _stored(target: ast.expr, how: How, node: ast.AST, value: ast.expr | None) -> Iterator[Binding]:
     match target:
-        case ast.Name(name) | ast.Attribute(_, name):
-            yield Binding(name, how, node, value, isinstance(target, ast.Name))
+        case ast.Name(name):
+            yield Binding(name, how, node, value, is_local=True)
+        case ast.Attribute(owner, name):
+            yield Binding(name, how, node, value, owner=ast.unparse(owner))
         case ast.Tuple(elements) | ast.List(elements):
             values = getattr(value, "elts", ())
             for at, element in enumerate(elements):
@@ -97,10 +100,11 @@ def _by_call(call: ast.Call) -> Iterator[Binding]:
         if len(arguments) > 1:
             value = arguments[2] if len(arguments) > 2 else keyword(call, "new")
             how: How = "delete" if name == "delattr" else "set"
-            yield Binding(_name_in(arguments[1]), how, call, value)
+            yield Binding(_name_in(arguments[1]), how, call, value, owner=ast.unparse(arguments[0]))
     elif name == "patch" and arguments and isinstance(literal(arguments[0]), str):
         value = arguments[1] if len(arguments) > 1 else keyword(call, "new")
-        yield Binding(_name_in(arguments[0]).rpartition(".")[2], "set", call, value)
+        module, _, member = _name_in(arguments[0]).rpartition(".")
+        yield Binding(member, "set", call, value, owner=module)
     elif is_patch and name == "multiple":
         yield from (Binding(k.arg or UNKNOWN, "set", call, k.value) for k in call.keywords)
     elif owner and name in _GROWS | _SHRINKS and called(owner) in _NAMESPACES:

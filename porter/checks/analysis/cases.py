@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from porter.checks.analysis.conditions import clauses, follows
+from porter.checks.analysis.conditions import always, clauses, follows
 from porter.checks.analysis.spelling import literal, plain
 from porter.rewrite.analysis.scopes import called
 
@@ -91,14 +91,9 @@ def _keeps_values(old: ast.Dict, new: ast.expr) -> bool:
 
 
 def _keeps_branches(old: ast.expr, new: ast.IfExp) -> bool:
-    if isinstance(old, ast.IfExp):
-        for truth, was, now in (True, old.body, new.body), (False, old.orelse, new.orelse):
-            if not clauses(new.test, truth, {}) and not clauses(old.test, truth, {}):
-                return keeps_cases(was, now)
-        if plain(old.test) == plain(new.test):
-            return keeps_cases(old.body, new.body) and keeps_cases(old.orelse, new.orelse)
-    taken = (truth for truth in (True, False) if clauses(new.test, not truth, {}))
-    return all(keeps_cases(old, new.body if truth else new.orelse) for truth in taken)
+    if isinstance(old, ast.IfExp) and plain(old.test) == plain(new.test):
+        return keeps_cases(old.body, new.body) and keeps_cases(old.orelse, new.orelse)
+    return keeps_cases(old, new.body) and keeps_cases(old, new.orelse)
 
 
 def _keeps_generated(old: ast.expr, new: Comprehension) -> bool:
@@ -117,7 +112,7 @@ def _parts(node: ast.expr) -> list[ast.expr]:
     """The sources that are joined in `a + [b, *c]`. The single items come first, as one list."""
     items, sources, todo = [], [], [node]
     while todo:
-        part = todo.pop()
+        part = _unwrapped(todo.pop())
         if isinstance(part, ast.BinOp) and isinstance(part.op, ast.Add | ast.BitOr):
             todo += part.right, part.left
         elif isinstance(part, Listed):
@@ -140,8 +135,11 @@ def _keeps_parts(old: Sequence[ast.expr], new: Sequence[ast.expr]) -> bool:
 
 
 def _unwrapped(node: ast.expr) -> ast.expr:
-    while isinstance(node, ast.Call) and called(node) in WRAPPERS:
-        node = node.args[0] if node.args else ast.List([])
+    """The source that an NPU takes its cases from."""
+    if isinstance(node, ast.Call) and called(node) in WRAPPERS:
+        return _unwrapped(node.args[0]) if node.args else ast.List([])
+    if isinstance(node, ast.IfExp) and (always(node.test, True) or always(node.test, False)):
+        return _unwrapped(node.body if always(node.test, True) else node.orelse)
     return node
 
 

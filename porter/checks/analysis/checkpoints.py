@@ -55,6 +55,17 @@ class Checkpoint:
     def name(self) -> str:
         return getattr(self.node, "name", "") or called(self.node)
 
+    @property
+    def verb(self) -> str:
+        """For a message, as in "no longer asserts"."""
+        if self.kind == "test":
+            return "define"
+        return (
+            "assert"
+            if self.kind == "assertion" or vocabulary.ASSERTS.fullmatch(self.name)
+            else "run"
+        )
+
     @cached_property
     def text(self) -> str:
         node = self.node
@@ -108,6 +119,16 @@ def checkpoints(
     return finder.found
 
 
+def one_per_chain(found: Iterable[Checkpoint]) -> list[Checkpoint]:
+    """The links of `FileCheck().check(a).check(b).run(c)` start in one place: they count once."""
+    chains: dict[tuple[int, int], Checkpoint] = {}
+    for each in found:
+        start = each.line, each.node.col_offset
+        if start not in chains or chains[start].name == "run":
+            chains[start] = each
+    return list(chains.values())
+
+
 def lines(block: list[ast.stmt]) -> range:
     return range(block[0].lineno, (block[-1].end_lineno or 0) + 1) if block else range(0)
 
@@ -124,11 +145,11 @@ def is_seen(block: list[ast.stmt]) -> bool:
     return False
 
 
-def _only_skips(handler: ast.ExceptHandler) -> bool:
-    """Whether a handler would turn a failed assertion into a skip."""
+def is_silent(handler: ast.ExceptHandler) -> bool:
+    """Whether a handler may let the test pass, or turns a failed assertion into a skip."""
     caught = {called(each) for each in ast.walk(handler.type or ast.Name("BaseException"))}
     skips = any(map(vocabulary.is_skip, handler.body))
-    return skips and bool(caught & vocabulary.CATCHES_FAILURES)
+    return not is_seen(handler.body) or (skips and bool(caught & vocabulary.CATCHES_FAILURES))
 
 
 class _Finder:
@@ -248,7 +269,7 @@ class _Finder:
         return [each for each in exits if not isinstance(each.node, ast.Raise) or place.is_caught]
 
     def _try(self, node: Any, place: _Place, in_class: bool) -> list[_Exit]:
-        silent = [each for each in node.handlers if not is_seen(each.body) or _only_skips(each)]
+        silent = list(filter(is_silent, node.handlers))
         gates = [Gate("handler", each, each.type or ast.Name("BaseException")) for each in silent]
         first = len(self.found)
         inside = replace(place.behind(*gates), is_caught=place.is_caught or bool(silent))
@@ -298,7 +319,7 @@ class _Finder:
         if self._use(call.func, call, place):
             return
         ends_chain = name == "run" and owner == [""] and "check" in ast.unparse(call.func)
-        if vocabulary.ASSERTS.fullmatch(name) or ends_chain:
+        if (vocabulary.ASSERTS.fullmatch(name) and name != "FileCheck") or ends_chain:
             self._add("assertion", call, place)
         elif vocabulary.REGISTERS.fullmatch(name) or (
             name == "setattr" and not self.unit.scope.is_test

@@ -9,6 +9,8 @@ from itertools import product
 from typing import Any
 
 from porter.checks.analysis.spelling import literal, plain
+from porter.rewrite.analysis.scopes import called
+from porter.rewrite.tables.guards import ELSEWHERE
 
 # Alternatives, of which one must hold. An empty clause never holds.
 Clause = frozenset[tuple[str, bool]]
@@ -94,4 +96,6 @@ def _value(node: ast.expr, flags: Mapping[str, bool | None]) -> bool | None:
         compare = _COMPARISONS.get(type(node.ops[0]))
         if compare and all(isinstance(side, int | float) for side in sides):
             return compare(*sides)
+    if called(node) in ELSEWHERE:
+        return False
     return True if _TRUE_ON_AN_NPU.fullmatch(plain(node)) else None

@@ -169,7 +169,10 @@ class HandEdit:
     @cached_property
     def new_functions(self) -> set[str]:
         kept = {leaf(unit.name) for unit in self.counterparts.values()}
-        return self.new.functions.keys() - kept
+        # One that upstream calls already takes the place of a function from another file.
+        code = self.old.source.code
+        added = self.new.functions.keys() - kept
+        return {name for name in added if not re.search(rb"\b%b\(" % name.encode(), code)}
 
     @cached_property
     def changes(self) -> list[UnitChange]:

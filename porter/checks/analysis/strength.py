@@ -25,7 +25,7 @@ def is_boundless(name: str | None, value: ast.expr | None) -> bool:
     """Whether this is a tolerance that lets nearly any result pass."""
     if name not in _TOLERANCES or value is None:
         return False
-    numbers = (each.value for each in ast.walk(value) if isinstance(each, ast.Constant))
+    numbers = (literal(each) for each in ast.walk(value) if isinstance(each, ast.Constant))
     if any(type(number) in (int, float) and number >= _TOLERANCES[name] for number in numbers):
         return not variables(value) and not isinstance(getattr(value, "op", None), ast.Div)
     return bool(re.search(r"\binf\b|finfo\(.*\)\.max", ast.unparse(value)))

@@ -2,15 +2,17 @@
 
 import ast
 import re
+from typing import Any
 
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.cases import is_parametrizer
-from porter.checks.analysis.checkpoints import Checkpoint, checkpoints, is_seen
+from porter.checks.analysis.checkpoints import is_seen, is_silent
 from porter.checks.analysis.module import Unit, parameters
 from porter.checks.analysis.spelling import literal
 from porter.rewrite.analysis.scopes import called, dotted
-from porter.syntax.nodes import Function, statements
+from porter.syntax.nodes import Function, blocks, statements
 
+_MOST_DEPTH = 8
 _BUILTINS = {"open", "staticmethod", "classmethod"}
 _HARMLESS = re.compile(
     r"(unittest\.)?mock\.patch.*|functools\.wraps|(warnings|tempfile|io|threading|numpy)\..*"
@@ -30,7 +32,7 @@ _OF_TEST_CASE = re.compile(r"subTest|assert(?!Raises)\w+")
 
 def lets_it_fail(wrapper: ast.expr, unit: Unit, depth: int = 0) -> bool:
     """False also for any wrapper that porter does not know."""
-    if depth > 8:
+    if depth > _MOST_DEPTH:
         return False
     if isinstance(wrapper, ast.IfExp):
         return all(lets_it_fail(each, unit, depth + 1) for each in (wrapper.body, wrapper.orelse))
@@ -75,69 +77,55 @@ def _passes_on(node: ast.AST, unit: Unit, depth: int) -> bool:
         methods = {each.name: each for each in node.body if isinstance(each, Function)}
         is_plain = "__exit__" in methods and "__call__" not in methods
         return is_plain and not hides_errors(methods["__exit__"])
-    if not isinstance(node, Function):
-        return False
-    forwards = [each for each in checkpoints(unit, node=node) if each.kind == "forward"]
-    if not all(_always_runs(each, forwards, unit, depth) for each in forwards):
-        return False
-    return _gives_wrapper(node, set(), forwards, unit, depth)
+    return isinstance(node, Function) and _Wrapper(unit, depth + 1).passes_on(node)
 
 
-def _always_runs(forward: Checkpoint, forwards: list[Checkpoint], unit: Unit, depth: int) -> bool:
-    for gate in forward.gates:
-        if gate.kind == "manager":
-            if not lets_it_fail(gate.expression, unit, depth + 1):
-                return False
-        elif gate.kind not in ("condition", "exit") or not _has_alternative(
-            gate.node, gate.instead, forwards
-        ):
+class _Wrapper:
+    """Follows each path through a function. Each must run what was given, or return what does."""
+
+    def __init__(self, unit: Unit, depth: int, outer: "_Wrapper | None" = None) -> None:
+        self.unit, self.depth = unit, depth
+        self.given: set[str] = set(outer.given) if outer else set()
+        self.inner: dict[str, Function] = dict(outer.inner) if outer else {}
+
+    def passes_on(self, function: Function) -> bool:
+        self.given.update(parameters(function))
+        self.inner |= {f.name: f for f in statements(function.body) if isinstance(f, Function)}
+        return self.depth <= _MOST_DEPTH and self._block(function.body) is True
+
+    def _block(self, body: list[ast.stmt]) -> bool | None:
+        """True if each path does its job, False if one may not, and None if some path goes on."""
+        return next((done for done in map(self._statement, body) if done is not None), None)
+
+    def _statement(self, node: Any) -> bool | None:
+        if isinstance(node, Function | ast.ClassDef):
+            return None
+        if not (inside := list(blocks(node))):
+            if is_seen([node]) or any(map(self._forwards, ast.walk(node))):
+                return True
+            return self._is_wrapper(node.value) if isinstance(node, ast.Return) else None
+        results = [self._block(block) for block in inside]
+        if False in results:
             return False
-    return True
+        if isinstance(node, ast.If):
+            return True if results == [True, True] else None
+        if not results[0] or not (isinstance(node, ast.With) or hasattr(node, "handlers")):
+            return None
+        managers = (item.context_expr for item in getattr(node, "items", ()))
+        handlers = getattr(node, "handlers", ())
+        return all(map(self._is_wrapper, managers)) and not any(map(is_silent, handlers))
 
+    def _forwards(self, node: ast.AST) -> bool:
+        callee = getattr(node, "func", None)
+        return isinstance(node, ast.Yield) or getattr(callee, "id", None) in self.given
 
-def _has_alternative(node: ast.AST, instead: range, forwards: list[Checkpoint]) -> bool:
-    """A `return` of a value above the wrapper is judged by that value."""
-    if isinstance(node, ast.Return) and isinstance(node.value, ast.Name | ast.Call):
-        return True
-    follows_return = isinstance(node, ast.If) and isinstance(node.body[-1], ast.Return)
-    after = range(node.lineno, 2**31) if isinstance(node, ast.If) and follows_return else instead
-    return sum(each.line in after for each in forwards) > follows_return
-
-
-def _gives_wrapper(
-    function: Function, given: set[str], forwards: list[Checkpoint], unit: Unit, depth: int
-) -> bool:
-    """Whether a function calls what it was given, or returns only things that do."""
-    own = list(statements(function.body))
-    inner = {each.name: each for each in own if isinstance(each, Function)}
-    spans = [range(each.lineno, (each.end_lineno or 0) + 1) for each in (function, *inner.values())]
-    calls = [
-        each.line for each in forwards if [each.line in span for span in spans].count(True) == 1
-    ]
-    if any(line in spans[0] for line in calls):
-        returns = (each for each in own if isinstance(each, ast.Return) and each.lineno < calls[-1])
-        return all(each.value is None or each.lineno in calls for each in returns)
-    if is_seen(function.body):
-        return True
-    given = given.union(parameters(function))
-    values = [each.value for each in own if isinstance(each, ast.Return)]
-    return bool(values) and all(_is_wrapper(v, given, inner, forwards, unit, depth) for v in values)
-
-
-def _is_wrapper(
-    value: ast.expr | None,
-    given: set[str],
-    inner: dict[str, Function],
-    forwards: list[Checkpoint],
-    unit: Unit,
-    depth: int,
-) -> bool:
-    if isinstance(value, ast.Name) and value.id in given:
-        return True
-    if value is None or isinstance(value, ast.Lambda):
-        return value is not None and called(value.body) in parameters(value)
-    if called(value) in inner:
-        return _gives_wrapper(inner[called(value)], given, forwards, unit, depth)
-    if isinstance(value, ast.Call) and isinstance(value.func, ast.Call):
-        value = value.func  # `skipIf(...)(function)`
-    return lets_it_fail(value, unit, depth + 1)
+    def _is_wrapper(self, value: ast.expr | None) -> bool:
+        if value is None or isinstance(value, ast.Lambda):
+            return False
+        if isinstance(value, ast.Name) and value.id in self.given:
+            return True
+        if isinstance(value, ast.Call) and isinstance(value.func, ast.Call):
+            value = value.func  # `skipIf(...)(function)`
+        if function := self.inner.get(called(value)):
+            return _Wrapper(self.unit, self.depth + 1, self).passes_on(function)
+        return lets_it_fail(value, self.unit, self.depth)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from porter.checks import findings
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.cases import is_empty, keeps_cases
-from porter.checks.analysis.checkpoints import Checkpoint, Gate
+from porter.checks.analysis.checkpoints import Checkpoint, Gate, one_per_chain
 from porter.checks.analysis.conditions import NEVER, Clause, clauses, follows
 from porter.checks.analysis.hand_edit import UnitChange
 from porter.checks.analysis.module import Unit
@@ -35,7 +35,7 @@ def find(file: PortedFile) -> Iterator[Finding]:
 
 def _in_unit(file: PortedFile, change: UnitChange, judge: "_Judge") -> Iterator[Finding]:
     hindered: dict[tuple[ast.AST, str], list[Checkpoint]] = defaultdict(list)
-    gates = {}
+    gates: dict[tuple[ast.AST, str], Gate] = {}
     for old, new in change.pairs.items():
         for gate in judge.new_gates(old, new):
             hindered[gate.node, gate.kind].append(old)
@@ -45,7 +45,7 @@ def _in_unit(file: PortedFile, change: UnitChange, judge: "_Judge") -> Iterator[
         olds = [old for old in olds if old.kind != "step"] or olds
         if judge.is_made_up_for(gate, olds):
             continue
-        is_final = judge.is_final(gate)
+        is_final, olds = judge.is_final(gate), one_per_chain(olds)
         # Each assertion that is sure to be lost is a finding of its own, as if it were deleted.
         each_alone = is_final and olds[0].kind in ("assertion", "helper")
         for group in ([old] for old in olds) if each_alone else [olds]:
@@ -58,17 +58,16 @@ def _finding(
     first = olds[0]
     what = first.name if first.kind == "test" else file.quoted_upstream(first, unit)
     what += f" and {len(olds) - 1:,} more" if len(olds) > 1 else ""
-    verb = {"test": "define", "assertion": "assert", "helper": "assert"}.get(first.kind, "run")
     of_test = first.kind in ("test", "registration")
     if is_final:
         kind = findings.LOST_TEST if of_test else findings.LOST_ASSERTION
-        cause = f"{unit.title} no longer {verb}s {what}: {how}"
+        cause = f"{unit.title} no longer {first.verb}s {what}: {how}"
     elif gate.kind == "loop":
         kind = findings.FEWER_CASES
-        cause = f"{unit.title} may {verb} {what} for fewer cases: {how}"
+        cause = f"{unit.title} may {first.verb} {what} for fewer cases: {how}"
     else:
         kind = findings.BYPASSED_TEST if of_test else findings.BYPASSED_ASSERTION
-        cause = f"{unit.title} may not {verb} {what}: {how}"
+        cause = f"{unit.title} may not {first.verb} {what}: {how}"
     return file.finding(kind, gate.node.lineno, cause, _MEND, first.line)
 
 
@@ -87,9 +86,10 @@ class _Judge:
             if gate.kind == "loop":
                 if self._is_new_loop(gate, loops, new):
                     yield gate
-            elif not all(follows(clause, known) for clause in self._of(gate, self.new)):
-                if self._matters(gate, old):
-                    yield gate
+                continue
+            is_known = all(follows(clause, known) for clause in self._of(gate, self.new))
+            if not is_known and self._matters(gate, old):
+                yield gate
 
     def _is_new_loop(self, gate: Gate, loops: list[ast.expr], new: Checkpoint) -> bool:
         """Takes the old loop that this one stands for out of `loops`."""

@@ -5,7 +5,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, get_args
 
 from porter.checks import findings
 from porter.checks.analysis.bindings import Binding
@@ -22,11 +22,13 @@ from porter.syntax.nodes import statements
 from porter.syntax.outline import leaf
 
 # What a value has to do for as much to run as before.
-Duty = Literal["keep items", "add no items", "be true", "be false", "keep its value"]
+Duty = Literal[
+    "keep items", "add no items", "be true", "be false", "keep its value", "name the NPU"
+]
 Need = tuple[str, Duty]
 Breaches = dict[Need, ast.AST]  # each with the code that is to blame
 
-_DUTIES: tuple[Duty, ...] = ("keep items", "add no items", "be true", "be false", "keep its value")
+_DUTIES: tuple[Duty, ...] = get_args(Duty)
 _COMBINES = {
     "product",
     "zip",
@@ -87,12 +89,14 @@ def _breaches(change: UnitChange) -> Iterator[tuple[Binding, Duty]]:
         old = next((b for b in removed if (b.name, b.how) == (new.name, new.how)), None)
         if old:
             removed.remove(old)
+        if new.owner.startswith("torch") and not new.owner.startswith("torch.testing"):
+            continue  # a setting of torch, which only shares its last name with the test's own
         if new.how == "set" and new.value:
             before = old.value if old else _earlier_value(new, change)
             if before:
                 yield from ((new, duty) for duty in _neglected(before, new.value))
         elif new.how == "shrink" and not old:
-            yield new, "keep items"
+            yield from ((new, "keep items"), (new, "name the NPU"))
         elif new.how == "grow" and not old:
             yield new, "add no items"
         elif new.how == "grow" and old and old.value and new.value:
@@ -150,6 +154,8 @@ def _neglected(old: ast.expr, new: ast.expr) -> Iterator[Duty]:
             yield duty
     if isinstance(literal(new), str | bool | None):
         yield "keep its value"
+    if "npu" not in plain(new) and ("npu" in plain(old) or literal(old) is None):
+        yield "name the NPU"
 
 
 def _breaches_by_arguments(change: UnitChange) -> Iterator[tuple[Unit, Need, ast.AST]]:
@@ -219,7 +225,7 @@ def _gate_needs(checkpoint: Checkpoint) -> Iterator[tuple[str, Iterable[Need]]]:
         if left_out := keyword(checkpoint.node, "except_for"):
             yield bypassed, _needs(left_out, "add no items")
         if only := keyword(checkpoint.node, "only_for"):
-            yield bypassed, [*_needs(only, "keep items"), *_needs(only, "keep its value")]
+            yield bypassed, _needs(only, "name the NPU")
 
 
 def _finding(file: PortedFile, kind: str, what: str, node: ast.AST, line: int) -> Finding:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from porter.checks.analysis.checkpoints import Checkpoint, checkpoints
+from porter.checks.analysis.checkpoints import Checkpoint, checkpoints, one_per_chain
 from porter.checks.analysis.hand_edit import UnitChange
 from porter.checks.analysis.module import Unit
 from porter.checks.analysis.spelling import literal, quoted
@@ -23,8 +23,9 @@ def find(file: PortedFile) -> Iterator[Finding]:
         if change.old:
             yield from _lost(file, change.old, dict(_reasons(change)), change)
             yield from _lost_steps(file, change)
-        for node in change.added(_switches_off):
-            cause = f"{quoted(node)} lets nearly any result pass in {change.new.title}"
+        is_new_test = change.old is None and change.new.scope.is_test
+        for node in () if is_new_test else change.added(_switches_off):
+            cause = f"with {quoted(node)}, wrong results can pass in {change.new.title}"
             mend = "Take it out. If the test cannot pass, skip it with a reason."
             yield file.finding(BYPASSED_ASSERTION, getattr(node, "lineno", 1), cause, mend)
 
@@ -46,24 +47,19 @@ def _reasons(change: UnitChange) -> Iterator[tuple[Checkpoint, str]]:
 def _lost(
     file: PortedFile, unit: Unit, lost: dict[Checkpoint, str], change: UnitChange | None = None
 ) -> Iterator[Finding]:
-    # The links of `FileCheck().check(a).check(b)` all start in one place, and are one finding.
-    chains = {(old.line, old.node.col_offset): old for old in reversed(lost)}
-    for old in reversed(chains.values()):
-        if old.kind not in (*_ASSERTING, "forward") or _never_failed(old, unit):
+    for old in one_per_chain(lost):
+        if old.kind not in (*_ASSERTING, "forward") or why_hollow(old, unit) == ALWAYS_HOLDS:
             continue
-        verb = "asserts" if old.kind in _ASSERTING else "runs"
+        if isinstance(old.node, ast.Name) and change and old.name not in change.new.values:
+            continue  # a function inside this one is gone, and its assertions are named
         title = change.new.title if change and change.is_override else unit.title
-        cause = f"{title} no longer {verb} {file.quoted_upstream(old, unit)}"
+        cause = f"{title} no longer {old.verb}s {file.quoted_upstream(old, unit)}"
         cause += f": {lost[old]}" if lost[old] else ""
         if change and change.is_override:
             line = change.new.scope.line + 1
             yield file.finding(LOST_ASSERTION, line, cause, KEEP_ASSERTION, old.line)
         else:
             yield file.lost(LOST_ASSERTION, old.line, cause, KEEP_ASSERTION)
-
-
-def _never_failed(old: Checkpoint, unit: Unit) -> bool:
-    return why_hollow(old, unit) == ALWAYS_HOLDS
 
 
 def _lost_steps(file: PortedFile, change: UnitChange) -> Iterator[Finding]:

@@ -91,9 +91,9 @@ def _is_known_base(base: ast.expr | ast.keyword, unit: Unit) -> bool:
 
 def _why_not_made(old: Checkpoint, change: UnitChange) -> str:
     new = change.pairs.get(old)
-    if old.kind == "test" and not change.new.scope.is_class:
-        if new is None or new.name != old.name:
-            return f"{change.new.name} defines {old.name} in upstream, but not in the port"
+    is_in_function = old.kind == "test" and not change.new.scope.is_class
+    if is_in_function and (new is None or new.name != old.name):
+        return f"{change.new.name} defines {old.name} in upstream, but not in the port"
     if old.kind != "registration":
         return ""
     subject = ".".join(dotted(old.node.args[0])) if old.node.args else ""
@@ -118,8 +118,7 @@ def _is_for_device(call: ast.Call) -> bool:
     """Whether `only_for` and `except_for` leave the accelerator in."""
     positional = [*call.args[2:4], None, None] if "device_type" in called(call) else [None, None]
     left_out = keyword(call, "except_for") or positional[0]
-    if left_out and literal(left_out) is not None:
-        if "npu" in plain(left_out) or isinstance(literal(left_out), ast.AST):
-            return False
+    if left_out and ("npu" in plain(left_out) or isinstance(literal(left_out), ast.AST)):
+        return False
     only = keyword(call, "only_for") or positional[1]
     return only is None or literal(only) is None or "npu" in plain(only)

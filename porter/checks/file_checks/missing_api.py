@@ -182,14 +182,15 @@ def _is_plainly_fine(file: PortedFile, table: Table) -> bool:
         if root == "npu_support":
             if rest.partition(".")[0] not in _support_names():
                 return False
-        elif _belongs_to_npu(name):
-            if not table.has(name) or not _takes_its_arguments(name, file.final, table):
-                return False
+        elif _belongs_to_npu(name) and not _is_used_rightly(name, file.final, table):
+            return False
     return True
 
 
-def _takes_its_arguments(name: str, final: bytes, table: Table) -> bool:
+def _is_used_rightly(name: str, final: bytes, table: Table) -> bool:
     """False also for a name that `getattr` or `patch.object` may look into."""
+    if not table.has(name):
+        return False
     taken = table.parameters(name)
     if taken is None:
         return not table.members(name) or not re.search(rb"%b,\s*['\"]" % name.encode(), final)

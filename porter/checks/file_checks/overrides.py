@@ -10,7 +10,7 @@ from porter.checks.analysis.bindings import UNKNOWN, Binding
 from porter.checks.analysis.checkpoints import checkpoints
 from porter.checks.analysis.hand_edit import UnitChange, is_skipped
 from porter.checks.analysis.module import Module, Unit
-from porter.checks.analysis.spelling import literal, quoted
+from porter.checks.analysis.spelling import literal, plain, quoted
 from porter.checks.analysis.strength import why_hollow
 from porter.checks.analysis.wrappers import hides_errors, lets_it_fail
 from porter.checks.findings import Finding
@@ -27,6 +27,7 @@ _RUNNER = re.compile(
     r"|PYTORCH_TEST\w+|DISABLED_TESTS_FILE|PYTEST_ADDOPTS|PYTHONOPTIMIZE"
 )
 _RUNNER_METHODS = {"run", "__call__", "__getattribute__", "__init_subclass__", "__new__", "subTest"}
+_TEST_CASE = re.compile("self|cls|Test")
 _OF_TEST_CASE = re.compile(r"assert[A-Z_]\w*|fail")
 # What `instantiate_device_type_tests` appends to the name of a class or a test.
 _VARIANT = re.compile(r"(NPU|PRIVATEUSE1|CUDA|CPU|_(npu|privateuse1|cuda|cpu)(_\w+)?)$")
@@ -97,7 +98,8 @@ def _harm_of_definition(
         return findings.BYPASSED_TEST, f"{full} changes which tests run, or what fails", _MEND
     if unit.scope.is_test or not _is_relied_on(binding, change):
         return None
-    if len(earlier) > 1 or not (_always_asserts(unit) or _extends_itself(unit)):
+    is_wrapper = not _is_called(name) and not owner.name and lets_it_fail(ast.Name(name), owner)
+    if len(earlier) > 1 or not (is_wrapper or _always_asserts(unit)):
         cause = f"{full} replaces `{name}`, which tests rely on, and may not assert"
         return findings.BYPASSED_ASSERTION, cause, _MEND
     return None
@@ -105,53 +107,46 @@ def _harm_of_definition(
 
 def _steers_runner(binding: Binding, unit: Unit) -> bool:
     name = binding.name
-    if name == "__test__" and literal(binding.value) is True:
-        return False
-    if name == "PYTORCH_TESTING_DEVICE_ONLY_FOR" and re.search(
-        "npu|privateuse1", quoted(binding.node)
-    ):
-        return False
-    if name == "__name__" and not binding.is_local:
-        return False
+    if name == "__test__":
+        return literal(binding.value) is not True
+    if name == "PYTORCH_TESTING_DEVICE_ONLY_FOR":
+        return "npu" not in plain(binding.node)
+    if name == "__name__":
+        return binding.is_local
+    on_case = unit.in_test_class if binding.is_local else _TEST_CASE.search(binding.owner)
     if name == UNKNOWN:
-        is_object = isinstance(binding.node, ast.Call) and unit.scope.is_test
-        return not is_object or bool(re.search(r"self|Test", ast.unparse(binding.node)))
-    on_case = binding.is_local or bool(re.search(r"self|cls|Test", ast.unparse(binding.node)))
-    is_method = name in _RUNNER_METHODS and on_case and (unit.in_test_class or not binding.is_local)
-    return is_method or bool(_RUNNER.fullmatch(name))
+        return bool(on_case) or not binding.owner or not unit.scope.is_test
+    return bool(_RUNNER.fullmatch(name) or (on_case and name in _RUNNER_METHODS))
 
 
 def _is_relied_on(binding: Binding, change: UnitChange) -> bool:
     """Whether upstream's file asserts through this name, or makes or decorates tests with it."""
-    name, old = binding.name, change.edit.old
-    if binding.how in ("grow", "shrink"):
+    name, old, unit = binding.name, change.edit.old, change.new
+    is_data = binding.value and not isinstance(literal(binding.value), ast.AST | None)
+    if binding.how in ("grow", "shrink") or (is_data and not binding.is_local):
         return False
-    in_class = change.new.scope.is_class and change.new.name
-    if _OF_TEST_CASE.fullmatch(name) and (in_class or not binding.is_local):
+    in_class = bool(unit.scope.is_class and unit.name)
+    is_member = in_class or not binding.is_local
+    if is_member and _OF_TEST_CASE.fullmatch(name):
         return True
-    if not binding.is_local and _is_placeholder_for_data(binding):
+    if in_class and not unit.in_test_class:
         return False
-    word, code = re.escape(name.encode()), old.source.code
-    if name in old.functions and old.asserts(name):
-        return binding.how != "define" or not in_class or change.new.in_test_class
-    # A plain name does not hide a method of the same name.
-    before = rb"\." if in_class else rb"(?<![\w.])" if binding.is_local else rb"\b"
-    if vocabulary.ASSERTS.fullmatch(name) or vocabulary.REGISTERS.fullmatch(name):
-        return bool(re.search(before + word + rb"\(", code))
-    if not binding.is_local or change.new.name:
+    uses = (each for user in old.mentioning({name}) for each in checkpoints(user))
+    for use in (each for each in uses if each.name == name and each.kind not in ("step", "test")):
+        # A plain name and a method of the same name do not hide each other.
+        is_plain = isinstance(getattr(use.node, "func", use.node), ast.Name)
+        if not binding.is_local or is_plain != in_class:
+            return True
+    if is_member or unit.name:
         return False
-    is_base = any(name in unit.scope.bases and unit.in_test_class for unit in old.units.values())
-    return is_base or bool(re.search(rb"@" + word + rb"\b|\bwith " + word + rb"\b", code))
-
-
-def _is_placeholder_for_data(binding: Binding) -> bool:
-    return binding.value is not None and not isinstance(literal(binding.value), ast.AST | None)
+    is_base = any(name in each.scope.bases and each.in_test_class for each in old.units.values())
+    return is_base or bool(re.search(rb"(?:@|\bwith )%b\b" % name.encode(), old.source.code))
 
 
 def _is_equivalent(binding: Binding, unit: Unit) -> bool:
     """An import from a framework, an assertion with preset arguments, or a harmless wrapper."""
     if binding.how == "import":
-        package, *_, last = [*binding.origin.split("."), binding.origin.rpartition(".")[2]]
+        package, last = binding.origin.partition(".")[0], binding.origin.rpartition(".")[2]
         is_wrapper = lets_it_fail(ast.Name(binding.name), unit)
         return package in vocabulary.FRAMEWORKS and (last == binding.name or is_wrapper)
     value = binding.value
@@ -159,10 +154,12 @@ def _is_equivalent(binding: Binding, unit: Unit) -> bool:
         value = value.args[0]
     if isinstance(value, ast.Name | ast.Attribute) and called(value) == binding.name:
         return True
-    if vocabulary.ASSERTS.fullmatch(binding.name) or binding.name in unit.module.functions:
-        own = unit.module.own_function(value) if value else ""
-        return bool(own) and all(map(_always_asserts, unit.module.functions[own]))
-    return value is not None and lets_it_fail(value, unit)
+    if value is None:
+        return False
+    own = unit.module.own_function(value)
+    if own and all(map(_always_asserts, unit.module.functions[own])):
+        return True
+    return not _is_called(binding.name) and lets_it_fail(value, unit)
 
 
 def _only_wraps(binding: Binding, unit: Unit) -> bool:
@@ -176,18 +173,20 @@ def _only_wraps(binding: Binding, unit: Unit) -> bool:
 def _always_asserts(function: Unit) -> bool:
     if function.scope.is_class:
         return False
-    found = (each for each in checkpoints(function) if each.kind in ("assertion", "helper"))
-    return any(not each.gates and not why_hollow(each, function) for each in found)
+    found = [each for each in checkpoints(function) if each.kind in ("assertion", "helper")]
+    # The manager may be the `assertRaises` that was found beside it.
+    expects_error = any(vocabulary.EXPECTS_ERROR.fullmatch(each.name) for each in found)
+    for each in found:
+        managers = [gate.expression for gate in each.gates if gate.kind == "manager"]
+        is_seen = expects_error or all(lets_it_fail(manager, function) for manager in managers)
+        if len(managers) == len(each.gates) and is_seen and not why_hollow(each, function):
+            return True
+    return False
 
 
-def _extends_itself(unit: Unit) -> bool:
-    """A decorator of the file's own that takes the place of an imported one."""
-    is_call = vocabulary.ASSERTS.fullmatch(leaf(unit.name)) or vocabulary.REGISTERS.fullmatch(
-        leaf(unit.name)
-    )
-    return (
-        not is_call and not parent(unit.name) and lets_it_fail(ast.Name(unit.name), unit.module.top)
-    )
+def _is_called(name: str) -> bool:
+    """Whether the name is that of an assertion or a registration, and not of a decorator."""
+    return bool(vocabulary.ASSERTS.fullmatch(name) or vocabulary.REGISTERS.fullmatch(name))
 
 
 def _not_understood(change: UnitChange, tests: set[str]) -> Iterator[ast.expr | ast.stmt]:
