@@ -11,7 +11,7 @@ from porter.patching.edits import lines_of
 from porter.syntax import tokens
 from porter.syntax.outline import code_of, statements
 
-# docs/how-to/moving-in.md publishes this list. <n> is any number, <parameters> those of a lambda.
+# docs/reference/import.md publishes this list. <n> is any number, <parameters> those of a lambda.
 STATEMENTS = (
     "import torch",
     "import torch_npu",

@@ -15,7 +15,7 @@ from porter.syntax import tokens
 from porter.syntax.outline import statements
 from porter.syntax.source import Source
 
-# docs/how-to/moving-in.md publishes these: what a patch may say, and what the rules say for it.
+# docs/reference/import.md publishes these: what a patch may say, and what the rules say for it.
 SPELLINGS = {
     "torch_npu.npu": "torch.npu",
     "torch.npu.is_available()": "npu_support.TEST_NPU",

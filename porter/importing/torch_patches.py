@@ -47,7 +47,9 @@ RUNTIME_PATCHES = (
         "_npu_setStream enforceNonDefaultStream",
         "leak-and-stream-checks",
     ),
-    Replacement(f"{_HARNESS}/distributed/fake_pg.py", "register_backend devices", "fake-process-group"),
+    Replacement(
+        f"{_HARNESS}/distributed/fake_pg.py", "register_backend devices", "fake-process-group"
+    ),
     Replacement(f"{_HARNESS}/inductor_utils.py", "HAS_GPU", "inductor-helpers"),
     Replacement(f"{_HARNESS}/jit_utils.py", "_cuda_getCompiledVersion", "cuda-internals"),
     Replacement(f"{_HARNESS}/optests/autograd_registration.py", "all_device_types", "opcheck"),

@@ -231,7 +231,7 @@ def test_export_gives_generated_byte_for_byte(project, tmp_path):
 
 
 def test_the_docs_publish_the_lists():
-    page = (Path(__file__).parents[2] / "docs/how-to/moving-in.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/import.md").read_text()
     listed = re.search(r"```text\n(.*?)```", page, re.S)[1].splitlines()
     assert listed == [*boilerplate.STATEMENTS, boilerplate.BLANK]
     assert dict(re.findall(r"^\| `(\S+)` \| `(\S+)` \|$", page, re.M)) == redundant_edits.SPELLINGS
