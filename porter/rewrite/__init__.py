@@ -1,1 +1,1 @@
-"""The rewriter: bytes in, bytes and findings out."""
+"""The rewriter: bytes in, bytes and matches out."""

@@ -1,16 +1,14 @@
-"""Hands each distinct site to the rules, once a process."""
+"""Runs the rules on a site. Equal sites share one result, so most are judged once a process."""
 
 import importlib
 from functools import cache, lru_cache
 
 import libcst as cst
 
-from porter.rewrite import rules
-from porter.rewrite.rule import Rule, chain
-from porter.rewrite.site import Kind, Outcome, Site
+from porter.rewrite import fragments, rules
+from porter.rewrite.rule import Rule
+from porter.rewrite.site import Kind, Note, RuleResult, Site
 from porter.workspace.rule_options import Options
-
-_EMPTY = cst.Module([])
 
 
 @cache
@@ -26,38 +24,28 @@ def _rules_for(kind: Kind) -> list[tuple[str, type[Rule]]]:
 
 
 @lru_cache(maxsize=50_000)
-def outcome(site: Site, options: Options) -> Outcome | None:
+def apply_rules(site: Site, options: Options) -> RuleResult | None:
     """None if no rule sees anything of CUDA in the site."""
-    module = _module(site)
-    node = module if module.body else _leaf(site)
+    node = fragments.node_of(site)
     for name, rule_type in _rules_for(site.kind):
         rule = rule_type(site, options)
         new = node.visit(rule)
+        assert isinstance(new, cst.CSTNode)  # no rule removes its fragment
         if not rule.notes:
             continue
         if name in options.rules_off:
-            why = f"the rule {name} is off"
-            notes = [
-                note._replace(state="reported", why=why, lacks="") if note.state != "kept" else note
-                for note in rule.notes
-                if not note.prose
-            ]
-            notes += [note._replace(state="kept", why=why) for note in rule.notes if note.prose]
-            return Outcome(name, site.code, tuple(notes))
-        assert isinstance(new, cst.CSTNode)
-        code = site.code if new is node else module.code_for_node(new)
-        return Outcome(name, code, tuple(rule.notes))
+            return RuleResult(name, site.code, _switched_off(name, rule.notes), rule.traits)
+        code = site.code if new is node else fragments.code_of(site, new)
+        return RuleResult(name, code, tuple(rule.notes), rule.traits)
     return None
 
 
-def _module(site: Site) -> cst.Module:
-    return cst.parse_module(site.code) if site.kind in ("import", "setting", "move") else _EMPTY
-
-
-def _leaf(site: Site) -> cst.CSTNode:
-    """Fragments this small are built directly, which is many times faster than parsing them."""
-    if site.kind == "string":
-        return cst.SimpleString(site.code)
-    if site.kind == "comment":
-        return cst.Comment(site.code)
-    return chain(site.code)
+def _switched_off(rule: str, notes: list[Note]) -> tuple[Note, ...]:
+    """What the rule would change is reported instead, and prose is kept."""
+    why = f"the rule {rule} is off"
+    of_code = (
+        note if note.state == "kept" else note._replace(state="reported", why=why, lacks="")
+        for note in notes
+        if not note.prose
+    )
+    return *of_code, *(note._replace(state="kept", why=why) for note in notes if note.prose)

@@ -4,22 +4,26 @@ import gc
 from collections.abc import Iterator
 
 from porter.errors import PorterError
-from porter.rewrite.analysis.call_graph import Outline
+from porter.rewrite.analysis.call_graph import CallGraph, Unit
 from porter.rewrite.analysis.conditions import Conditions
 from porter.rewrite.analysis.data_flow import DataFlow
-from porter.rewrite.analysis.references import Finding, find, words_of_interest
+from porter.rewrite.analysis.lazy_source import LazySource
+from porter.rewrite.analysis.matches import RuleMatch, find, words_of_interest
 from porter.rewrite.hidden_code.search import hidden_code
 from porter.rewrite.hidden_code.suspects import machine_words
 from porter.rewrite.model import Port, Reference
-from porter.rewrite.passes import decorators, plain_text, preamble, selection, skips
+from porter.rewrite.passes import data_strings, decorators, filters, preamble, skips
 from porter.syntax import limits
-from porter.syntax.source import Source, as_utf8, encoded_like
+from porter.syntax.source import as_utf8, encoded_like
 from porter.workspace.rule_options import Options
 
 
 def port(source: bytes, path: str, options: Options, *, as_written: bool = False) -> Port:
-    """Raises PorterError for a file that has something to port and cannot be read as Python."""
-    mend = "or add it to `exclude` in porter.toml."
+    """Raises PorterError for a file that has something to port and cannot be read as Python.
+
+    With `as_written`, the references also say what the source hides before the rules change it.
+    """
+    or_exclude = "or add it to `exclude` in porter.toml."
     collecting = gc.isenabled()
     gc.disable()  # a tree has no cycles, and the collector would walk it again and again
     try:
@@ -27,87 +31,91 @@ def port(source: bytes, path: str, options: Options, *, as_written: bool = False
             raise limits.PastLimit(limits.TOO_LARGE)
         return _port(source, path, options, as_written)
     except limits.PastLimit as error:
-        raise PorterError(f"{path} {error}. Split it up, {mend}") from None
+        raise PorterError(f"{path} {error}. Split it up, {or_exclude}") from None
     except (RecursionError, MemoryError):
-        raise PorterError(f"{path} nests too deeply for Python. Split it up, {mend}") from None
+        message = f"{path} nests too deeply for Python. Split it up, {or_exclude}"
+        raise PorterError(message) from None
     except SyntaxError as error:
         where = f"{path}:{error.lineno or 1}"
-        raise PorterError(f"{where} does not parse: {error.msg}. Mend it, {mend}") from None
+        raise PorterError(f"{where} does not parse: {error.msg}. Fix it, {or_exclude}") from None
     except UnicodeDecodeError as error:
         where = f"{path}:{source.count(10, 0, error.start) + 1}"
-        raise PorterError(f"{where} is not valid {error.encoding}. Mend it, {mend}") from None
+        raise PorterError(f"{where} is not valid {error.encoding}. Fix it, {or_exclude}") from None
     finally:
         if collecting:
             gc.enable()
 
 
 def _port(original: bytes, path: str, options: Options, as_written: bool) -> Port:
-    # Without what differs from file to file, so that files share their outcomes.
+    # Without what differs from file to file, so that files share the rules' results.
     shared = Options(options.torch_npu, options.rules_off, options.renames)
-    spans = words_of_interest(original, shared)
+    spans, machine_spans = words_of_interest(original, shared), machine_words(original)
     wanted = bool(options.preamble or options.only or options.move_to_npu)
-    asks = machine_words(original)
-    if not (spans or asks or wanted or preamble.may_be_generic(original)):
+    if not (spans or machine_spans or wanted or preamble.may_be_generic(original)):
         return Port(original)  # never decoded or parsed
 
-    source = Source(as_utf8(original))
-    if source.utf8 != original:
-        spans = words_of_interest(source.data, shared)
-    findings = find(source, spans, shared)
+    utf8 = as_utf8(original)
+    if utf8 != original:
+        spans, machine_spans = words_of_interest(utf8, shared), machine_words(utf8)
+    source = LazySource(utf8, spans | machine_spans)
+    matches = find(source, spans, shared)
     wanted = wanted or preamble.may_be_generic(source.code)
-    if not (findings or asks or wanted):
+    if not (matches or machine_spans or wanted):
         return Port(original)
 
-    outline, conditions = Outline(source), Conditions(source)
-    flow = DataFlow(outline, conditions.scopes)
-    findings = plain_text.keep_data(findings, flow)
-    conditions.ported = {
-        f.located.path[-1] for f in findings if f.outcome.code != f.located.site.code
-    }
-    if options.only:
-        chosen = outline.tests(options.only, path)
-        findings = selection.only(chosen, findings, outline)
-    findings = selection.prose_beside_code(findings, outline)
-    findings = selection.expected_of_device(findings, outline)
-    findings = selection.reachable(findings, conditions)
-    needs = skips.Needs(findings, outline, conditions)
-    findings, causes = needs.defused(findings, shared), needs.to_skip()
-    if options.only:
+    graph, conditions = CallGraph(source), Conditions(source)
+    flow = DataFlow(graph, conditions.scopes)
+    chosen = graph.tests(options.only, path) if options.only else None
+    matches = _filtered(matches, chosen, flow, conditions)
+    missing = skips.MissingApi(matches, graph, conditions)
+    matches, causes = missing.with_import_stand_ins(matches, shared), missing.to_skip()
+    if chosen is not None:
         causes = {unit: why for unit, why in causes.items() if unit in chosen or not unit.is_test}
 
     edits = [*decorators.skipping(causes, source)]
     if options.move_to_npu:
-        edits += decorators.moving(outline.tests(options.move_to_npu, path), source)
-    edits += [edit for finding in findings for edit in finding.edits(source)]
-    if edits or wanted or any(map(_needs_transfer, findings)):
+        edits += decorators.moving(graph.tests(options.move_to_npu, path), source)
+    edits += [edit for match in matches for edit in match.edits(source)]
+    if edits or wanted or any(map(_needs_preamble, matches)):
         edits[:0] = preamble.edits(source, edits)
-    has_tests = any(unit.is_test for unit in outline.units)
+
+    has_tests = any(unit.is_test for unit in graph.units)
     is_helper = not has_tests and not path.rpartition("/")[2].startswith("test")
     hidden = hidden_code(
-        findings, flow, conditions, causes, is_helper=is_helper, as_written=as_written
-    )
-    told = {(each.line, each.text) for each in hidden}
-    references = (
-        each
-        for each in _references(findings, outline)
-        if each.state == "rewritten" or (each.line, each.text) not in told
+        matches, machine_spans, flow, conditions, causes, is_helper=is_helper, as_written=as_written
     )
     return Port(
         encoded_like(original, source.spliced(edits)) if edits else original,
-        tuple(sorted([*references, *hidden], key=lambda each: each.line)),
-        tuple(skips.skipped(causes, outline, conditions)),
+        tuple(sorted(_references(matches, hidden, graph), key=lambda each: each.line)),
+        tuple(skips.skipped(causes, graph, conditions)),
     )
 
 
-def _needs_transfer(finding: Finding) -> bool:
-    """A `.cuda()` that was kept works through transfer_to_npu."""
-    return finding.outcome.rule == "methods" and finding.located.site.use == "called"
+def _filtered(
+    matches: list[RuleMatch], chosen: list[Unit] | None, flow: DataFlow, conditions: Conditions
+) -> list[RuleMatch]:
+    matches = data_strings.keep_data(matches, flow)
+    conditions.ported = {match.located.path[-1] for match in matches if match.is_changed}
+    if chosen is not None:
+        matches = filters.only(chosen, matches, flow.graph)
+    matches = filters.prose_beside_code(matches, flow.graph)
+    matches = filters.expected_of_device(matches, flow.graph)
+    return filters.reachable(matches, conditions)
 
 
-def _references(findings: list[Finding], outline: Outline) -> Iterator[Reference]:
-    for finding in findings:
-        located, outcome = finding
-        unit, line = outline.at(located.start), outline.source.line(located.start)
-        test = unit.id if unit and unit.is_test else ""
-        for note in outcome.notes:
-            yield Reference(line + note.line, note.state, outcome.rule, note.text, note.why, test)
+def _needs_preamble(match: RuleMatch) -> bool:
+    return match.result.traits.needs_preamble and match.located.site.use == "called"
+
+
+def _references(
+    matches: list[RuleMatch], hidden: list[Reference], graph: CallGraph
+) -> Iterator[Reference]:
+    """A reference that hides code takes the place of what a rule has noted about it."""
+    replaced = {(each.line, each.text) for each in hidden}
+    for located, result in matches:
+        first, test = graph.source.line(located.start), graph.test_at(located.start)
+        for note in result.notes:
+            line = first + note.line
+            if note.state == "rewritten" or (line, note.text) not in replaced:
+                yield Reference(line, note.state, result.rule, note.text, note.why, test)
+    yield from hidden

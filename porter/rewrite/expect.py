@@ -2,6 +2,7 @@
 
 from porter.cuda_words import FAMILY
 from porter.errors import PorterError
+from porter.rewrite.analysis.matches import apply_rules
 from porter.rewrite.model import Port, Reference
 from porter.rewrite.site import Site
 from porter.syntax import limits
@@ -14,13 +15,10 @@ def port_expect(source: bytes, path: str, options: Options) -> tuple[str, Port] 
     if len(source) > limits.MAX_BYTES:
         raise PorterError(f"{path} {limits.TOO_LARGE}. Add it to `exclude` in porter.toml.")
     text = source.decode(errors="surrogateescape")
-    result = Port(source)
-    if FAMILY.search(text) and "messages" not in options.rules_off:
-        from porter.rewrite.rules.messages import Messages  # libcst takes a while to import
-
-        rule = Messages(Site("string", "", callee="assertExpected"), options)
-        ported = rule.reword(text).encode(errors="surrogateescape")
-        references = (Reference(n.line + 1, n.state, "messages", n.text, n.why) for n in rule.notes)
-        result = Port(ported, tuple(sorted(references, key=lambda each: each.line)))
+    site, port = Site("output", text, callee="assertExpected"), Port(source)
+    if FAMILY.search(text) and (result := apply_rules(site, options)):
+        notes = sorted(result.notes, key=lambda note: note.line)
+        references = (Reference(n.line + 1, n.state, result.rule, n.text, n.why) for n in notes)
+        port = Port(result.code.encode(errors="surrogateescape"), tuple(references))
     twin = twin_path(path)
-    return None if (twin, result.source) == (path, source) else (twin, result)
+    return None if (twin, port.source) == (path, source) else (twin, port)

@@ -1,91 +1,80 @@
-"""What the rules are made of: libcst transformers of one small fragment."""
+"""The base classes of the rules. A rule is a libcst transformer of one small fragment."""
 
 import re
-from collections.abc import Callable
-from typing import ClassVar
+from collections.abc import Callable, Container, Iterator
+from functools import partial
+from typing import ClassVar, TypeVar
 
 import libcst as cst
 
 from porter.cuda_words import FAMILY
-from porter.rewrite.site import Guard, Kind, Note, Site
+from porter.rewrite.fragments import Chain, chain, dotted_name, text_of, with_text
+from porter.rewrite.site import Guard, Kind, Note, Site, Traits
 from porter.workspace.rule_options import Options
 
 _WORD = re.compile(r"\w+")
+_Text = TypeVar("_Text", cst.SimpleString, cst.Comment)
 
 
 class Rule(cst.CSTTransformer):
-    """The first rule that makes a note about a site has it. A low `order` is asked early."""
+    """Rules are asked by rising `order`, and the first that makes a note decides the fragment."""
 
     kinds: ClassVar[tuple[Kind, ...]]
     order: ClassVar[int] = 50
+    traits: ClassVar[Traits] = Traits()
 
     def __init__(self, site: Site, options: Options) -> None:
         self.site = site
         self.options = options
         self.notes: list[Note] = []
 
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        """A rule gets the fragment's top node, and looks into that itself."""
+        return isinstance(node, cst.Module | cst.SimpleStatementLine)
+
+    def note_rewritten(self, *, guard: Guard = "") -> None:
+        self.notes.append(Note("rewritten", self.site.code, guard=guard))
+
+    def note_kept(self, why: str, *, harmless: bool = True) -> None:
+        self.notes.append(Note("kept", self.site.code, why, harmless=harmless))
+
+    def note_reported(self, why: str, *, guard: Guard = "") -> None:
+        self.notes.append(Note("reported", self.site.code, why, guard=guard))
+
 
 class NameRule(Rule):
-    """A rule about a name, or a chain of them such as `torch.cuda.Stream`."""
+    """A rule about a dotted name such as `torch.cuda.Stream`, however the file imports it."""
 
-    def rename(self) -> str | None:
-        """The chain to write instead, if any."""
-        raise NotImplementedError
+    def starts(self, node: cst.BaseExpression) -> Iterator[tuple[Chain, str]]:
+        """The chain and each shorter start of it, with the full names that they resolve to."""
+        name = self.site.name
+        while isinstance(node, cst.Attribute):
+            yield node, name
+            node, name = node.value, name.rpartition(".")[0]
+        yield cst.ensure_type(node, cst.Name), name
 
-    def on_visit(self, node: cst.CSTNode) -> bool:
-        return False  # the chain is judged as a whole
+    def start_in(self, node: Chain, last_names: Container[str]) -> str:
+        """The full name of the shortest start that ends in one of the names. Empty if none does."""
+        names = (name for _, name in self.starts(node) if name.rpartition(".")[2] in last_names)
+        return min(names, key=len, default="")
 
-    def leave_Name(
-        self, original_node: cst.CSTNode, updated_node: cst.BaseExpression
-    ) -> cst.BaseExpression:
-        new = self.rename()
-        return chain(new) if new and new != self.site.code else updated_node
-
-    leave_Attribute = leave_Name
-
-    def rewrite(self, new: str, *, guard: Guard = "") -> str:
-        self.notes.append(Note("rewritten", self.site.code, guard=guard))
-        return new
-
-    def keep(self, why: str, *, harmless: bool = True) -> str:
-        self.notes.append(Note("kept", self.site.code, why, harmless=harmless))
-        return self.site.code
-
-    def report(self, why: str, *, guard: bool = False) -> str:
-        self.notes.append(Note("reported", self.site.code, why, guard="cuda" if guard else ""))
-        return self.site.code
-
-    def spelled(self, old: str, new: str) -> str:
-        """The site's chain with `old`, the start of its full name, turned into `new`."""
-        written, full = self.site.code.split("."), self.site.name.split(".")
-        alias = ".".join(full[: len(full) - len(written) + 1])
-        new += self.site.name[len(old) :]
-        # `dist.is_nccl_available` keeps the file's own name for torch.distributed.
-        if new.startswith(alias + "."):
-            return written[0] + new[len(alias) :]
-        if self.site.has_torch or not new.startswith("torch."):
-            return new
-        return "torch_npu." + (new[len("torch.") :] if new.startswith("torch.npu") else new)
+    def with_start(self, node: Chain, old: str, new: str) -> Chain:
+        """The chain with `old`, the start of its full name, replaced by `new`."""
+        *longer, (root, imported) = self.starts(node)
+        start, name = next(
+            each for each in ((root, imported), *reversed(longer)) if len(each[1]) >= len(old)
+        )
+        new += name[len(old) :]
+        if f"{new}.".startswith(f"{imported}."):
+            # `dist.is_nccl_available` keeps the file's own name for torch.distributed.
+            new = dotted_name(root) + new[len(imported) :]
+        elif new.startswith("torch.") and not self.site.has_torch:
+            new = "torch_npu." + (new[len("torch.") :] if new.startswith("torch.npu") else new)
+        return node.deep_replace(start, chain(new))
 
 
 class TextRule(Rule):
-    """A rule about the text of a string or a comment, as it is written in the file."""
-
-    def reword(self, text: str) -> str:
-        raise NotImplementedError
-
-    def on_visit(self, node: cst.CSTNode) -> bool:
-        return False
-
-    def leave_SimpleString(
-        self, original_node: cst.SimpleString, updated_node: cst.SimpleString
-    ) -> cst.SimpleString:
-        quote, text = updated_node.quote, updated_node.raw_value
-        new = self.reword(text)
-        return updated_node if new == text else cst.SimpleString(quote + new + quote)
-
-    def leave_Comment(self, original_node: cst.Comment, updated_node: cst.Comment) -> cst.Comment:
-        return cst.Comment(self.reword(updated_node.value))
+    """A rule about a string or a comment, as it is written in the file."""
 
     @property
     def function(self) -> str:
@@ -93,39 +82,42 @@ class TextRule(Rule):
         return self.site.callee.rpartition(".")[2]
 
     def substitute(
-        self, pattern: re.Pattern[str], new: Callable[[str], str], text: str, *, prose: bool = False
-    ) -> str:
-        """Rewrite each match that `new` changes."""
-        lines = text.split("\n")
-        for number, line in enumerate(lines):
+        self,
+        node: _Text,
+        pattern: re.Pattern[str],
+        new: Callable[[str], str],
+        *,
+        prose: bool = False,
+    ) -> _Text:
+        """The node with each match rewritten that `new` changes."""
 
-            def replace(found: re.Match[str], number: int = number) -> str:
-                # After a backslash, an n would make an escape.
-                is_escaped = found.string.endswith("\\", 0, found.start())
-                replacement = found[0] if is_escaped else new(found[0])
-                if replacement != found[0]:
-                    self.notes.append(Note("rewritten", found[0], line=number, prose=prose))
-                return replacement
+        def replace(found: re.Match[str], line: int) -> str:
+            # After a backslash, an n would make an escape.
+            is_escaped = found.string.endswith("\\", 0, found.start())
+            replacement = found[0] if is_escaped else new(found[0])
+            if replacement != found[0]:
+                self.notes.append(Note("rewritten", found[0], line=line, prose=prose))
+            return replacement
 
-            lines[number] = pattern.sub(replace, line)
-        return "\n".join(lines)
+        lines = enumerate(text_of(node).split("\n"))
+        new_lines = [pattern.sub(partial(replace, line=number), line) for number, line in lines]
+        return with_text(node, "\n".join(new_lines))
 
-    def settle(self, text: str, note: Note) -> str:
-        """Give each mention that is left in the text a copy of the note."""
-        for number, line in enumerate(text.split("\n")):
+    def note_mentions(self, node: _Text, note: Note) -> _Text:
+        """Give each mention of CUDA that is left in the node a copy of the note."""
+        for number, line in enumerate(text_of(node).split("\n")):
             if FAMILY.search(line):
                 words = filter(FAMILY.search, _WORD.findall(line))
                 self.notes += [note._replace(text=word, line=number) for word in words]
-        return text
+        return node
 
+    def keep(self, node: _Text, why: str, *, harmless: bool = False) -> _Text:
+        return self.note_mentions(node, Note("kept", "", why, harmless=harmless))
 
-def chain(name: str) -> cst.Name | cst.Attribute:
-    root, *rest = name.split(".")
-    node: cst.Name | cst.Attribute = cst.Name(root)
-    for part in rest:
-        node = cst.Attribute(node, cst.Name(part))
-    return node
+    def report(self, node: _Text, why: str, *, harmless: bool = False) -> _Text:
+        return self.note_mentions(node, Note("reported", "", why, harmless=harmless))
 
 
 def lacking(text: str, what: str, *, optional: bool = False, line: int = 0) -> Note:
+    """The note that makes porter skip the tests which need `what`."""
     return Note("reported", text, f"torch_npu lacks {what}", line, lacks=what, optional=optional)

@@ -4,24 +4,37 @@ from typing import Literal, NamedTuple
 
 from porter.rewrite.model import State
 
-FIELD = "\0"  # stands for each `{...}` of an f-string
+FIELD = "\0"  # stands for each `{...}` of an f-string, whose code is a site of its own
 
-Kind = Literal["name", "member", "move", "keyword", "own", "import", "setting", "string", "comment"]
+Kind = Literal[
+    "name",  # a dotted name that starts with an import: Name or Attribute
+    "member",  # the member of any other object: Attribute
+    "move",  # `.cuda()` in a function that TorchScript compiles: Call
+    "keyword",  # Arg
+    "own",  # a name of the file's own: Name
+    "import",  # `from torch... import ...`: ImportFrom
+    "setting",  # an assignment to a switch of the test harness: Assign
+    "string",  # SimpleString, also for an f-string
+    "output",  # the text of an `.expect` file: SimpleString
+    "comment",  # Comment
+]
 Guard = Literal["", "accelerator", "cuda"]
 
 
 class Site(NamedTuple):
-    """A fragment of code and the facts around it. Equal sites port alike, in any file."""
+    """A fragment of code and the facts around it. Equal sites are ported alike, in any file."""
 
     kind: Kind
     code: str
     name: str = ""  # what a name resolves to; what a member is of, or a key is into
-    use: str = ""  # see roles.py: called, stored, parsed, member, docstring, reason, ...
+    use: str = ""  # see analysis/usage.py: called, stored, member, docstring, reason, ...
     callee: str = ""  # the call that it is an argument of
     argument: str = ""  # by keyword or position; else the name that it is assigned or compared to
     member: str = ""  # the string beside it in `getattr(name, "member")`
-    guards: str = ""  # against (it skips where it holds), triton, or twice (its twin is there too)
-    keywords: tuple[str, ...] = ()  # of the call to it
+    # What a guard protects: "against" (it skips where it is true), "triton", "library" (code that
+    # is about the library it asks for), or "twice" (the test has the NPU's guard too).
+    guards: str = ""
+    keywords: tuple[str, ...] = ()  # of the call to it; for a keyword, the devices beside it
     positionals: int = 0
     prefix: str = ""  # of a string
     scripted: bool = False  # in a function that TorchScript compiles
@@ -44,7 +57,16 @@ class Note(NamedTuple):
     prose: bool = False  # reworded only along with the code that it describes
 
 
-class Outcome(NamedTuple):
+class Traits(NamedTuple):
+    """What the steps for a whole file need to know about a rule."""
+
+    uses_device: bool = True  # a test in which the rule matches runs something on the device
+    protects_import: bool = False  # without its change, importing the file would fail
+    needs_preamble: bool = False  # a call that it keeps works only through transfer_to_npu
+
+
+class RuleResult(NamedTuple):
     rule: str
     code: str
     notes: tuple[Note, ...]
+    traits: Traits

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from rule_examples import run
 
+from porter.rewrite import rules
 from porter.rewrite.rules import NAMES
 from porter.rewrite.tables import guards
 
@@ -33,3 +34,10 @@ def test_every_guard_has_its_decision():
     assert [name for name in sorted(guards.GUARDS) if f"`{name}" not in PAGE] == []
     for name, twin in guards.TWINS.items():
         assert re.search(rf"^\| .*`{name}`.* \| .*`{twin}`", PAGE, re.M), name
+
+
+def test_no_rule_is_named_outside_its_own_file():
+    """So that adding, renaming or removing a rule touches one source file."""
+    package = Path(rules.__file__).parents[1]
+    naming = re.compile(r"rules\.(?!NAMES|__name__)\w+ import|\.rule (?:==|!=|in|not in) ")
+    assert [path.name for path in package.rglob("*.py") if naming.search(path.read_text())] == []

@@ -1,4 +1,4 @@
-"""The tests of a file, and the helpers that each of them reaches by name."""
+"""Which helpers, fixtures and globals each test of a file uses, going by their names."""
 
 import ast
 import difflib
@@ -7,14 +7,11 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
 from typing import Any
 
 from porter.errors import PorterError
-from porter.rewrite.analysis.scopes import assigned, dotted
-from porter.syntax.nodes import Function, statements
-from porter.syntax.source import Source
+from porter.rewrite.analysis.lazy_source import LazySource
+from porter.syntax.outline import leaf, parent
 
 FIXTURES = {"setUp", "tearDown", "setUpClass", "tearDownClass", "__init__"}
 _USE = re.compile(rb"(?:(\bself\.|\bcls\.)|(\.))?\b([A-Za-z_]\w*)")
@@ -22,40 +19,50 @@ _USE = re.compile(rb"(?:(\bself\.|\bcls\.)|(\.))?\b([A-Za-z_]\w*)")
 
 @dataclass(eq=False)
 class Unit:
-    """A function, a method or an assignment at the top of the module."""
+    """A function, a method, or an assignment at the top of the module."""
 
     name: str
-    node: Any
+    node: Any  # None for an assignment
     owner: ast.ClassDef | None
     start: int
     end: int
-
-    @property
-    def is_test(self) -> bool:
-        return self.name.startswith("test") and isinstance(self.node, Function)
+    is_test: bool = False
 
     @property
     def id(self) -> str:
         return f"{self.owner.name}::{self.name}" if self.owner else self.name
 
 
-class Outline:
-    def __init__(self, source: Source) -> None:
-        self.source = source
+class CallGraph:
+    def __init__(self, source: LazySource) -> None:
+        self.source, self._outline = source, source.outline
+        self._class_names: dict[ast.ClassDef, str] = {}  # as the outline has them
+        self._lineages: dict[ast.ClassDef, list[ast.ClassDef]] = {}
         self.classes: defaultdict[str, list[ast.ClassDef]] = defaultdict(list)
-        self.units = list(self._units(source.tree.body, None))
+        self.units = sorted([*self._functions(), *self._globals()], key=lambda unit: unit.start)
         self._starts = [unit.start for unit in self.units]
+        self._members: defaultdict[ast.ClassDef | None, dict[str, Unit]] = defaultdict(dict)
+        for unit in self.units:
+            self._members[unit.owner][unit.name] = unit
 
-    def _units(self, body: list[ast.stmt], owner: ast.ClassDef | None) -> Iterator[Unit]:
-        for node in statements(body):
-            if isinstance(node, ast.ClassDef):
-                self.classes[node.name].append(node)
-                yield from self._units(node.body, node)
-            elif isinstance(node, Function):
-                yield Unit(node.name, node, owner, *self.source.span(node))
-            elif isinstance(node, ast.Assign) and not owner:
-                for name in islice(assigned(node.targets[0]), 1):
-                    yield Unit(name, node, None, *self.source.span(node))
+    def _functions(self) -> Iterator[Unit]:
+        source = self.source
+        nodes: dict[str, Any] = {"": None}
+        for name, scope in self._outline.scopes.items():
+            if not name:
+                continue
+            node = nodes[name] = source.node(scope)
+            if scope.is_class:
+                self.classes[leaf(name)].append(node)
+                self._class_names[node] = name
+            else:
+                yield Unit(node.name, node, nodes[parent(name)], *source.span(node), scope.is_test)
+
+    def _globals(self) -> Iterator[Unit]:
+        lines = self.source.line_starts
+        for each in self._outline.assignments:
+            if not each.owner and each.names and "." not in each.names[0]:
+                yield Unit(each.names[0], None, None, lines[each.start], lines[each.end])
 
     def at(self, offset: int) -> Unit | None:
         index = bisect_right(self._starts, offset) - 1
@@ -68,18 +75,10 @@ class Outline:
 
     def lineage(self, owner: ast.ClassDef | None) -> list[ast.ClassDef]:
         """A class and its bases in this file, nearest first."""
-        found = [owner] if owner else []
-        for each in found:
-            bases = (self.classes.get(dotted(base)[-1], ()) for base in each.bases)
-            found += [base for named in bases for base in named if base not in found]
-        return found
-
-    @cached_property
-    def _members(self) -> dict[ast.ClassDef | None, dict[str, Unit]]:
-        members: defaultdict[ast.ClassDef | None, dict[str, Unit]] = defaultdict(dict)
-        for unit in self.units:
-            members[unit.owner][unit.name] = unit
-        return members
+        if owner and owner not in self._lineages:
+            scopes = self._outline.lineage(self._class_names[owner])
+            self._lineages[owner] = [self.source.node(scope) for scope in scopes]
+        return self._lineages[owner] if owner else []
 
     def methods(self, owner: ast.ClassDef) -> dict[str, Unit]:
         lineage = reversed(self.lineage(owner))

@@ -10,8 +10,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from porter.cuda_words import respell
-from porter.rewrite.analysis.roles import SKIP_IF
 from porter.rewrite.analysis.scopes import Scopes, called, dotted
+from porter.rewrite.analysis.usage import SKIP_IF
 from porter.rewrite.tables import guards
 from porter.syntax.source import Source
 

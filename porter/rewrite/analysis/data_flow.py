@@ -11,10 +11,10 @@ from functools import cached_property
 from typing import Any
 
 from porter.cuda_words import STEMS
-from porter.rewrite.analysis.call_graph import Outline
+from porter.rewrite.analysis.call_graph import CallGraph
 from porter.rewrite.analysis.mentions import mentions, word_spans, words_with
-from porter.rewrite.analysis.roles import is_lookup
 from porter.rewrite.analysis.scopes import COMPREHENSIONS, Scopes, called, dotted, enclosing
+from porter.rewrite.analysis.usage import is_lookup
 from porter.rewrite.tables.guards import NVIDIA
 from porter.syntax.nodes import Function
 
@@ -28,8 +28,8 @@ _ASSIGNED = re.compile(rb" *(?:: *[\w.\[\]]+ *)?=(?!=)")
 
 
 class DataFlow:
-    def __init__(self, outline: Outline, scopes: Scopes) -> None:
-        self.outline, self.source, self.scopes = outline, outline.source, scopes
+    def __init__(self, graph: CallGraph, scopes: Scopes) -> None:
+        self.graph, self.source, self.scopes = graph, graph.source, scopes
         self._reads: dict[tuple[ast.AST | None, str], list[Path]] = {}
 
     @cached_property
@@ -104,8 +104,8 @@ class DataFlow:
         """The function of this file that the call at the end of the path runs, or None."""
         *owner, name = dotted(path[-1].func)
         if owner in (["self"], ["cls"]):
-            caller = self.outline.at(self.source.start(path[-1]))
-            unit = self.outline.meant(name, caller, on_self=True)
+            caller = self.graph.at(self.source.start(path[-1]))
+            unit = self.graph.meant(name, caller, on_self=True)
             return unit.node if unit else None
         scope = None if owner else self.scopes.binder(name, path)
         bound = (each.statement for each in self.scopes.table(scope)[name]) if scope else ()

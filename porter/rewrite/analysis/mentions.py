@@ -4,14 +4,16 @@ import ast
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
+from porter.rewrite.analysis.lazy_source import LazySource
 from porter.syntax import tokens
-from porter.syntax.source import Source
+from porter.syntax.nodes import Function
 
 _WORD_BYTES = frozenset(b"_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
 _WORD_BYTES |= frozenset(range(128, 256))
-_REST = re.compile(rb"[\w\x80-\xff]*")
 _UNPLACED = (ast.arguments, ast.comprehension, ast.withitem, ast.match_case)
 
 
@@ -31,14 +33,17 @@ def word_ending(data: bytes, end: int) -> tokens.Span:
 
 def words_with(stems: Iterable[bytes], haystack: bytes) -> set[tokens.Span]:
     """The whole words that hold one of the stems."""
-    spans = set()
-    for stem in stems:
-        start = haystack.find(stem)
-        while start >= 0:
-            end = _REST.match(haystack, start).end()  # type: ignore[union-attr]
-            spans.add(word_ending(haystack, end))
-            start = haystack.find(stem, end)
-    return spans
+    patterns = _patterns(frozenset(stems))
+    ends = (found.end() for pattern in patterns for found in pattern.finditer(haystack))
+    return {word_ending(haystack, end) for end in ends}
+
+
+@lru_cache(maxsize=64)
+def _patterns(stems: frozenset[bytes]) -> list[re.Pattern[bytes]]:
+    """One pattern for the stems that start alike, because `re` finds a fixed start quickly."""
+    groups = (group for _, group in groupby(sorted(stems), key=lambda stem: stem[:2]))
+    choices = (b"|".join(map(re.escape, group)) for group in groups)
+    return [re.compile(rb"(?:%b)[\w\x80-\xff]*" % each) for each in choices]
 
 
 def word_spans(word: bytes, data: bytes, start: int, end: int) -> Iterator[tokens.Span]:
@@ -50,7 +55,7 @@ def word_spans(word: bytes, data: bytes, start: int, end: int) -> Iterator[token
         start = after
 
 
-def mentions(source: Source, spans: Iterable[tokens.Span]) -> Iterator[Mention]:
+def mentions(source: LazySource, spans: Iterable[tokens.Span]) -> Iterator[Mention]:
     path: list[Any] = [source.tree]
     for start, end in sorted(spans):
         while len(path) > 1 and source.end(path[-1]) <= start:
@@ -60,7 +65,7 @@ def mentions(source: Source, spans: Iterable[tokens.Span]) -> Iterator[Mention]:
 
 
 def _within(
-    source: Source, path: list[Any], spans: list[tokens.Span], start: int, end: int
+    source: LazySource, path: list[Any], spans: list[tokens.Span], start: int, end: int
 ) -> Mention:
     index = bisect_right(spans, (start, len(source.data))) - 1
     if index < 0 or spans[index][1] <= start:
@@ -76,12 +81,14 @@ def _within(
     return Mention(start, end, path, token)
 
 
-def _descend(source: Source, path: list[Any], offset: int) -> None:
+def _descend(source: LazySource, path: list[Any], offset: int) -> None:
     while type(path[-1]) is not ast.JoinedStr and (child := _child(source, path[-1], offset)):
         path.append(child)
+        if isinstance(child, Function):
+            source.parse_body(child)
 
 
-def _child(source: Source, node: Any, offset: int) -> Any:
+def _child(source: LazySource, node: Any, offset: int) -> Any:
     for field in node._fields:
         value = getattr(node, field)
         candidates: Iterable[Any]

@@ -27,7 +27,7 @@ class Reachability:
                 return False
         if self.conditions.is_dead(path):
             return False
-        unit = self.flow.outline.at(self.flow.source.start(path[-1]))
+        unit = self.flow.graph.at(self.flow.source.start(path[-1]))
         if unit and unit.name in FIXTURES and unit.owner:
             return not _also_skips(path[-1], unit.owner)
         if not unit or unit.is_test or not isinstance(unit.node, Function):

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 
-from porter.rewrite.analysis.call_graph import Outline, Unit
+from porter.rewrite.analysis.call_graph import CallGraph, Unit
 from porter.rewrite.analysis.conditions import Conditions, Vague
 from porter.rewrite.analysis.data_flow import DataFlow
-from porter.rewrite.analysis.references import Finding
+from porter.rewrite.analysis.matches import RuleMatch
 from porter.rewrite.hidden_code.reachability import Reachability
 from porter.rewrite.hidden_code.suspects import Suspect, suspects
 from porter.rewrite.hidden_code.tracer import Tracer
 from porter.rewrite.model import Reference
+from porter.syntax.tokens import Span
 
 NAME = "hidden-code"  # what the report shows in the place of a rule
 
 
 def hidden_code(
-    findings: list[Finding],
+    matches: list[RuleMatch],
+    words: set[Span],
     flow: DataFlow,
     conditions: Conditions,
     skipped: Iterable[Unit],
@@ -25,11 +27,11 @@ def hidden_code(
 ) -> list[Reference]:
     """At most one reference a line.
 
-    `is_helper` says that the file is there for other files to import. With `as_written`, what
-    the rules would rewrite counts as still naming CUDA.
+    `words` is the file's `machine_words`. `is_helper` says that the file is there for other
+    files to import. With `as_written`, what the rules would rewrite counts as still naming CUDA.
     """
-    found = {each.line: each for each in _unported_guards(findings, flow.outline, as_written)}
-    candidates = sorted(suspects(findings, flow, as_written=as_written), key=_order)
+    found = {each.line: each for each in _unported_guards(matches, flow.graph, as_written)}
+    candidates = sorted(suspects(matches, words, flow, as_written=as_written), key=_order)
     conditions.unported = {each.path[-1]: each.on_npu for each in candidates if each.on_npu}
     tracer = Tracer(flow, conditions, is_helper=is_helper)
     reachability = Reachability(flow, conditions, skipped)
@@ -41,7 +43,7 @@ def hidden_code(
         if decisions:
             path, what = decisions[0]
             lines = sorted({each.path[-1].lineno for each in decisions if each.what == what})
-            test = flow.outline.test_at(flow.source.start(path[-1]))
+            test = flow.graph.test_at(flow.source.start(path[-1]))
             reference = Reference(
                 suspect.line, "reported", NAME, suspect.text, suspect.why, test, what, tuple(lines)
             )
@@ -55,12 +57,12 @@ def _order(suspect: Suspect) -> tuple[bool, int, int]:
 
 
 def _unported_guards(
-    findings: list[Finding], outline: Outline, as_written: bool
+    matches: list[RuleMatch], graph: CallGraph, as_written: bool
 ) -> Iterator[Reference]:
     """The guards that ask for an accelerator, but still ask CUDA."""
-    for located, outcome in findings:
-        for note in outcome.notes:
+    for located, result in matches:
+        for note in result.notes:
             if note.guard == "accelerator" and (as_written or note.state == "reported"):
-                line, test = outline.source.line(located.start), outline.test_at(located.start)
+                line, test = graph.source.line(located.start), graph.test_at(located.start)
                 why, what = "it asks for CUDA", "whether tests run"
-                yield Reference(line, "reported", outcome.rule, note.text, why, test, what, (line,))
+                yield Reference(line, "reported", result.rule, note.text, why, test, what, (line,))

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from porter.cuda_words import FAMILY, STEMS, respell
 from porter.rewrite.analysis.conditions import Vague
 from porter.rewrite.analysis.data_flow import DataFlow, Path
+from porter.rewrite.analysis.lazy_source import LazySource
+from porter.rewrite.analysis.matches import RuleMatch, whole_words
 from porter.rewrite.analysis.mentions import Mention, mentions, words_with
-from porter.rewrite.analysis.references import Finding, whole_words
-from porter.rewrite.analysis.roles import is_lookup
 from porter.rewrite.analysis.scopes import called, dotted, imported
+from porter.rewrite.analysis.usage import is_lookup
 from porter.rewrite.hidden_code.decisions import Difference
 from porter.rewrite.tables import guards
-from porter.syntax.source import Source
 from porter.syntax.tokens import Span
 
 # Text that can be meant to match the name of a device, of a backend or of NVIDIA's software.
@@ -36,6 +36,7 @@ _ASKING = re.compile("|".join([*STEMS, *guards.NVIDIA, "available"]), re.IGNOREC
 _NVIDIA = [stem.encode() for stem in guards.NVIDIA]
 _VERSIONS = ("torch.version.cuda", "torch.cuda.nccl.version")
 _MEMBER_FOR_CUDA = re.compile(r"(?!test)(?:\w+_)?cuda")
+_COMPUTED_LOOKUP = re.compile(rb"""attr(?=\([^,]{1,100},[^,]{0,100}(?:dev|kind|type|backend))""")
 _SLICE = re.compile(rb"\[(?:0?:-?\d|-?\d:\d?)\]")
 _SLICE_AS_LONG_AS_A_DEVICE = re.compile(rb"\[(?:0?:[456]|-[46]:|:-2)\]")
 _NAMES_A_DEVICE = re.compile(rb"(?i)(?:dev|device|device_?(?:type|str|name)|\.type|backend)\)*$")
@@ -57,11 +58,13 @@ class Suspect(NamedTuple):
         return self.path[-1].lineno
 
 
-def suspects(findings: list[Finding], flow: DataFlow, *, as_written: bool) -> Iterator[Suspect]:
-    for finding in findings:
-        yield from _left_by_rules(finding, flow, as_written)
-    judged = {finding.located.path[-1] for finding in findings}
-    for mention in mentions(flow.source, machine_words(flow.source.data)):
+def suspects(
+    matches: list[RuleMatch], words: set[Span], flow: DataFlow, *, as_written: bool
+) -> Iterator[Suspect]:
+    for match in matches:
+        yield from _left_by_rules(match, flow, as_written)
+    judged = {match.located.path[-1] for match in matches}
+    for mention in mentions(flow.source, words):
         yield from _machine_word(mention, flow, is_judged=mention.path[-1] in judged)
     yield from _computed_members(flow)
     yield from _parts_of_device_names(flow.source)
@@ -76,11 +79,11 @@ def _text(path: Path, text: str) -> Suspect:
     return Suspect(path, text, "it names CUDA", Difference.TEXT, Vague.FOREIGN)
 
 
-def _left_by_rules(finding: Finding, flow: DataFlow, as_written: bool) -> Iterator[Suspect]:
-    (site, _, path), outcome = finding
-    notes = (note for note in outcome.notes if as_written or note.state != "rewritten")
+def _left_by_rules(match: RuleMatch, flow: DataFlow, as_written: bool) -> Iterator[Suspect]:
+    (site, _, path), result = match
+    notes = (note for note in result.notes if as_written or note.state != "rewritten")
     note = next((note for note in notes if not (note.harmless or note.prose)), None)
-    if not note and site.name.startswith(_VERSIONS) and outcome.code != site.code:
+    if not note and site.name.startswith(_VERSIONS) and result.code != site.code:
         yield Suspect(path, site.code, "an NPU gives a fixed, low version")
     if not note or site.kind == "comment":
         return
@@ -88,7 +91,7 @@ def _left_by_rules(finding: Finding, flow: DataFlow, as_written: bool) -> Iterat
     if site.kind == "string" and site.use == "member":
         yield Suspect(path[:-1], note.text, why, on_npu=Vague.UNKNOWN, raises=bool(note.lacks))
     elif site.kind == "string":
-        text = site.code if as_written else outcome.code
+        text = site.code if as_written else result.code
         lists_modules = text[1:].startswith("torch.") and len(getattr(path[-2], "elts", ())) > 3
         if not lists_modules and _can_match_the_machine(text, site.use, flow.source):
             yield _text(path, note.text)
@@ -99,7 +102,7 @@ def _left_by_rules(finding: Finding, flow: DataFlow, as_written: bool) -> Iterat
         packages = (origin.partition(".")[0] for _, origin in imported(node))
         if note.lacks or any(map(FAMILY.search, packages)):
             yield Suspect(path, note.text, why, None, raises=True)
-    elif note.lacks and not note.optional and outcome.code == site.code:
+    elif note.lacks and not note.optional and result.code == site.code:
         yield Suspect(path, note.text, why, None, raises=True)
     elif (note.state != "rewritten" or note.guard == "cuda") and _is_defined_elsewhere(path, flow):
         is_absent = bool(note.guard or note.lacks) or site.use == "probed"
@@ -108,7 +111,7 @@ def _left_by_rules(finding: Finding, flow: DataFlow, as_written: bool) -> Iterat
         yield Suspect(answer, note.text, why, on_npu=on_npu)
 
 
-def _can_match_the_machine(text: str, use: str, source: Source) -> bool:
+def _can_match_the_machine(text: str, use: str, source: LazySource) -> bool:
     if _SWITCH_OR_TEST_FILE.fullmatch(text) or "mallocasync" in text.lower():
         return False
     if _DEVICE_WORD.search(text) or (use == "compared" and _RUNTIME_CALL.search(text)):
@@ -167,22 +170,24 @@ def _machine_word_in_text(path: Path, word: str) -> Iterator[Suspect]:
 def _computed_members(flow: DataFlow) -> Iterator[Suspect]:
     """`getattr(self, f"check_{device}", None)`, in a file that defines `check_cuda`."""
     source = flow.source
-    for mention in mentions(source, whole_words({"getattr", "hasattr"}, source.code)):
+    lookups = [found.span() for found in _COMPUTED_LOOKUP.finditer(source.data)]
+    names = sorted(filter(_MEMBER_FOR_CUDA.fullmatch, flow.own_members)) if lookups else []
+    for mention in mentions(source, lookups if names else ()):
         path = mention.path[:-1]
         function, arguments = called(path[-1]), list(getattr(path[-1], "args", ()))
         if (function, len(arguments)) not in (("getattr", 3), ("hasattr", 2)):
             continue  # without a default, a missing member raises
         asked = source.text(*source.span(arguments[1]))
-        if is_lookup(path[-1]) or not re.search("dev|kind|type|backend", asked):
+        if is_lookup(path[-1]):
             continue
-        for name in sorted(filter(_MEMBER_FOR_CUDA.fullmatch, flow.own_members)):
+        for name in names:
             prefix = name.removesuffix("cuda")
             if prefix in asked if prefix else not re.search("['\"]", asked):
                 why = f"the file defines `{name}`, but nothing for the NPU"
                 yield Suspect(path, ast.unparse(path[-1]), why, Difference.CHOICE)
 
 
-def _parts_of_device_names(source: Source) -> Iterator[Suspect]:
+def _parts_of_device_names(source: LazySource) -> Iterator[Suspect]:
     """`device[:4]` and `"cu"`, which the rules cannot port with the string that they match."""
     slices = (found.span() for found in _SLICE.finditer(source.code))
     spans = [span for span in slices if _may_cut_a_device_name(source, *span)]
@@ -205,7 +210,7 @@ def _fits_an_npu(path: Path) -> bool:
     return length == 3 or any(len(respell(str(each))) == length for each in others if each)
 
 
-def _may_cut_a_device_name(source: Source, start: int, end: int) -> bool:
+def _may_cut_a_device_name(source: LazySource, start: int, end: int) -> bool:
     before = source.data[max(source.line_starts[source.line(start) - 1], start - 200) : start]
     if _NAMES_A_DEVICE.search(before[-20:]):
         return True

@@ -12,7 +12,7 @@ from typing import Any
 from porter.rewrite.analysis.conditions import GPUS, Conditions, Vague, is_exact
 from porter.rewrite.analysis.data_flow import MUTATORS, DataFlow, Path
 from porter.rewrite.analysis.scopes import COMPREHENSIONS, called, dotted, enclosing
-from porter.rewrite.analysis.site_facts import at_import
+from porter.rewrite.analysis.site_locator import at_import
 from porter.rewrite.hidden_code import blocks
 from porter.rewrite.hidden_code.branches import Branches
 from porter.rewrite.hidden_code.decisions import (

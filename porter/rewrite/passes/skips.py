@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from porter.rewrite.analysis.call_graph import FIXTURES, Outline, Unit
+from porter.rewrite.analysis.call_graph import FIXTURES, CallGraph, Unit
 from porter.rewrite.analysis.conditions import Conditions
+from porter.rewrite.analysis.matches import RuleMatch, match_at, whole_words
 from porter.rewrite.analysis.mentions import mentions
-from porter.rewrite.analysis.references import Finding, judge, whole_words
 from porter.rewrite.analysis.scopes import called, dotted
-from porter.rewrite.analysis.site_facts import at_import
+from porter.rewrite.analysis.site_locator import at_import
 from porter.rewrite.model import Skip
 from porter.syntax.nodes import Function
 from porter.workspace.rule_options import Options
@@ -19,18 +19,18 @@ from porter.workspace.rule_options import Options
 _CATCH_ALL = re.compile(r"^$|\b(?:Exception|AttributeError|ImportError)\b")
 
 
-class Needs:
+class MissingApi:
     """What each function, method and global of a file lacks, itself or through its helpers."""
 
     def __init__(
-        self, findings: Iterable[Finding], outline: Outline, conditions: Conditions
+        self, matches: Iterable[RuleMatch], graph: CallGraph, conditions: Conditions
     ) -> None:
-        self.outline, self.conditions = outline, conditions
+        self.graph, self.conditions = graph, conditions
         self.causes: dict[Unit, str] = {}
         self._called_at_import: list[Unit] = []
-        for located, outcome in findings:
-            for note in outcome.notes:
-                unit = outline.at(located.start) if note.lacks else None
+        for located, result in matches:
+            for note in result.notes:
+                unit = graph.at(located.start) if note.lacks else None
                 if unit and (unit.is_test or not note.optional) and self._runs(located.path):
                     self.causes.setdefault(unit, note.lacks)
         helpers = [unit for unit in self.causes if not unit.is_test]
@@ -41,38 +41,38 @@ class Needs:
         """The tests, and the fixtures of classes, that need a skip."""
         return {
             unit: self.causes[unit]
-            for unit in self.outline.units
+            for unit in self.graph.units
             if unit in self.causes
             and (unit.is_test or (unit.name in FIXTURES - {"__init__"} and unit.owner))
             and not is_skipped(unit, self.conditions)
         }
 
-    def defused(self, findings: list[Finding], options: Options) -> list[Finding]:
-        """The findings, with those in helpers that the import calls judged as run at import."""
-        early = self.outline.reached(self._called_at_import)
+    def with_import_stand_ins(self, matches: list[RuleMatch], options: Options) -> list[RuleMatch]:
+        """The matches, with those in helpers that the import calls judged as run at import."""
+        early = self.graph.reached(self._called_at_import)
 
-        def judged(finding: Finding) -> Finding:
-            site, _, path = located = finding.located
+        def judged(match: RuleMatch) -> RuleMatch:
+            site, _, path = located = match.located
             depth = sum(isinstance(node, Function | ast.Lambda | ast.JoinedStr) for node in path)
-            if site.kind != "name" or depth != 1 or self.outline.at(located.start) not in early:
-                return finding
-            return judge(located._replace(site=site._replace(at_import=True)), options) or finding
+            if site.kind != "name" or depth != 1 or self.graph.at(located.start) not in early:
+                return match
+            return match_at(located._replace(site=site._replace(at_import=True)), options) or match
 
-        return list(map(judged, findings)) if early else findings
+        return list(map(judged, matches)) if early else matches
 
     def _spread(self, helpers: list[Unit]) -> list[Unit]:
         """Pass the helpers' causes on to their users, and return the users that are helpers too."""
-        outline, users = self.outline, []
+        graph, users = self.graph, []
         names = {helper.name for helper in helpers} - FIXTURES
-        for mention in mentions(outline.source, whole_words(names, outline.source.code)):
+        for mention in mentions(graph.source, whole_words(names, graph.source.code)):
             node, path = mention.path[-1], mention.path
             *owner, name = dotted(node)
             if not name or owner not in ([], ["self"], ["cls"]) or not self._runs(path):
                 continue
             if not owner and self.conditions.scopes.is_local(name, path):
                 continue
-            user = outline.at(mention.start)
-            helper = outline.meant(name, user, on_self=bool(owner))
+            user = graph.at(mention.start)
+            helper = graph.meant(name, user, on_self=bool(owner))
             if helper not in self.causes:
                 continue
             if at_import(path) and getattr(path[-2], "func", None) is node:
@@ -102,14 +102,14 @@ def is_skipped(unit: Unit, conditions: Conditions) -> bool:
     return any(map(conditions.skips, decorators))
 
 
-def skipped(causes: dict[Unit, str], outline: Outline, conditions: Conditions) -> Iterator[Skip]:
+def skipped(causes: dict[Unit, str], graph: CallGraph, conditions: Conditions) -> Iterator[Skip]:
     """The tests that the skips reach: their own, or their class's."""
     by_class: dict[ast.ClassDef | None, str] = {}
     for unit, cause in causes.items():
         if not unit.is_test:
             by_class.setdefault(unit.owner, cause)
-    for unit in outline.units if causes else ():
-        inherited = (by_class[owner] for owner in outline.lineage(unit.owner) if owner in by_class)
+    for unit in graph.units if causes else ():
+        inherited = (by_class[owner] for owner in graph.lineage(unit.owner) if owner in by_class)
         cause = causes.get(unit) or next(inherited, "")
         if cause and unit.is_test and not is_skipped(unit, conditions):
             yield Skip(unit.node.lineno, unit.id, cause)

@@ -2,6 +2,8 @@
 
 import re
 
+import libcst as cst
+
 from porter.cuda_words import respell
 from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD
@@ -10,11 +12,14 @@ _BACKENDS = re.compile(rf"nccl|NCCL|(?:(?!nccl)[a-z{FIELD}]+:[a-z{FIELD}]+(?:, ?
 _WORD = re.compile(r"\b(?:cuda|nccl|NCCL)\b")
 
 
-class Backends(TextRule):
+class BackendStrings(TextRule):
     kinds = ("string",)
     order = 38
 
-    def reword(self, text: str) -> str:
+    def leave_SimpleString(
+        self, original_node: cst.SimpleString, updated_node: cst.SimpleString
+    ) -> cst.SimpleString:
+        text = updated_node.raw_value
         if self.site.use == "member" or "nccl" not in text.lower() or not _BACKENDS.fullmatch(text):
-            return text
-        return self.substitute(_WORD, respell, text)
+            return updated_node
+        return self.substitute(updated_node, _WORD, respell)

@@ -3,11 +3,15 @@
 import ast
 import re
 
-from porter.rewrite.analysis.references import find, words_of_interest
+import libcst as cst
+
+from porter.rewrite.analysis.lazy_source import LazySource
+from porter.rewrite.analysis.matches import find, words_of_interest
+from porter.rewrite.fragments import with_text
 from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD
 from porter.syntax import limits
-from porter.syntax.source import Source, TextEdit
+from porter.syntax.source import TextEdit
 
 _LOOKS_LIKE_CODE = re.compile(r"import torch|from torch|torch\.[\w.]+\(|\.cuda\(|\.is_cuda\b")
 _ESCAPE = re.compile(r"\\(\r?\n|.)")
@@ -22,32 +26,35 @@ class CodeStrings(TextRule):
     kinds = ("string",)
     order = 80
 
-    def reword(self, text: str) -> str:
+    def leave_SimpleString(
+        self, original_node: cst.SimpleString, updated_node: cst.SimpleString
+    ) -> cst.SimpleString:
+        text = updated_node.raw_value
         expected = self.function.startswith("assert") or "expect" in self.site.argument.lower()
         if self.site.use == "docstring" or not _LOOKS_LIKE_CODE.search(text) or expected:
-            return text
+            return updated_node
         code = self._readable(text)
         head = _BLOCK if re.match(r"(?:[ \t]*\r?\n)*[ \t]+\S", code) else ""
-        source = Source((head + code).encode())
+        source = LazySource((head + code).encode())
         try:
-            findings = find(
+            matches = find(
                 source, words_of_interest(source.data, self.options), self.options, embedded=True
             )
         except (SyntaxError, RecursionError, MemoryError, limits.PastLimit):
-            return text
-        findings = [each.left_alone("prose") if each.is_prose else each for each in findings]
-        written = Source((head + text).encode())
-        edits = [edit for finding in findings for edit in finding.edits(written)]
+            return updated_node
+        matches = [each.left_alone("prose") if each.is_prose else each for each in matches]
+        written = LazySource((head + text).encode())
+        edits = [edit for match in matches for edit in match.edits(written)]
         ported = written.spliced(edits + _imports(source, edits)).decode()[len(head) :]
         if ported.count(FIELD) != text.count(FIELD):  # an edit ran over a field of the f-string
-            return text
-        for finding in findings:
-            line = written.line(finding.located.start) - 1 - head.count("\n")
+            return updated_node
+        for match in matches:
+            line = written.line(match.located.start) - 1 - head.count("\n")
             self.notes += [
                 note._replace(line=line + note.line, guard="", prose=False)
-                for note in finding.outcome.notes
+                for note in match.result.notes
             ]
-        return ported
+        return with_text(updated_node, ported)
 
     def _readable(self, text: str) -> str:
         """The code that the text stands for, padded so that offsets stay the same."""
@@ -65,7 +72,7 @@ def _unescaped(found: re.Match[str]) -> str:
     return {'"': '" ', "'": "' ", "t": "  "}.get(found[1], found[0])
 
 
-def _imports(source: Source, edits: list[TextEdit]) -> list[TextEdit]:
+def _imports(source: LazySource, edits: list[TextEdit]) -> list[TextEdit]:
     """The imports that the edits need, placed after the code's own first import."""
     needed = [line for name, line in _IMPORTS.items() if any(name in edit.text for edit in edits)]
     body = source.tree.body

@@ -2,9 +2,11 @@
 
 import re
 
+import libcst as cst
+
 from porter.cuda_words import respell
-from porter.rewrite.rule import NameRule, TextRule
-from porter.rewrite.site import FIELD, Note
+from porter.rewrite.rule import Rule, TextRule
+from porter.rewrite.site import FIELD
 from porter.rewrite.tables.names import DEVICE_LISTS
 
 # A sharding placement has a rank or a worker before the device.
@@ -23,50 +25,50 @@ _FAULT_ENTRY = re.compile(r"DecorateInfo|decorate|skip|x?fail(?:_\w+)?|\w*Failur
 _FAULT_TABLE = re.compile(r"(?i)skip|fail")
 
 
-class DeviceKeywords(NameRule):
+class DeviceKeywords(Rule):
     """`dict(cpu=1, cuda=2)` is a table by device."""
 
     kinds = ("keyword",)
 
-    def rename(self) -> str | None:
-        site = self.site
-        is_table = site.callee.lower().endswith("dict") and site.keywords == ("cpu",)
-        return self.rewrite("npu") if is_table and site.code == "cuda" else None
+    def leave_Arg(self, original_node: cst.Arg, updated_node: cst.Arg) -> cst.Arg:
+        is_table = self.site.callee.lower().endswith("dict") and self.site.keywords == ("cpu",)
+        match updated_node.keyword:
+            case cst.Name(value="cuda") if is_table:
+                self.note_rewritten()
+                return updated_node.with_changes(keyword=cst.Name("npu"))
+        return updated_node
 
 
-class Devices(TextRule):
+class DeviceStrings(TextRule):
     kinds = ("string",)
     order = 40
 
-    def reword(self, text: str) -> str:
-        site = self.site
+    def leave_SimpleString(
+        self, original_node: cst.SimpleString, updated_node: cst.SimpleString
+    ) -> cst.SimpleString:
+        site, text = self.site, updated_node.raw_value
         if site.callee.startswith("re.") and site.argument == "0" and _PATTERN.fullmatch(text):
-            return self.substitute(_IN_PATTERN, respell, text)
+            return self.substitute(updated_node, _IN_PATTERN, respell)
         if site.use == "compared" and site.argument == "upper" and _UPPER_CASE.match(text):
-            return self.substitute(_UPPER_CASE, respell, text)
+            return self.substitute(updated_node, _UPPER_CASE, respell)
         names_devices = _DEVICES.fullmatch(text) or _SEPARATED.fullmatch(text)
         if site.use in ("docstring", "member") or not names_devices:
-            return text
+            return updated_node
         is_parameter = (self.function, site.argument) == ("parametrize", "0")
         is_path = site.use == "path" or site.callee.endswith("path.join")
         if is_parameter or is_path or (self.function in _NAMING and site.argument == "0"):
-            return self.settle(text, Note("kept", "", "names a file, a module or a parameter"))
+            return self.keep(updated_node, "names a file, a module or a parameter")
         if site.use == "compared" and site.argument in DEVICE_LISTS:
-            return self.settle(
-                text,
-                Note("kept", "", "torch's list has no NPU, so CUDA stands for it", harmless=True),
+            return self.keep(
+                updated_node, "torch's list has no NPU, so CUDA stands for it", harmless=True
             )
         if self.function == "run_tests":  # it takes any other word for a module, and runs nothing
-            return self.settle(
-                text, Note("kept", "", "transfer_to_npu answers it for the NPU", harmless=True)
-            )
+            return self.keep(updated_node, "transfer_to_npu answers it for the NPU", harmless=True)
         # Only a table with a default can do without an entry for the NPU.
         in_table = site.name == "defaultdict" and _FAULT_TABLE.search(site.argument)
         if in_table or _FAULT_ENTRY.fullmatch(self.function):
-            return self.settle(
-                text, Note("reported", "", "records a fault of CUDA's", harmless=True)
-            )
-        text = self.substitute(_CUDA, respell, text)
+            return self.report(updated_node, "records a fault of CUDA's", harmless=True)
+        updated_node = self.substitute(updated_node, _CUDA, respell)
         if site.argument == "only_for" or self.function == "onlyOn":
             self.notes = [note._replace(guard="accelerator") for note in self.notes]
-        return text
+        return updated_node

@@ -1,38 +1,47 @@
 """The dispatcher knows an NPU as PrivateUse1, in its enums and in strings."""
 
 import re
-from itertools import pairwise
+
+import libcst as cst
 
 from porter.rewrite.rule import NameRule, TextRule
-from porter.rewrite.site import Note
 from porter.rewrite.tables.names import DISPATCH_KEYS, ENUMS
 
 _DISPATCHING = re.compile(r"(?i)impl|dispatch|library|fallback|kernel|key|backend|device_list")
+_WORD = re.compile(r"\w+")
 
 
-class EnumMembers(NameRule):
+class DispatchKeyMembers(NameRule):
     kinds = ("name",)
 
-    def rename(self) -> str | None:
-        parts = self.site.name.split(".")
-        for enum, key in pairwise(parts):
-            if parts[0] == "torch" and enum in ENUMS and key in DISPATCH_KEYS:
-                return self.rewrite(self.site.code.replace(f".{key}", f".{DISPATCH_KEYS[key]}"))
-        return None
+    def leave_Attribute(
+        self, original_node: cst.Attribute, updated_node: cst.Attribute
+    ) -> cst.Attribute:
+        for start, name in self.starts(updated_node):
+            match start, name.split("."):
+                case cst.Attribute(), ["torch", *_, enum, key] if enum in ENUMS:
+                    if key in DISPATCH_KEYS:
+                        self.note_rewritten()
+                        return updated_node.with_deep_changes(
+                            start, attr=cst.Name(DISPATCH_KEYS[key])
+                        )
+        return updated_node
 
 
-class KeyStrings(TextRule):
+class DispatchKeyStrings(TextRule):
     kinds = ("string",)
 
-    def reword(self, text: str) -> str:
+    def leave_SimpleString(
+        self, original_node: cst.SimpleString, updated_node: cst.SimpleString
+    ) -> cst.SimpleString:
+        key = updated_node.raw_value
+        if key not in DISPATCH_KEYS:
+            return updated_node
+        if self.function == "parametrize":
+            return self.report(updated_node, "a dispatch key that is part of a test id")
         # "CUDA" alone is also a word, and a part of class names.
-        clear = text != "CUDA" or _DISPATCHING.search(self.function + self.site.argument)
-        if text in DISPATCH_KEYS and self.function == "parametrize":
-            return self.settle(
-                text, Note("reported", "", "a dispatch key that is part of a test id")
-            )
-        if text in DISPATCH_KEYS and clear:
-            return self.substitute(re.compile(r"\w+"), DISPATCH_KEYS.__getitem__, text)
-        if text == "CUDA" and self.site.use != "reason":
-            return self.settle(text, Note("reported", "", "may be a dispatch key or a device type"))
-        return text
+        if key != "CUDA" or _DISPATCHING.search(self.function + self.site.argument):
+            return self.substitute(updated_node, _WORD, DISPATCH_KEYS.__getitem__)
+        if self.site.use == "reason":
+            return updated_node
+        return self.report(updated_node, "may be a dispatch key or a device type")

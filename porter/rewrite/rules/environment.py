@@ -2,35 +2,42 @@
 
 import re
 
-from porter.rewrite.rule import NameRule, TextRule, lacking
-from porter.rewrite.site import Note
+import libcst as cst
+
+from porter.rewrite.rule import Rule, TextRule, lacking
 from porter.rewrite.tables.names import ENVIRONMENT, FEATURE_VARIABLES
 
 _VARIABLE = re.compile(r"([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)(?:=\S*)?")
 _KNOWN = re.compile(rf"\b(?:{'|'.join(ENVIRONMENT)})\b")
 
 
-class Keywords(NameRule):
+class EnvironmentKeywords(Rule):
     """`dict(os.environ, CUDA_VISIBLE_DEVICES="")`."""
 
     kinds = ("keyword",)
 
-    def rename(self) -> str | None:
-        new = ENVIRONMENT.get(self.site.code)
-        return self.rewrite(new) if new and self.site.callee.endswith(("dict", "update")) else None
+    def leave_Arg(self, original_node: cst.Arg, updated_node: cst.Arg) -> cst.Arg:
+        match updated_node.keyword:
+            case cst.Name(value=variable) if variable in ENVIRONMENT:
+                if self.site.callee.endswith(("dict", "update")):
+                    self.note_rewritten()
+                    return updated_node.with_changes(keyword=cst.Name(ENVIRONMENT[variable]))
+        return updated_node
 
 
-class Strings(TextRule):
+class EnvironmentStrings(TextRule):
     kinds = ("string",)
 
-    def reword(self, text: str) -> str:
-        site, found = self.site, _VARIABLE.fullmatch(text)
+    def leave_SimpleString(
+        self, original_node: cst.SimpleString, updated_node: cst.SimpleString
+    ) -> cst.SimpleString:
+        site, found = self.site, _VARIABLE.fullmatch(updated_node.raw_value)
         if not found or site.use == "member":
-            return text
+            return updated_node
         if found[1] in ENVIRONMENT:
-            return self.substitute(_KNOWN, ENVIRONMENT.__getitem__, text)
+            return self.substitute(updated_node, _KNOWN, ENVIRONMENT.__getitem__)
         if found[1].startswith(FEATURE_VARIABLES):
-            return self.settle(text, lacking("", found[1], optional=True))
+            return self.note_mentions(updated_node, lacking("", found[1], optional=True))
         if "env" in f"{site.callee} {site.argument}".lower():
-            return self.settle(text, Note("reported", "", "torch_npu reads no such variable"))
-        return text
+            return self.report(updated_node, "torch_npu reads no such variable")
+        return updated_node

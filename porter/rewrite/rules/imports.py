@@ -5,17 +5,15 @@ from collections import defaultdict
 import libcst as cst
 
 from porter.cuda_words import FAMILY
+from porter.rewrite.fragments import chain, missing
 from porter.rewrite.npu_names import twin, under
-from porter.rewrite.rule import Rule, chain, lacking
+from porter.rewrite.rule import Rule, lacking
 from porter.rewrite.site import Note
 from porter.rewrite.tables import names
 
 
-class Imports(Rule):
+class FromImports(Rule):
     kinds = ("import",)
-
-    def visit_ImportFrom(self, node: cst.ImportFrom) -> bool:
-        return False
 
     def leave_ImportFrom(
         self, original_node: cst.ImportFrom, updated_node: cst.ImportFrom
@@ -27,25 +25,24 @@ class Imports(Rule):
             return updated_node
         if FAMILY.search(module):
             self.notes.append(Note("kept", module, "an import; what it brings is ported"))
-        homes: defaultdict[str, list[cst.ImportAlias]] = defaultdict(list)
+        origins: defaultdict[str, list[cst.ImportAlias]] = defaultdict(list)
         stand_ins: list[cst.BaseSmallStatement] = []
         for alias in updated_node.names:
             name, bound = alias.evaluated_name, alias.evaluated_alias or alias.evaluated_name
             target = self._target(name, bound)
-            home, _, member = target.rpartition(".")
-            if not home or home.endswith(".mstx"):  # a class, where nvtx is a module
-                code = target or f'npu_support.missing("{module}.{name}")'
-                value = cst.parse_expression(code)
+            origin, _, member = target.rpartition(".")
+            if not origin or origin.endswith(".mstx"):  # a class, where nvtx is a module
+                value = chain(target) if target else missing(f"{module}.{name}")
                 stand_ins.append(cst.Assign([cst.AssignTarget(cst.Name(bound))], value))
                 continue
             asname = alias.asname or (cst.AsName(cst.Name(bound)) if member != bound else None)
-            homes[home].append(alias.with_changes(name=cst.Name(member), asname=asname))
-        if len(homes) == 1 and not stand_ins:
-            [(home, aliases)] = homes.items()
-            return updated_node.with_changes(module=chain(home), names=aliases)
+            origins[origin].append(alias.with_changes(name=cst.Name(member), asname=asname))
+        if len(origins) == 1 and not stand_ins:
+            [(origin, aliases)] = origins.items()
+            return updated_node.with_changes(module=chain(origin), names=aliases)
         parts = [
-            cst.ImportFrom(chain(home), [cst.ImportAlias(a.name, a.asname) for a in aliases])
-            for home, aliases in homes.items()
+            cst.ImportFrom(chain(origin), [cst.ImportAlias(a.name, a.asname) for a in aliases])
+            for origin, aliases in origins.items()
         ]
         return cst.FlattenSentinel([*parts, *stand_ins])
 

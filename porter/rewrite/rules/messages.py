@@ -2,10 +2,12 @@
 
 import re
 
+import libcst as cst
+
 from porter.cuda_words import FAMILY, respell
 from porter.rewrite.npu_names import twin
 from porter.rewrite.rule import TextRule, lacking
-from porter.rewrite.site import FIELD, Note
+from porter.rewrite.site import FIELD, Note, Traits
 from porter.rewrite.tables import messages
 from porter.rewrite.tables.names import ENVIRONMENT
 
@@ -31,36 +33,44 @@ _EXPECTED = re.compile(r"(?i)expect|err|msg|message|regex|pattern|profiling_name
 _FOR_PEOPLE = {"print", "fail", "warn", "warning", "info", "debug", "add_argument", "exit"}
 
 
-class Messages(TextRule):
-    kinds = ("string",)
+class ExpectedMessages(TextRule):
+    kinds = ("string", "output")
     order = 90
+    traits = Traits(uses_device=False)
 
-    def reword(self, text: str) -> str:
+    def leave_SimpleString(
+        self, original_node: cst.SimpleString, updated_node: cst.SimpleString
+    ) -> cst.SimpleString:
         site = self.site
         if site.use in ("docstring", "reason") or self._explains():
-            return text
+            return updated_node
         if site.use == "annotation":
-            return self.settle(text, Note("kept", "", "an annotation", harmless=True))
-        if option := next((each for each in messages.OPTIONS if each in text), None):
-            return self.settle(text, lacking("", f"the allocator option {option}"))
-        text = self.substitute(_NAME, self._twin, text)
-        text = self.substitute(_VARIABLE, ENVIRONMENT.__getitem__, text)
-        text = self.substitute(_RESPELLED, messages.TWINS.__getitem__, text)
-        text = self.substitute(_PRINTED, respell, text)
+            return self.keep(updated_node, "an annotation", harmless=True)
+        if option := next(
+            (each for each in messages.OPTIONS if each in updated_node.raw_value), None
+        ):
+            return self.note_mentions(updated_node, lacking("", f"the allocator option {option}"))
+        updated_node = self.substitute(updated_node, _NAME, self._twin)
+        updated_node = self.substitute(updated_node, _VARIABLE, ENVIRONMENT.__getitem__)
+        updated_node = self.substitute(updated_node, _RESPELLED, messages.TWINS.__getitem__)
+        updated_node = self.substitute(updated_node, _PRINTED, respell)
         expected = _EXPECTING.search(self.function) or _EXPECTED.search(site.argument)
         if expected:
             count = len(self.notes)
-            text = self.substitute(_WORD, respell, text)
+            updated_node = self.substitute(updated_node, _WORD, respell)
             self.notes[count:] = [note._replace(expected=True) for note in self.notes[count:]]
+        text = updated_node.raw_value
         denied = "not" in self.function.lower() or self.function == "assertFalse"
         if not expected or denied or not FAMILY.search(_ANYWHERE.sub("", text)):
-            return self.settle(text, Note("kept", "", "text that does not depend on the device"))
+            return self.keep(updated_node, "text that does not depend on the device")
         # With alternatives, another may match.
         if (found := _ONLY_CUDA.search(text)) and "|" not in text:
             what = f"CUDA's text '{found[0]}'"
-            return self.settle(text, lacking("", what, optional=True)._replace(expected=True))
+            return self.note_mentions(
+                updated_node, lacking("", what, optional=True)._replace(expected=True)
+            )
         why = "torch_npu may word this differently"
-        return self.settle(text, Note("reported", "", why, expected=True))
+        return self.note_mentions(updated_node, Note("reported", "", why, expected=True))
 
     def _explains(self) -> bool:
         """Whether the string is for a person: the message of a failure, or a line of output."""

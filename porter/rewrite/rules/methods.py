@@ -1,26 +1,32 @@
-"""`.cuda()`, `.is_cuda`, `.cuda_stream` and the like, unless the file has its own."""
+"""`.cuda()`, `.is_cuda`, `.cuda_stream` and the like, unless the file defines its own."""
 
-from porter.rewrite.rule import NameRule, lacking
+import libcst as cst
+
+from porter.rewrite.rule import Rule, lacking
+from porter.rewrite.site import Traits
 from porter.rewrite.tables.names import INDIRECT, MEMBERS
 
 _TWINS = MEMBERS | INDIRECT
 
 
-class Methods(NameRule):
+class TensorMethods(Rule):
     kinds = ("member", "name")
     order = 70
+    traits = Traits(needs_preamble=True)
 
-    def rename(self) -> str | None:
-        site = self.site
-        owner, dot, member = site.code.rpartition(".")
-        in_module = site.kind == "name" and (not dot or site.name.startswith("torch."))
-        if member not in _TWINS or in_module:
-            return None
+    def leave_Attribute(
+        self, original_node: cst.Attribute, updated_node: cst.Attribute
+    ) -> cst.Attribute:
+        site, member = self.site, updated_node.attr.value
+        if member not in _TWINS or (site.kind == "name" and site.name.startswith("torch.")):
+            return updated_node
         # `args.cuda` and `config.cuda` are not the method.
         is_option = member == "cuda" and site.use != "called"
         if site.name == "own" or site.use == "stored" or is_option:
-            return self.keep("may be a member of the test's own; transfer_to_npu covers torch's")
-        if twin := _TWINS[member]:
-            return self.rewrite(owner + dot + twin)
-        self.notes.append(lacking(member, member))
-        return None
+            self.note_kept("may be a member of the test's own; transfer_to_npu covers torch's")
+        elif twin := _TWINS[member]:
+            self.note_rewritten()
+            return updated_node.with_changes(attr=cst.Name(twin))
+        else:
+            self.notes.append(lacking(member, member))
+        return updated_node

@@ -1,31 +1,38 @@
-"""`torch.cuda.X` becomes `torch.npu.X`, or its twin by another name, however it was imported."""
+"""`torch.cuda.X` becomes `torch.npu.X`, or the NPU's other name for it, however it was imported."""
 
+import libcst as cst
+
+from porter.rewrite.fragments import Chain
 from porter.rewrite.npu_names import twin
 from porter.rewrite.rule import NameRule
 from porter.rewrite.tables import guards, names
 
 
-class Namespace(NameRule):
+class TorchNamespace(NameRule):
     kinds = ("name",)
 
-    def rename(self) -> str | None:
+    def leave_Attribute(self, original_node: Chain, updated_node: Chain) -> cst.BaseExpression:
         site = self.site
-        # `getattr(torch.cuda, "x")` goes where x goes; the name-strings rule respells the x.
+        # `getattr(torch.cuda, "x")` goes where x goes. The string is a site of its own.
         name = f"{site.name}.{site.member}" if site.member else site.name
         found = twin(name, self.options.torch_npu)
         if not found or not found.new:
-            return None
+            return updated_node
         old, new = found
         if len(old) > len(site.name):
             old, new = site.name, new.rpartition(".")[0]
         if old == new:
-            return None
-        bound = site.name.rsplit(".", site.code.count("."))[0]
-        if bound not in names.MODULES and len(bound) >= len(found.old):
-            return self.keep("its import is ported")
+            return updated_node
+        imported = [*self.starts(updated_node)][-1][1]
+        if imported not in names.MODULES and len(imported) >= len(found.old):
+            self.note_kept("its import is ported")
+            return updated_node
         if site.positionals > names.POSITIONALS.get(new.rpartition(".")[2], site.positionals):
-            self.report(f"{new} takes its later arguments in another order")
+            self.note_reported(f"{new} takes its later arguments in another order")
         if (site.use == "stored" or site.member) and new.startswith("npu_support"):
-            return self.keep("replaces a function that ported code does not call")
-        is_guard = name in guards.ACCELERATOR_CALLS
-        return self.rewrite(self.spelled(old, new), guard="accelerator" if is_guard else "")
+            self.note_kept("replaces a function that ported code does not call")
+            return updated_node
+        self.note_rewritten(guard="accelerator" if name in guards.ACCELERATOR_CALLS else "")
+        return self.with_start(updated_node, old, new)
+
+    leave_Name = leave_Attribute

@@ -1,8 +1,11 @@
 """Only torch_npu's own profiler knows the NPU's activity."""
 
+import libcst as cst
+
+from porter.rewrite.fragments import Chain, chain
 from porter.rewrite.rule import NameRule
 
-_HOMES = ("torch.profiler.", "torch.profiler.profiler.", "torch.autograd.", "torch._C._profiler.")
+_MODULES = ("torch.profiler.", "torch.profiler.profiler.", "torch.autograd.", "torch._C._profiler.")
 _TWINS = {
     "ProfilerActivity.CUDA": "ProfilerActivity.NPU",
     "ProfilerActivity.CPU": "ProfilerActivity.CPU",
@@ -11,10 +14,14 @@ _TWINS = {
 }
 
 
-class Profiler(NameRule):
+class ProfilerNames(NameRule):
     kinds = ("name",)
 
-    def rename(self) -> str | None:
-        members = (self.site.name.removeprefix(home) for home in _HOMES)
-        twin = next((_TWINS[member] for member in members if member in _TWINS), None)
-        return self.rewrite(f"torch_npu.profiler.{twin}") if twin else None
+    def leave_Attribute(self, original_node: Chain, updated_node: Chain) -> cst.BaseExpression:
+        for module in _MODULES:
+            if twin := _TWINS.get(self.site.name.removeprefix(module)):
+                self.note_rewritten()
+                return chain(f"torch_npu.profiler.{twin}")
+        return updated_node
+
+    leave_Name = leave_Attribute

@@ -1,11 +1,15 @@
 """Comments, docstrings and skip reasons say NPU where the code beside them now does."""
 
 import re
+from typing import TypeVar
+
+import libcst as cst
 
 from porter.cuda_words import respell
+from porter.rewrite.fragments import text_of
 from porter.rewrite.npu_names import twin
 from porter.rewrite.rule import TextRule
-from porter.rewrite.site import Note
+from porter.rewrite.site import Traits
 
 _PROSE = re.compile(
     r"""\b[a-z]+://\S+
@@ -15,6 +19,7 @@ _PROSE = re.compile(
     re.VERBOSE,
 )
 _VERSIONED_GRAPHS = re.compile(r"(?i)^cuda\W*[\d.]+.* required for graphs$")
+_NPU_GRAPHS = "NPU graph support is required"
 _URL = re.compile(r"\b[a-z]+://\S+")
 # Said of an NPU, a remark like this would be false.
 _ABOUT_CUDA = re.compile(
@@ -22,21 +27,31 @@ _ABOUT_CUDA = re.compile(
     r"|n.?t (?:yet |currently )?(?:support|work|implement)|fails? on|#\d{3}"
 )
 _BACKEND = re.compile(r"\b(?:NCCL|nccl)\b(?![\s(]*(?:[<>=]|v?\d|version))")
+_Text = TypeVar("_Text", cst.SimpleString, cst.Comment)
 
 
 class Prose(TextRule):
     kinds = ("string", "comment")
     order = 99
+    traits = Traits(uses_device=False)
 
-    def reword(self, text: str) -> str:
+    def leave_SimpleString(
+        self, original_node: cst.SimpleString, updated_node: cst.SimpleString
+    ) -> cst.SimpleString:
         if self.site.use == "reason":
-            text = self.substitute(
-                _VERSIONED_GRAPHS, lambda _: "NPU graph support is required", text, prose=True
+            updated_node = self.substitute(
+                updated_node, _VERSIONED_GRAPHS, lambda _: _NPU_GRAPHS, prose=True
             )
-            text = self.substitute(_BACKEND, respell, text, prose=True)
-        if self.site.use == "reason" or not _ABOUT_CUDA.search(_URL.sub("", text)):
-            text = self.substitute(_PROSE, self._word, text, prose=True)
-        return self.settle(text, Note("kept", "", "prose"))
+            updated_node = self.substitute(updated_node, _BACKEND, respell, prose=True)
+        return self._reworded(updated_node)
+
+    def leave_Comment(self, original_node: cst.Comment, updated_node: cst.Comment) -> cst.Comment:
+        return self._reworded(updated_node)
+
+    def _reworded(self, node: _Text) -> _Text:
+        if self.site.use == "reason" or not _ABOUT_CUDA.search(_URL.sub("", text_of(node))):
+            node = self.substitute(node, _PROSE, self._word, prose=True)
+        return self.keep(node, "prose")
 
     def _word(self, word: str) -> str:
         if "://" in word:

@@ -1,26 +1,38 @@
-"""TorchScript has `cuda` built in, and no `npu`, so the usual twins would not compile there."""
+"""TorchScript has `cuda` built in and no `npu`, so the usual renames would not compile there."""
 
 import libcst as cst
 
-from porter.rewrite.rule import NameRule, Rule, lacking
+from porter.rewrite.fragments import Chain
+from porter.rewrite.rule import Rule, lacking
 from porter.rewrite.site import Note
 from porter.rewrite.tables.names import MEMBERS
 
 
-class Moves(Rule):
+class ScriptedMoves(Rule):
     kinds = ("move",)
 
-    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.BaseExpression:
-        self.notes.append(Note("rewritten", "cuda"))
-        return cst.parse_expression('to("npu")')
+    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:
+        match updated_node.func:
+            case cst.Attribute(attr=cst.Name(value="cuda")) as method:
+                self.notes.append(Note("rewritten", "cuda"))
+                to = method.with_changes(attr=cst.Name("to"))
+                return updated_node.with_changes(func=to, args=[cst.Arg(cst.SimpleString('"npu"'))])
+        return updated_node
 
 
-class Builtins(NameRule):
+class ScriptedNames(Rule):
     kinds = ("name", "member")
     order = 35
 
-    def rename(self) -> None:
+    def leave_Attribute(self, original_node: Chain, updated_node: Chain) -> cst.BaseExpression:
         site = self.site
-        is_member = site.kind == "member" and site.code in MEMBERS and site.name != "own"
-        if site.scripted and (is_member or site.name.startswith("torch.cuda.")):
+        match updated_node:
+            case cst.Attribute(attr=cst.Name(value=member)) if site.kind == "member":
+                is_built_in = member in MEMBERS and site.name != "own"
+            case _:
+                is_built_in = site.name.startswith("torch.cuda.")
+        if site.scripted and is_built_in:
             self.notes.append(lacking(site.code, f"{site.name or site.code} in TorchScript"))
+        return updated_node
+
+    leave_Name = leave_Attribute

@@ -4,9 +4,9 @@ import ast
 import re
 
 from porter.rewrite.analysis.data_flow import MUTATORS, DataFlow, Path
-from porter.rewrite.analysis.references import Finding
-from porter.rewrite.analysis.roles import STRING_METHODS
+from porter.rewrite.analysis.matches import RuleMatch
 from porter.rewrite.analysis.scopes import called
+from porter.rewrite.analysis.usage import STRING_METHODS
 
 _CODE = re.compile(r"\.cuda\(|\.is_cuda\b|torch\.[\w.]+\(|import torch|from torch")
 _PROGRAM = re.compile(r"import torch|from torch")
@@ -23,11 +23,11 @@ _PASSING = re.compile(
 )
 
 
-def keep_data(findings: list[Finding], flow: DataFlow) -> list[Finding]:
+def keep_data(matches: list[RuleMatch], flow: DataFlow) -> list[RuleMatch]:
     """Text that a test expects stays too, if the test holds such data: it may be made from it."""
     data, expected = set(), set()
-    for index, ((site, _, path), outcome) in enumerate(findings):
-        if site.kind != "string" or outcome.code == site.code or not _CODE.search(site.code):
+    for index, ((site, _, path), result) in enumerate(matches):
+        if site.kind != "string" or result.code == site.code or not _CODE.search(site.code):
             continue
         if site.use in ("docstring", "reason"):
             continue
@@ -39,11 +39,11 @@ def keep_data(findings: list[Finding], flow: DataFlow) -> list[Finding]:
             expected.add(index)
         elif not any(map(_RUNNING.search, users)):
             data.add(index)
-    at = flow.outline.at
-    units = {at(findings[index].located.start) for index in data} - {None}
-    data |= {index for index in expected if at(findings[index].located.start) in units}
+    at = flow.graph.at
+    units = {at(matches[index].located.start) for index in data} - {None}
+    data |= {index for index in expected if at(matches[index].located.start) in units}
     why = "text that is only data"
-    return [each.left_alone(why) if index in data else each for index, each in enumerate(findings)]
+    return [each.left_alone(why) if index in data else each for index, each in enumerate(matches)]
 
 
 def _users(start: Path, flow: DataFlow) -> set[str]:

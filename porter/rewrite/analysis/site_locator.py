@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from porter.cuda_words import FAMILY
-from porter.rewrite.analysis import roles
+from porter.rewrite.analysis import usage
+from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.analysis.mentions import Mention, word_ending
 from porter.rewrite.analysis.scopes import Scopes, called, dotted, enclosing
 from porter.rewrite.site import FIELD, Site
@@ -13,7 +14,6 @@ from porter.rewrite.tables.guards import ACCELERATOR_CALLS, GUARDS, HARNESS, LIB
 from porter.rewrite.tables.names import INDIRECT, MEMBERS, WRAPPER_SWITCHES
 from porter.syntax import tokens
 from porter.syntax.nodes import Function
-from porter.syntax.source import Source
 
 _ANY_MEMBER = {*MEMBERS, *MEMBERS.values()}
 _OWNABLE = {*MEMBERS, *INDIRECT}
@@ -32,12 +32,12 @@ class Located(NamedTuple):
         return self.pieces[0][0]
 
 
-class Facts:
-    def __init__(self, source: Source, mentions: Iterable[Mention], *, embedded: bool) -> None:
+class SiteLocator:
+    def __init__(self, source: LazySource, mentions: Iterable[Mention], *, embedded: bool) -> None:
         self.source = source
         self.scopes = Scopes()
         self.embedded = embedded  # code in a string, which runs later
-        self._scripted = roles.scripted_by_name(source)
+        self._scripted = usage.scripted_by_name(source)
         self.own_members = {name for mention in mentions for name in _members_defined(mention)}
 
     def locate(self, mention: Mention) -> Located:
@@ -82,14 +82,14 @@ class Facts:
 
     def _member(self, node: ast.Attribute, span: tokens.Span, path: list[Any]) -> Located:
         word, scripted = self.source.text(*span), self._is_scripted(path)
-        site = Site("member", word, self._owner(node.value, word), roles.use_of_name(path))
+        site = Site("member", word, self._owner(node.value, word), usage.use_of_name(path))
         call = span[0], self.source.end(path[-2]) if site.use == "called" else span[1]
         if scripted and not site.name and self.source.text(*call) == "cuda()":
             return Located(Site("move", "cuda()"), [call], path)
         return Located(site._replace(scripted=scripted), [span], path)
 
     def _is_scripted(self, path: list[Any]) -> bool:
-        return not self._in_string(path) and roles.is_scripted(path, self._scripted)
+        return not self._in_string(path) and usage.is_scripted(path, self._scripted)
 
     def _in_string(self, path: list[Any]) -> bool:
         """Where an edit may add no quotes."""
@@ -115,8 +115,8 @@ class Facts:
     def _name(self, name: str, path: list[Any]) -> Site:
         node, parent = path[-1], path[-2]
         written = dotted(node)
-        use, importing = roles.use_of_name(path), self._at_import(path)
-        is_owner = roles.is_lookup(parent) and parent.args[0] is node
+        use, importing = usage.use_of_name(path), self._at_import(path)
+        is_owner = usage.is_lookup(parent) and parent.args[0] is node
         site = Site(
             "name",
             ".".join(written),
@@ -128,7 +128,7 @@ class Facts:
             has_torch=written[0] == "torch" or self.scopes.origin("torch", path) == "torch",
         )
         if name.rpartition(".")[2] in GUARDS or name in ACCELERATOR_CALLS or name in LIBRARY_TWINS:
-            return roles.of_guard(site, path, self.source)
+            return usage.of_guard(site, path, self.source)
         if use == "called":
             keywords = tuple(keyword.arg for keyword in parent.keywords if keyword.arg)
             return site._replace(keywords=keywords, positionals=len(parent.args))
@@ -161,7 +161,7 @@ class Facts:
         pieces = list(zip(bounds[::2], bounds[1::2], strict=True))
         code = FIELD.join(source.text(*piece) for piece in pieces)
         site = Site("string", code, prefix=tokens.prefix(source.data, start).decode())
-        site = roles.of_string(site, path)
+        site = usage.of_string(site, path)
         if site.use == "member":
             owner = path[-2].args[0]
             name = self._imported([*path[:-1], owner]) or self._owner(owner, code.strip("\"'"))

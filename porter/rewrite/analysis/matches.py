@@ -9,14 +9,15 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from porter import cuda_words
+from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.analysis.mentions import Mention, mentions, word_ending, words_with
-from porter.rewrite.analysis.roles import is_lookup
 from porter.rewrite.analysis.scopes import called, dotted, imported, module_alias
-from porter.rewrite.analysis.site_facts import Facts, Located
-from porter.rewrite.site import FIELD, Outcome, Site
+from porter.rewrite.analysis.site_locator import Located, SiteLocator
+from porter.rewrite.analysis.usage import is_lookup
+from porter.rewrite.site import FIELD, RuleResult, Site
 from porter.rewrite.tables import guards
 from porter.syntax import tokens
-from porter.syntax.source import Source, TextEdit
+from porter.syntax.source import TextEdit
 from porter.workspace.rule_options import Options
 
 _FAMILY = [stem.encode() for stem in (*cuda_words.STEMS, "_host_emptycache")]
@@ -26,33 +27,39 @@ _GUARD_STEMS = [stem.encode() for stem in guards.STEMS]
 _GUARDS = {name.encode() for name in guards.GUARDS}
 
 
-class Finding(NamedTuple):
-    located: Located
-    outcome: Outcome
+class RuleMatch(NamedTuple):
+    """A site, where it is in the file, and what a rule made of it."""
 
-    def edits(self, source: Source) -> Iterator[TextEdit]:
+    located: Located
+    result: RuleResult
+
+    def edits(self, source: LazySource) -> Iterator[TextEdit]:
         site, spans, _ = self.located
-        if site.code == self.outcome.code:
+        if not self.is_changed:
             return
         if site.kind == "name" and len(spans) > 1:
-            yield from _relinked(spans, self.outcome.code)
+            yield from _relinked(spans, self.result.code)
             return
-        pieces = zip(spans, site.code.split(FIELD), self.outcome.code.split(FIELD), strict=True)
+        pieces = zip(spans, site.code.split(FIELD), self.result.code.split(FIELD), strict=True)
         for (start, end), before, after in pieces:
             if before != after:
                 yield TextEdit(start, end, _as_written(source.text(start, end), before, after))
 
-    def left_alone(self, why: str, *, harmless: bool = True) -> "Finding":
-        located, outcome = self
+    def left_alone(self, why: str, *, harmless: bool = True) -> "RuleMatch":
+        located, result = self
         kept = (
             note._replace(state="kept", why=why, lacks="", guard="", harmless=harmless)
-            for note in outcome.notes
+            for note in result.notes
         )
-        return Finding(located, outcome._replace(code=located.site.code, notes=tuple(kept)))
+        return RuleMatch(located, result._replace(code=located.site.code, notes=tuple(kept)))
+
+    @property
+    def is_changed(self) -> bool:
+        return self.result.code != self.located.site.code
 
     @property
     def is_prose(self) -> bool:
-        return any(note.prose for note in self.outcome.notes)
+        return any(note.prose for note in self.result.notes)
 
 
 def _relinked(spans: list[tokens.Span], chain: str) -> Iterator[TextEdit]:
@@ -92,8 +99,8 @@ def words_of_interest(data: bytes, options: Options) -> set[tokens.Span]:
 
 
 def find(
-    source: Source, spans: set[tokens.Span], options: Options, *, embedded: bool = False
-) -> list[Finding]:
+    source: LazySource, spans: set[tokens.Span], options: Options, *, embedded: bool = False
+) -> list[RuleMatch]:
     """What the rules make of the words at `spans`, in the order of the source."""
     if not spans:
         return []
@@ -103,26 +110,30 @@ def find(
         found += [mention for mention in mentions(source, spans) if not mention.token]
     chains = (node for each in found for node in _companions(each) if dotted(node)[0])
     found += mentions(source, {word_ending(source.data, source.end(node)) for node in chains})
-    facts = Facts(source, found, embedded=embedded)
+    locator = SiteLocator(source, found, embedded=embedded)
     sites: dict[int, Located] = {}
     for mention in found:
         if not (mention.token and mention.token[0] in sites):
-            located = facts.locate(mention)
-            for each in (located, *facts.keywords(located)):
+            located = locator.locate(mention)
+            for each in (located, *locator.keywords(located)):
                 sites.setdefault(each.start, each)
-    return [finding for start in sorted(sites) if (finding := judge(sites[start], options))]
+    return [match for start in sorted(sites) if (match := match_at(sites[start], options))]
 
 
-def judge(located: Located, options: Options) -> Finding | None:
-    outcome = _dispatcher()(located.site, options)
-    return Finding(located, outcome) if outcome else None
+def match_at(located: Located, options: Options) -> RuleMatch | None:
+    result = apply_rules(located.site, options)
+    return RuleMatch(located, result) if result else None
+
+
+def apply_rules(site: Site, options: Options) -> RuleResult | None:
+    return _dispatcher()(site, options)
 
 
 @cache
-def _dispatcher() -> Callable[[Site, Options], Outcome | None]:
-    from porter.rewrite.dispatch import outcome  # libcst takes a while to import
+def _dispatcher() -> Callable[[Site, Options], RuleResult | None]:
+    from porter.rewrite import dispatch  # libcst takes a while to import
 
-    return outcome
+    return dispatch.apply_rules
 
 
 def _aliases(found: list[Mention]) -> Iterator[str]:
