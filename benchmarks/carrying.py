@@ -17,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, groupby, pairwise
 from pathlib import Path
@@ -140,22 +140,20 @@ def edits_of(diff: str, base: str, final: str) -> Iterator[Edit]:
 
 
 def renames(before: Lines, now: Lines) -> dict[str, str]:
-    """For a test whose name is gone, the new name that has most of its lines."""
+    """For each test, a new name that has more of its lines than its own name has."""
     old: dict[str, set[str]] = defaultdict(set)
     new: dict[str, set[str]] = defaultdict(set)
     for bodies, lines in (old, before), (new, now):
         for test, _, text in lines:
             bodies[test].add(text.strip())
-    found = {}
-    for test in old.keys() - new.keys():
-        shared, name = max(
-            (
-                (len(old[test] & new[name]) / len(old[test] | new[name]), name)
-                for name in new.keys() - old.keys()
-            ),
-            default=(0, ""),
-        )
-        if shared >= 0.4:
+
+    def shared(test: str, name: str) -> float:
+        return len(old[test] & new.get(name, set())) / len(old[test] | new.get(name, set()))
+
+    found, fresh = {}, new.keys() - old.keys()
+    for test in (test for test in old if shared(test, test) < 0.4):
+        most, name = max(((shared(test, name), name) for name in fresh), default=(0, ""))
+        if most >= 0.4:
             found[test] = name
     return found
 
@@ -177,18 +175,19 @@ def judge(
     by_upstream = renames(before, now)
 
     def name_now(test: str) -> str:
-        test = by_hand.get(test, test)
-        return by_upstream.get(test, test)
+        return by_upstream.get(unedited_name(test), unedited_name(test))
 
-    def renamed(lines: Lines) -> Lines:
-        return Counter(line._replace(test=name_now(line.test)) for line in lines.elements())
+    def unedited_name(test: str) -> str:
+        return by_hand.get(test, test)
 
-    def followers(found: list[Pair]) -> Counter[Pair]:
-        return Counter((name_now(test), above, below) for test, above, below in found)
+    def renamed(lines: Lines, name: Callable[[str], str] = name_now) -> Lines:
+        return Counter(line._replace(test=name(line.test)) for line in lines.elements())
 
-    in_base, in_ours, in_new, in_result = (
-        followers(pairs(owned(text))) for text in (base, ours, new, merged)
-    )
+    def followers(found: list[Pair], name: Callable[[str], str] = name_now) -> Counter[Pair]:
+        return Counter((name(test), above, below) for test, above, below in found)
+
+    in_base, in_ours = (followers(pairs(owned(text))) for text in (base, ours))
+    in_new, in_result = (followers(pairs(owned(text)), unedited_name) for text in (new, merged))
 
     def is_elsewhere(edit: Edit) -> bool:
         parted = (pair for pair in followers(edit.parted) if in_ours[pair] < in_base[pair])
@@ -196,14 +195,19 @@ def judge(
             return True
         return bool(edit.joined) and not followers(edit.joined) & in_result
 
-    before, edited, result = renamed(before), renamed(edited), renamed(result)
+    before, edited, result = renamed(before), renamed(edited), renamed(result, unedited_name)
     edits = [e._replace(removed=renamed(e.removed), added=renamed(e.added)) for e in edits]
     all_removed = Counter(chain(*(edit.removed.elements() for edit in edits)))
     all_added = Counter(chain(*(edit.added.elements() for edit in edits)))
     # A line that no edit touches changes test too, if an edit adds a `def` above it.
     may_gain, may_lose = all_added | (edited - before), all_removed | (before - edited)
+    # And a line of upstream's is under other blocks if an edit rewrites a header above it.
+    rewritten = {(line.test, line.blocks) for line in (edited - before) + (before - edited)}
+    rewritten -= {(x.test, x.blocks) for x in before} & {(x.test, x.blocks) for x in edited}
+    kept = {(line.test, line.text) for line in now} & {(line.test, line.text) for line in result}
     for line in (result - now - may_gain) + (now - result - may_lose):
-        yield STRAY, line
+        if (line.test, line.blocks) not in rewritten or (line.test, line.text) not in kept:
+            yield STRAY, line
     moved = all_added & all_removed  # one edit may add a line that another removes
     gained, lost = (result - now) + moved, (now - result) + moved
     for edit in edits:

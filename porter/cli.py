@@ -13,6 +13,7 @@ VERBS = {
     "apply": "Port files into generated/.",
     "save": "Store the edits made in generated/.",
     "regen": "Rebuild the diffs and carry hand edits over.",
+    "resolve": "Take upstream's side or your own in conflicts.",
     "status": "Show what is stale, unsaved or in conflict.",
     "check": "Check the ported tests, with no torch and no device.",
     "import": "Take in a tree of hand-made patches.",

@@ -9,7 +9,7 @@ from porter.commands.output import force_option, print_idle_settings, print_note
 from porter.plural import counted
 
 if TYPE_CHECKING:
-    from porter.porting.updater import Outcome
+    from porter.porting.updater import FileUpdate
     from porter.workspace.layout import Workspace
 
 
@@ -30,21 +30,21 @@ def command(targets: tuple[str, ...], everything: bool, force: bool) -> None:
         raise click.UsageError("Give either a TARGET, such as test_cuda.py, or --all.")
     workspace = Workspace.find()
     with updating(workspace, force=force) as updater:
-        outcomes = apply_targets(updater, targets)
-    code = print_notes(outcomes)
+        updates = apply_targets(updater, targets)
+    code = print_notes(updates)
     print_idle_settings(workspace)
-    _summarize(workspace, outcomes)
+    _summarize(workspace, updates)
     sys.exit(code)
 
 
-def _summarize(workspace: "Workspace", outcomes: Sequence["Outcome"]) -> None:
-    done = [outcome for outcome in outcomes if not outcome.code]
-    ruled = [outcome.ruled for outcome in done if outcome.ruled]
+def _summarize(workspace: "Workspace", updates: Sequence["FileUpdate"]) -> None:
+    done = [update for update in updates if not update.code]
+    ruled = [update.ruled for update in done if update.ruled]
     ported = sum(bool(one.diff) for one in ruled)
-    stored = sum(workspace.has_diffs(outcome.path) for outcome in done) - ported
-    held = f", {len(outcomes) - len(done):,} not written" if len(done) < len(outcomes) else ""
+    stored = sum(workspace.has_diffs(update.path) for update in done) - ported
+    held = f", {len(updates) - len(done):,} not written" if len(done) < len(updates) else ""
     click.echo(
-        f"{counted(len(outcomes), 'file')}: {ported:,} ported, {stored:,} from "
+        f"{counted(len(updates), 'file')}: {ported:,} ported, {stored:,} from "
         f"stored diffs, {len(done) - ported - stored:,} copied{held}."
     )
     if not ported:

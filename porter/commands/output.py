@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from porter.porting.updater import Outcome
+    from porter.porting.updater import FileUpdate
     from porter.workspace.layout import Workspace
 
 force_option = click.option(
@@ -14,12 +14,12 @@ force_option = click.option(
 )
 
 
-def print_notes(outcomes: Sequence["Outcome"]) -> int:
+def print_notes(updates: Sequence["FileUpdate"]) -> int:
     """Print what there is to say of each file, and return the exit code."""
-    for outcome in outcomes:
-        for note in outcome.notes:
-            click.echo(note, err=bool(outcome.code))
-    return max((outcome.code for outcome in outcomes), default=0)
+    for update in updates:
+        for note in update.notes:
+            click.echo(note, err=bool(update.code))
+    return max((update.code for update in updates), default=0)
 
 
 def print_idle_settings(workspace: "Workspace") -> None:

@@ -17,8 +17,8 @@ def command(files: tuple[str, ...], reason: str) -> None:
     if not reason.strip():
         raise click.UsageError("--reason is empty. Say why the edits are needed.")
     with updating(Workspace.find()) as updater:
-        outcomes = save_targets(updater, files, " ".join(reason.split()))
-    code = print_notes(outcomes)
-    if not any(outcome.notes for outcome in outcomes):
+        updates = save_targets(updater, files, " ".join(reason.split()))
+    code = print_notes(updates)
+    if not any(update.notes for update in updates):
         click.echo("There are no unsaved edits.")
     sys.exit(code)

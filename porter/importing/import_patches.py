@@ -10,8 +10,8 @@ from porter.importing.patch_files import Part, PatchReport, Refusal, collect, se
 from porter.patching import diffs
 from porter.patching.edits import blob_id
 from porter.plural import counted
-from porter.porting.rule_cache import Entry, Ruled, run_rules
-from porter.porting.updater import Outcome, Updater, updating
+from porter.porting.rule_cache import CacheEntry, Ruled, run_rules
+from porter.porting.updater import FileUpdate, Updater, updating
 from porter.workspace.conflict_record import load_conflicts, store_conflicts
 from porter.workspace.dependencies import with_needs
 from porter.workspace.layout import CONFTEST, MANUAL_SUFFIX, Workspace
@@ -22,7 +22,7 @@ from porter.workspace.stored_diffs import Stale, load, shown
 
 def import_patches(
     workspace: Workspace, given: Path, move_to_npu: bool
-) -> tuple[list[PatchReport], list[Outcome]]:
+) -> tuple[list[PatchReport], list[FileUpdate]]:
     """What became of each patch, and of the files that were written to `generated/`."""
     with updating(workspace) as updater:
         reports, parts = collect(given, workspace)
@@ -39,7 +39,7 @@ def import_patches(
                     reports[part.name].refusal = Refusal(1, str(error).removesuffix("."), code)
         plans = _plan_all(files, by_path, reports)
         outcomes = _store(updater, files, plans)
-        outcomes.append(Outcome(str(given), notes=settings_left_behind(given, workspace)))
+        outcomes.append(FileUpdate(str(given), notes=settings_left_behind(given, workspace)))
     for path, planned in plans.items():
         for result in planned.results:
             _add_to_report(reports[result.name], result, path, planned)
@@ -100,7 +100,7 @@ def _plan_all(
 
 def _store(
     updater: Updater, files: dict[str, FileToImport], plans: dict[str, FilePlan]
-) -> list[Outcome]:
+) -> list[FileUpdate]:
     workspace = updater.workspace
     _add_settings(workspace, plans)
     for path, planned in plans.items():
@@ -109,9 +109,9 @@ def _store(
         diff = file.ruled.diff
         if planned.ruled is not None and not file.ruled.gives(planned.ruled):
             diff = diffs.diff(path, file.stored.upstream, planned.ruled)
-        ruled = Ruled(path, file.stored.upstream, Entry(diff=diff))
+        ruled = Ruled(path, file.stored.upstream, CacheEntry(diff=diff))
         ruled.source = planned.ruled  # saves applying the diff
-        updater.store(Outcome(path), file.stored, ruled, planned.merged, path)
+        updater.store(FileUpdate(path), file.stored, ruled, planned.merged, path)
     existing = {path for path, planned in plans.items() if planned.merged}
     needed = with_needs(workspace, existing) - workspace.generated_files
     return updater.apply(sorted(needed | existing))

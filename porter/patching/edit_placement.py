@@ -1,5 +1,6 @@
 """Finds where one hand edit goes in a new version of its file."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -133,7 +134,9 @@ class _Addition:
                 break
             indents = (s.indent for s in statement.siblings if not s.is_comment)
             if next(indents, indent) == indent:
-                return self._in_block(statement.parent, statement.index + 1, code)
+                placed = self._in_block(statement.parent, statement.index + 1, code)
+                self._keep_overrides(statement.parent, code, placed)
+                return placed
         return self.between_lines()
 
     def _among_decorators(self, old: Statement) -> Edit:
@@ -180,7 +183,10 @@ class _Addition:
         if not (lost_above or lost_below or between):
             return after_above
         if _has_no_order(code):
-            return after_above if _is_import(code[0]) else before_below
+            if not _is_import(code[0]):
+                return before_below
+            imports = list(filter(_is_import, between))
+            return self._after(imports[-1].bottom) if lost_above and imports else after_above
         if self.matching.same_upstream:
             return after_above if lost_below else before_below
         # One neighbour is enough, if the other one was not just moved.
@@ -190,6 +196,14 @@ class _Addition:
             if lost_above and between and not lost_below:
                 return before_below
         raise Unmatched(NEIGHBOURS)
+
+    def _keep_overrides(self, old: Statement, code: list[Statement], placed: Edit) -> None:
+        """An import that replaces one of upstream's names must stay below upstream's import."""
+        if names := _imported_names(code):
+            was = _imported_names(s for s in old.body if s.start >= self.edit.end)
+            now = _imported_names(s for s in self.matching.block(old).body if s.start >= placed.end)
+            if names & (now - was):
+                raise Unmatched("an import below it would replace the name that it imports")
 
     def _lost(self, block: Statement, indexes: range, found: Statement | None) -> list[Statement]:
         """The old statements from the edit up to the one that is now `found`."""
@@ -204,6 +218,11 @@ class _Addition:
 
 def _is_import(statement: Statement) -> bool:
     return statement.head.startswith((b"import ", b"from "))
+
+
+def _imported_names(statements: Iterable[Statement]) -> set[bytes]:
+    froms = (each.code for each in statements if each.head.startswith(b"from "))
+    return {name for code in froms for name in re.findall(rb"(\w+)(?= [,)]|$)", code)}
 
 
 def _has_no_order(code: list[Statement]) -> bool:

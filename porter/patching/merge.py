@@ -60,14 +60,20 @@ class Layout:
         insort(self.pieces, (piece.start, piece.end, len(self.pieces), piece))
 
     def conflict(
-        self, edits: list[Edit], base: Sequence[bytes], top: int, place: slice, cause: str
+        self,
+        edits: list[Edit],
+        base: Sequence[bytes],
+        top: int,
+        place: slice,
+        cause: str,
+        has_place: bool = True,
     ) -> None:
         """Show `edits` of `base`, which starts at line `top`, against the new lines at `place`."""
         ours = splice(base, [edit.moved(-top) for edit in edits])
-        piece = marked(edits, base, ours, self.new.lines, place)
+        piece = marked(edits, base, ours, self.new.lines, place, cause, has_place)
         at = place.start
         while not self.free(piece):  # step aside for the edits that did merge
-            piece = marked(edits, base, ours, self.new.lines, slice(at, at))
+            piece = marked(edits, base, ours, self.new.lines, slice(at, at), cause, has_place=False)
             at += 1
         self.add(piece)
         self.conflicts += [(edit, cause) for edit in edits]

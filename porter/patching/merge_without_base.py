@@ -36,7 +36,9 @@ def place(diff: Diff, new: bytes) -> Merged:
     for number, cause in sorted(failed.items()):
         hunk = diff.hunks[number]
         at = text.scopes[HunkMatcher(new).home(hunk)].end
-        layout.conflict(hunk.edits, hunk.before, hunk.start, slice(at, at), NO_BASE + cause)
+        layout.conflict(
+            hunk.edits, hunk.before, hunk.start, slice(at, at), NO_BASE + cause, has_place=False
+        )
     return layout.merged(dropped)
 
 

@@ -33,22 +33,29 @@ def clear_best(names: Iterable[str], score: Callable[[str], float], least: float
 
 
 class LikenessIndex:
-    """Finds the texts that are like a given one, without comparing it with them all."""
+    """Finds the texts that are most like a given one, without comparing it with them all."""
+
+    COMMON = 50  # an item that more texts have does not tell them apart
+    FEW = 8
 
     def __init__(self, contents: dict[str, Content]) -> None:
-        self.contents = contents
+        self._equal: dict[Content, list[str]] = defaultdict(list)
         self._holding: dict[bytes, list[str]] = defaultdict(list)
         for name, content in contents.items():
-            for item in set(content):
+            self._equal[content].append(name)
+            for item in dict.fromkeys(content):
                 self._holding[item].append(name)
 
-    def candidates(self, content: Content, least: float) -> set[str]:
-        """A superset of the names whose likeness to `content` is at least `least`."""
-        # Each of them has this share of the content, and so one of its rarest items.
-        shared = least / (2 - least)
-        rarest = sorted(content, key=lambda item: len(self._holding.get(item, ())))
-        telling = set(rarest[: int(len(content) * (1 - shared)) + 1])
-        return {name for item in telling for name in self._holding.get(item, ())}
+    def equal(self, content: Content) -> list[str]:
+        return self._equal.get(content, [])
+
+    def candidates(self, content: Content) -> set[str]:
+        """The equal texts, those that share most of its rare items, and a few with common ones."""
+        holders = [self._holding.get(item, []) for item in dict.fromkeys(content)]
+        votes = Counter(name for names in holders if len(names) <= self.COMMON for name in names)
+        common = min((names for names in holders if len(names) > self.COMMON), key=len, default=[])
+        best = (name for name, _ in votes.most_common(self.FEW))
+        return {*self.equal(content)[: self.FEW], *best, *common[: self.FEW]}
 
 
 class _Version:
@@ -157,7 +164,7 @@ class ScopeMatching:
             return False
         for name, side, other in (old_name, self.old, self.new), (new_name, self.new, self.old):
             content = side.content(name)
-            for rival in other.changed.candidates(content, max(score, ALIKE)):
+            for rival in other.changed.candidates(content):
                 found = _score(content, other.content(rival))
                 if found > score and found >= ALIKE and not _stayed(rival, other, side, found):
                     return True
@@ -171,7 +178,7 @@ class ScopeMatching:
         names: Iterable[str] = (
             other.by_own_name.get(leaf(name), ())
             if same_name
-            else other.changed.candidates(content, least - MARGIN)
+            else other.changed.candidates(content)
         )
         scores = {
             each: _score(content, other.content(each))

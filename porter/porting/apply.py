@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from porter.porting.updater import Outcome, Updater
+from porter.porting.updater import FileUpdate, Updater
 from porter.workspace.dependencies import with_needs
 from porter.workspace.rule_options import Options
 from porter.workspace.stored_diffs import shown
 from porter.workspace.targets import Target, resolve
 
 
-def apply_targets(updater: Updater, typed: Sequence[str]) -> list[Outcome]:
+def apply_targets(updater: Updater, typed: Sequence[str]) -> list[FileUpdate]:
     """Apply what was typed, or with nothing typed, every file that the settings include."""
     workspace = updater.workspace
     known = workspace.portable_files | workspace.stored_files
@@ -22,16 +22,16 @@ def apply_targets(updater: Updater, typed: Sequence[str]) -> list[Outcome]:
             workspace.configure({"whole_tree": True})
     narrowed = _remember_tests(updater, [target for target in targets if target.test])
     paths = with_needs(workspace, {target.path for target in targets})
-    outcomes = updater.apply(sorted(paths - narrowed))
-    outcomes += updater.regen(narrowed) if narrowed else []
+    updates = updater.apply(sorted(paths - narrowed))
+    updates += updater.regen(narrowed) if narrowed else []
     whole = {target.path for target in targets if not target.test}
-    for outcome in outcomes if workspace.settings.only else ():
-        if outcome.path in whole and (tests := workspace.settings.options(outcome.path).only):
-            outcome.notes.append(
-                f"{outcome.path}: only {', '.join(tests)} is ported. For the whole file, take it "
-                f"out of `only` in porter.toml and run `porter regen {shown(outcome.path)}`."
+    for update in updates if workspace.settings.only else ():
+        if update.path in whole and (tests := workspace.settings.options(update.path).only):
+            update.notes.append(
+                f"{update.path}: only {', '.join(tests)} is ported. For the whole file, take it "
+                f"out of `only` in porter.toml and run `porter regen {shown(update.path)}`."
             )
-    return outcomes
+    return updates
 
 
 def _remember_tests(updater: Updater, targets: list[Target]) -> set[str]:

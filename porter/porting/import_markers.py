@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from porter.patching.conflicts import marked
+from porter.patching.conflicts import PLACE_UNKNOWN, MarkedConflict, marked
 from porter.patching.edits import Edit, lines_of, splice
 from porter.patching.hunk_matching import DRIFT, HunkMatcher
 from porter.syntax.outline import outline, statements
@@ -17,7 +17,6 @@ from porter.workspace.conflict_record import ImportConflict, close_conflicts, op
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Record, kept
 
-PLACE_UNKNOWN = "(place unknown)"
 _BLOCK = re.compile(
     rb"(?ms)^(<{7} [^\n]* \[line \d+, \w{4}\][^\n]*\n).*?^={7}\n(.*?)^>{7} [^\n]*\n"
 )
@@ -71,6 +70,10 @@ class ShownConflicts:
 def _label(conflict: ImportConflict) -> str:
     origin = "" if conflict.patch in conflict.reason else f", from {conflict.patch}"
     return " ".join(f"{conflict.reason}{origin} {_tag(conflict)}".split())
+
+
+def is_shown_by(conflict: ImportConflict, markers: MarkedConflict) -> bool:
+    return _tag(conflict) in markers.reason
 
 
 def _tag(conflict: ImportConflict) -> str:

@@ -27,7 +27,9 @@ def rebuild(stored: Stored, ruled: bytes | None) -> Merged | None:
             layout.conflict(list(stored.edits), lines_of(stored.ruled), 0, everything, cause)
         else:
             for hunk in manual.hunks:
-                layout.conflict(hunk.edits, hunk.before, hunk.start, everything, cause)
+                layout.conflict(
+                    hunk.edits, hunk.before, hunk.start, everything, cause, has_place=False
+                )
     elif stored.ruled is None:
         return place(manual, ruled)
     else:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from porter.porting.branch_merge import merge_branches
 from porter.porting.rule_cache import PORTABLE, run_rules
 from porter.porting.status import Problem, survey, tracked
-from porter.porting.updater import Outcome, updating
+from porter.porting.updater import FileUpdate, updating
 from porter.workspace.dependencies import with_needs
 from porter.workspace.layout import Workspace
 from porter.workspace.targets import resolve
@@ -28,17 +28,17 @@ def drift(workspace: Workspace, typed: Sequence[str]) -> list[Problem]:
         return survey(workspace, run_rules(workspace, portable, remember=False))
 
 
-def regenerate(workspace: Workspace, typed: Sequence[str], force: bool) -> list[Outcome]:
+def regenerate(workspace: Workspace, typed: Sequence[str], force: bool) -> list[FileUpdate]:
     with updating(workspace, force=force) as updater:
         taken_on = tracked(workspace, updater.ledger)
         paths = chosen(workspace, typed, taken_on)
-        outcomes = merge_branches(updater, paths)
-        outcomes += updater.regen(paths.difference(outcome.path for outcome in outcomes))
+        updates = merge_branches(updater, paths)
+        updates += updater.regen(paths.difference(update.path for update in updates))
         # A new upstream may have brought new imports and data.
-        written = [outcome.path for outcome in outcomes if outcome.written]
-        seen = taken_on.union(paths, (outcome.path for outcome in outcomes))
+        written = [update.path for update in updates if update.written]
+        seen = taken_on.union(paths, (update.path for update in updates))
         if written and not seen >= workspace.portable_files:
-            outcomes += updater.apply(sorted(with_needs(workspace, written) - seen))
+            updates += updater.apply(sorted(with_needs(workspace, written) - seen))
         if paths >= taken_on:
-            updater.finish(outcomes)
-        return outcomes
+            updater.finish(updates)
+        return updates

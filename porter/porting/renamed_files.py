@@ -1,10 +1,13 @@
-"""Finding where upstream moved a file that has hand edits."""
+"""Finds the new name of a file with hand edits that upstream has moved."""
+
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
 
 from porter.errors import PorterError
 from porter.patching.diffs import NO_FILE
-from porter.patching.edits import lines_of
-from porter.patching.scope_matching import clear_best, likeness
-from porter.syntax.outline import leaf, parent
+from porter.patching.scope_matching import ALIKE, Content, LikenessIndex, clear_best, likeness
+from porter.syntax.outline import Outline, leaf, lines_of, parent
 from porter.workspace.layout import RULE_SUFFIX, Workspace
 from porter.workspace.ledger import kept
 from porter.workspace.stored_diffs import base_id, recall
@@ -13,58 +16,71 @@ from porter.workspace.upstream import Synced
 
 def find_renames(workspace: Workspace) -> dict[str, str]:
     """For each new path, the old one under which its hand edits are stored."""
-    gone = [
-        path
-        for path in sorted(workspace.stored_files - workspace.portable_files)
-        if workspace.has_hand_edits(path)
-    ]
-    found: dict[str, str] = {}
-    texts: dict[str, bytes] | None = None
-    for path in gone:
-        try:
+    new_files = _NewFiles(workspace)
+    claims: dict[str, dict[str, float]] = defaultdict(dict)  # by new path, then by old path
+    for path in sorted(workspace.stored_files - workspace.portable_files):
+        with suppress(PorterError):  # reported when the file itself is rebuilt
             stored = recall(workspace, path)
-        except PorterError:
-            continue  # reported when the file itself is rebuilt
-        if not stored.manual or stored.manual.old_id == NO_FILE:
-            continue
-        texts = _newcomers(workspace) if texts is None else texts
-        old = kept(workspace, base_id(workspace, path + RULE_SUFFIX) or "") or stored.ruled
-        if old is None:
+            if not stored.manual or stored.manual.old_id == NO_FILE:
+                continue
+            old = kept(workspace, base_id(workspace, path + RULE_SUFFIX) or "") or stored.ruled
             tests = {name for e in stored.manual.edits for name in (e.test, parent(e.test)) if name}
-            match = _by_tests(tests, texts)
-        else:
-            match = _by_content(old, texts)
-        if match:
-            found[match] = path
-            del texts[match]
-    return found
+            new, score = new_files.by_tests(tests) if old is None else new_files.by_content(old)
+            if new:
+                claims[new][path] = score
+    winners = {new: clear_best(olds, olds.__getitem__, ALIKE) for new, olds in claims.items()}
+    return {new: old for new, old in winners.items() if old}
 
 
-def _newcomers(workspace: Workspace) -> dict[str, bytes]:
-    """A file that stood beside the old one is not its new name, however alike they are."""
-    settled = Synced.load(workspace).settled or workspace.stored_files
-    return {
-        path: workspace.read(workspace.upstream, path) or b""
-        for path in workspace.upstream_files.difference(settled)
-        if path.endswith(".py") and not workspace.has_hand_edits(path)
-    }
+def _content(text: bytes) -> Content:
+    return tuple(line for line in lines_of(text) if line.strip())
 
 
-def _by_content(old: bytes, texts: dict[str, bytes]) -> str | None:
-    def code(text: bytes) -> list[bytes]:
-        return [line for line in lines_of(text) if line.strip()]
+class _NewFiles:
+    """The upstream files that could be an old file under a new name."""
 
-    lines = code(old)
-    sized = [path for path, text in texts.items() if len(old) / 3 < len(text) < len(old) * 3]
-    return clear_best(sized, lambda path: likeness(lines, code(texts[path])), least=0.5)
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
 
+    @cached_property
+    def texts(self) -> dict[str, bytes]:
+        """A file that stood beside the old one is not its new name, however alike they are."""
+        workspace, texts = self.workspace, {}
+        settled = Synced.load(workspace).settled or workspace.stored_files
+        for path in sorted(workspace.upstream_files.difference(settled)):
+            if path.endswith(".py") and not workspace.has_hand_edits(path):
+                with suppress(PorterError):  # reported when that file is ported
+                    texts[path] = workspace.read(workspace.upstream, path) or b""
+        return texts
 
-def _by_tests(tests: set[str], texts: dict[str, bytes]) -> str | None:
-    """With no old text to compare: the one file that defines every class and test edited."""
-    names = [f" {leaf(test)}".encode() for test in tests]
-    having = [
-        path
-        for path, text in texts.items()
-        if names and all(name + b"(" in text or name + b":" in text for name in names)
-    ]
-    return having[0] if len(having) == 1 else None
+    @cached_property
+    def _contents(self) -> dict[str, Content]:
+        return {path: _content(text) for path, text in self.texts.items()}
+
+    @cached_property
+    def _index(self) -> LikenessIndex:
+        return LikenessIndex(self._contents)
+
+    @cached_property
+    def _defining(self) -> dict[str, set[str]]:
+        files = defaultdict(set)
+        for path, text in self.texts.items():
+            for name in Outline(text).scopes:
+                files[leaf(name)].add(path)
+        return files
+
+    def by_content(self, old: bytes) -> tuple[str | None, float]:
+        """The file that is clearly most like the old text, and a score for it."""
+        content = _content(old)
+        if len(equal := self._index.equal(content)) == 1:
+            return equal[0], 2.0  # clearly above any file that is only alike
+        found = self._index.candidates(content)
+        scores = {path: likeness(content, self._contents[path]) for path in found}
+        best = clear_best(scores, scores.__getitem__, ALIKE)
+        return best, scores[best] if best else 0.0
+
+    def by_tests(self, tests: set[str]) -> tuple[str | None, float]:
+        """With no old text to compare: the one file that defines every class and test edited."""
+        having = sorted((self._defining[leaf(test)] for test in tests), key=len)
+        found = having[0].intersection(*having[1:]) if having else set()
+        return (found.pop(), 1.0) if len(found) == 1 else (None, 0.0)

@@ -19,13 +19,14 @@ from porter.workspace.files import read, walk, write_atomic
 from porter.workspace.layout import Workspace
 from porter.workspace.parallel import on_every_core
 from porter.workspace.rule_options import Options
+from porter.workspace.settings import Settings, nearest
 from porter.workspace.stored_diffs import Stored, read_upstream, recall
 
 PORTABLE = (".py", ".expect")
 _NOTES = tuple[tuple[Reference, ...], tuple[Skip, ...]]
 
 
-class Entry(Struct, frozen=True, array_like=True):
+class CacheEntry(Struct, frozen=True, array_like=True):
     key: bytes = b""
     diff: bytes = b""
     notes: bytes = b""  # decoded only on demand
@@ -35,7 +36,7 @@ class Entry(Struct, frozen=True, array_like=True):
 class Ruled:
     """What the rules make of one file."""
 
-    def __init__(self, path: str, upstream: bytes | None, entry: Entry) -> None:
+    def __init__(self, path: str, upstream: bytes | None, entry: CacheEntry) -> None:
         self.path, self.upstream, self.diff = path, upstream, entry.diff
         self._notes = entry.notes
 
@@ -88,7 +89,7 @@ def _fingerprint() -> bytes:
     return digest.digest()
 
 
-def _port(path: str, origin: str, source: bytes, options: Options, key: bytes) -> Entry:
+def _port(path: str, origin: str, source: bytes, options: Options, key: bytes) -> CacheEntry:
     try:
         if origin.endswith(".py"):
             from porter.rewrite.engine import port
@@ -101,19 +102,30 @@ def _port(path: str, origin: str, source: bytes, options: Options, key: bytes) -
             ported = port_expect(source, origin, options) if twin_path(origin) == path else None
             result = ported[1] if ported else Port(source)
     except PorterError as error:
-        return Entry(key, refusal=str(error))
+        return CacheEntry(key, refusal=str(error))
     diff = diffs.diff(path, source if origin == path else None, result.source)
-    return Entry(key, diff, msgspec.msgpack.encode((result.references, result.skips)))
+    return CacheEntry(key, diff, msgspec.msgpack.encode((result.references, result.skips)))
+
+
+def _check_rule_names(settings: Settings) -> None:
+    if settings.rules_off:
+        from porter.rewrite.rules import NAMES
+
+        for rule in sorted({r for rules in settings.rules_off.values() for r in rules} - {*NAMES}):
+            raise PorterError(
+                f"porter.toml: unknown rule `{rule}`. Did you mean `{nearest(rule, NAMES)}`?"
+            )
 
 
 def run_rules(
     workspace: Workspace, paths: Iterable[str], *, remember: bool = True
 ) -> dict[str, Ruled | PorterError]:
     """Port each file in memory. With `remember` off, not even the cache is written."""
+    _check_rule_names(workspace.settings)
     store = workspace.at(workspace.private, "rules.cache")
-    entries: dict[str, Entry] = {}
+    entries: dict[str, CacheEntry] = {}
     with suppress(msgspec.DecodeError):
-        entries = msgspec.msgpack.decode(read(store) or b"", type=dict[str, Entry])
+        entries = msgspec.msgpack.decode(read(store) or b"", type=dict[str, CacheEntry])
     results: dict[str, Ruled | PorterError] = {}
     upstreams, jobs = {}, []
     for path in paths:
@@ -126,7 +138,7 @@ def run_rules(
             results[path] = error
             continue
         if source is None or not origin.endswith(PORTABLE):
-            results[path] = Ruled(path, upstream, Entry())
+            results[path] = Ruled(path, upstream, CacheEntry())
             continue
         options = workspace.settings.options(path)
         inputs = msgspec.msgpack.encode((_fingerprint(), origin, options, blob_id(source)))

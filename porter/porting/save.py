@@ -17,7 +17,7 @@ from porter.porting.reapply_edits import rebuild
 from porter.porting.regen import chosen
 from porter.porting.rule_cache import Ruled, run_rules_on
 from porter.porting.status import tracked, untracked
-from porter.porting.updater import Outcome, Unsaved, Updater, notes_on
+from porter.porting.updater import FileUpdate, Unsaved, Updater, notes_on
 from porter.workspace import stored_diffs as storage
 from porter.workspace.ledger import Record, back_up, is_blob, keep, kept
 from porter.workspace.stored_diffs import Stored, shown
@@ -25,7 +25,7 @@ from porter.workspace.stored_diffs import Stored, shown
 BOM = b"\xef\xbb\xbf"
 
 
-def save_targets(updater: Updater, typed: Sequence[str], reason: str) -> list[Outcome]:
+def save_targets(updater: Updater, typed: Sequence[str], reason: str) -> list[FileUpdate]:
     """Save the files typed. A folder, or nothing at all, stands for those with edits."""
     workspace, ledger = updater.workspace, updater.ledger
     taken_on = tracked(workspace, ledger)
@@ -40,12 +40,12 @@ def save_targets(updater: Updater, typed: Sequence[str], reason: str) -> list[Ou
     return save(updater, edited & typed_files, reason)
 
 
-def save(updater: Updater, paths: Iterable[str], reason: str) -> list[Outcome]:
-    outcomes: list[Outcome] = []
+def save(updater: Updater, paths: Iterable[str], reason: str) -> list[FileUpdate]:
+    updates: list[FileUpdate] = []
     for path in sorted(paths):
-        with updater.attempt(path, outcomes) as outcome:
-            _Save(updater, outcome, reason).run()
-    return outcomes
+        with updater.attempt(path, updates) as update:
+            _Save(updater, update, reason).run()
+    return updates
 
 
 def conform(edited: bytes, original: bytes | None) -> bytes:
@@ -61,9 +61,9 @@ def conform(edited: bytes, original: bytes | None) -> bytes:
 
 
 class _Save:
-    def __init__(self, updater: Updater, outcome: Outcome, reason: str) -> None:
+    def __init__(self, updater: Updater, update: FileUpdate, reason: str) -> None:
         self.updater, self.workspace, self.ledger = updater, updater.workspace, updater.ledger
-        self.outcome, self.path, self.reason = outcome, outcome.path, reason
+        self.update, self.path, self.reason = update, update.path, reason
         self.found = self.workspace.read(self.workspace.generated, self.path)
         self.record = self.ledger.records.get(self.path)
         self.source = self.path  # where its diffs are stored
@@ -73,9 +73,9 @@ class _Save:
         path = self.path
         stored, ruled, current = self._current()
         if self.rules and ruled is None and not (self.found or b"").strip():
-            self.updater.store(self.outcome, stored, self.rules, None, self.source)
+            self.updater.store(self.update, stored, self.rules, None, self.source)
             self.ledger.delete(path)
-            self.outcome.notes.append(f"{path}: removed, with its hand edits")
+            self.update.notes.append(f"{path}: removed, with its hand edits")
             return
         if self.found is None:
             raise PorterError(f"generated/{path} does not exist. Run `porter apply {shown(path)}`.")
@@ -87,7 +87,7 @@ class _Save:
         self._refuse_broken(edited, ruled)
         known = pending_edits(self.workspace, path, ruled) or (current.edits if current else ())
         if current and base != current.final:
-            self.outcome.notes.append(f"generated/{path} was older than its diffs; merging")
+            self.update.notes.append(f"generated/{path} was older than its diffs; merging")
             if merged := self._carry_resolution(stored, edited, ruled):
                 known = merged.edits
             else:
@@ -99,21 +99,21 @@ class _Save:
             self._refuse_broken(edited, ruled)
         edits = find_hand_edits(ruled, edited, self.reason, known)
         if self.rules:
-            self.updater.store(self.outcome, stored, self.rules, Merged(edited, edits), self.source)
+            self.updater.store(self.update, stored, self.rules, Merged(edited, edits), self.source)
         elif edited != stored.final:
             if ruled is not None:
                 keep(self.workspace, ruled)
             manual = diffs.render(path, ruled, edited, edits)
-            self.outcome.diffs_changed = storage.store(self.workspace, path, None, manual)
+            self.update.diffs_changed = storage.store(self.workspace, path, None, manual)
         if closed := imported.close_resolved(as_saved, self.reason):
-            self.outcome.notes.append(f"{path}: closed {counted(closed, 'conflict')} of the import")
+            self.update.notes.append(f"{path}: closed {counted(closed, 'conflict')} of the import")
         edited = with_import_markers(self.workspace, path, edited)
         keep(self.workspace, edited)
         self.ledger.write(path, edited, self.found, Record(blob_id(edited)))
         clear_pending(self.workspace, path)
-        if self.outcome.diffs_changed:
+        if self.update.diffs_changed:
             what = f"{len(edits)} hand edit{'s' * (len(edits) != 1)}"
-            self.outcome.notes.append(f"{path}: saved, {'new file' if ruled is None else what}")
+            self.update.notes.append(f"{path}: saved, {'new file' if ruled is None else what}")
 
     def _current(self) -> tuple[Stored, bytes | None, Merged | None]:
         """The stored diffs, the text that hand edits go on, and that text with the stored ones."""
@@ -128,7 +128,7 @@ class _Save:
             # New, or upstream moved or deleted it: `regen` finds out which once this is stored.
             old = self.record and not conflict and kept(workspace, self.record.written)
             return (stored, old, Merged(old, ())) if old else (stored, None, None)
-        rules = self.rules = self.outcome.ruled = run_rules_on(workspace, path)
+        rules = self.rules = self.update.ruled = run_rules_on(workspace, path)
         return stored, rules.source, rebuild(stored, rules.source)
 
     def _unported(self, stored: Stored) -> bool:
@@ -168,9 +168,9 @@ class _Save:
     def _show_conflicts(self, stored: Stored, current: Merged, merged: Merged) -> NoReturn:
         copy = back_up(self.workspace, f"generated/{self.path}", self.found or b"")
         # Recorded as `current`, so that the unsaved edits in it still count as unsaved.
-        record = self.updater.record(self.outcome, stored, current, blob_id(current.final))
+        record = self.updater.record(self.update, stored, current, blob_id(current.final))
         self.ledger.write(self.path, merged.final, self.found, record)
-        self.outcome.notes += notes_on(self.path, merged if merged.conflicts else current)
+        self.update.notes += notes_on(self.path, merged if merged.conflicts else current)
         raise Unsaved(f"Nothing of it was saved. The file as you had it is kept in {copy}.")
 
     def _refuse_broken(self, edited: bytes, ruled: bytes | None) -> None:

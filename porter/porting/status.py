@@ -106,7 +106,7 @@ def _drift(workspace: Workspace, path: str, stored: Stored, ruled: Ruled) -> Ite
 def _import_conflicts(workspace: Workspace, path: str) -> Iterator[Problem]:
     for conflict in open_conflicts(workspace, path):
         cause = f"{conflict.source} was not imported: {conflict.cause}"
-        if conflict.hunk and path in workspace.portable_files | workspace.stored_files:
+        if conflict.hunk and (path in workspace.portable_files or workspace.has_diffs(path)):
             yield Problem(path, "conflict", f"{cause}; resolve it in generated/", _save(path))
         else:
             drop = f"porter resolve {shown(path)} --upstream --reason TEXT"

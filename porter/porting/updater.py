@@ -23,7 +23,7 @@ from porter.workspace.stored_diffs import Stale, Stored, shown
 from porter.workspace.upstream import require_synced
 
 
-class Outcome(Struct):
+class FileUpdate(Struct):
     """What became of one file."""
 
     path: str
@@ -55,63 +55,63 @@ class Updater:
     def renames(self) -> dict[str, str]:
         return find_renames(self.workspace)
 
-    def apply(self, paths: Iterable[str]) -> list[Outcome]:
+    def apply(self, paths: Iterable[str]) -> list[FileUpdate]:
         """Write each file from its stored diffs, or port it if it has none."""
         workspace, wanted = self.workspace, set(paths)
-        outcomes: list[Outcome] = []
+        updates: list[FileUpdate] = []
         with copying_data(workspace, wanted) as copied:
             for path in sorted(wanted & workspace.stored_files):
-                with self.attempt(path, outcomes) as outcome:
+                with self.attempt(path, updates) as update:
                     stored = storage.load(workspace, path)
-                    self._write(outcome, stored, Merged(stored.final or b"", stored.edits))
+                    self._write(update, stored, Merged(stored.final or b"", stored.edits))
             for path, id in copied().items():
                 self.ledger.records[path] = Record(id)
-                outcomes.append(Outcome(path, written=True))
-        unported = wanted.difference(outcome.path for outcome in outcomes)
-        return outcomes + self.regen(unported, follow_renames=False)
+                updates.append(FileUpdate(path, written=True))
+        unported = wanted.difference(update.path for update in updates)
+        return updates + self.regen(unported, follow_renames=False)
 
-    def regen(self, paths: Iterable[str], *, follow_renames: bool = True) -> list[Outcome]:
+    def regen(self, paths: Iterable[str], *, follow_renames: bool = True) -> list[FileUpdate]:
         """Run the rules on each file, carry its hand edits over, and write it."""
         wanted = set(paths)
         moves = self.renames if follow_renames else {}
         moves = {new: old for new, old in moves.items() if new in wanted or old in wanted}
         wanted = wanted.union(moves).difference(moves.values())
-        outcomes: list[Outcome] = []
+        updates: list[FileUpdate] = []
         for path, ruled in sorted(run_rules(self.workspace, wanted).items()):
-            with self.attempt(path, outcomes) as outcome:
+            with self.attempt(path, updates) as update:
                 if isinstance(ruled, PorterError):
                     raise ruled
-                self._regen(outcome, ruled, moves.get(path, path))
-        return outcomes
+                self._regen(update, ruled, moves.get(path, path))
+        return updates
 
     @contextmanager
-    def attempt(self, path: str, outcomes: list[Outcome]) -> Iterator[Outcome]:
+    def attempt(self, path: str, updates: list[FileUpdate]) -> Iterator[FileUpdate]:
         """One bad file does not stop the others."""
-        outcomes.append(outcome := Outcome(path))
+        updates.append(update := FileUpdate(path))
         try:
-            yield outcome
-        except PorterError as error:
-            outcome.code = 1 if isinstance(error, Stale | Unsaved) else 2
-            outcome.notes.append(str(error))
+            yield update
+        except (PorterError, OSError) as error:
+            update.code = 1 if isinstance(error, Stale | Unsaved) else 2
+            update.notes.append(str(error))
 
-    def _regen(self, outcome: Outcome, ruled: Ruled, source: str) -> None:
-        workspace, path = self.workspace, outcome.path
-        outcome.ruled = ruled
+    def _regen(self, update: FileUpdate, ruled: Ruled, source: str) -> None:
+        workspace, path = self.workspace, update.path
+        update.ruled = ruled
         stored = recall_beside(workspace, source, ruled)
         if source == path and stored.current and ruled.gives(stored.ruled):
             merged = None if stored.final is None else Merged(stored.final, stored.edits)
-            self._write(outcome, stored, merged, required=not self._tolerates_edits(path, stored))
+            self._write(update, stored, merged, required=not self._tolerates_edits(path, stored))
             return
         merged = rebuild(stored, ruled.source)
         if source != path:
-            self.make_way(outcome, source, blob_id(stored.final))
-            outcome.notes.append(f"{source} is now {path}; its hand edits go with it")
-        self._write(outcome, stored, merged)
-        outcome.notes += notes_on(path, merged) if merged else []
+            self.make_way(update, source, blob_id(stored.final))
+            update.notes.append(f"{source} is now {path}; its hand edits go with it")
+        self._write(update, stored, merged)
+        update.notes += notes_on(path, merged) if merged else []
         if merged and merged.conflicts:
-            outcome.code = 1
+            update.code = 1
             return
-        self.store(outcome, stored, ruled, merged, source)
+        self.store(update, stored, ruled, merged, source)
 
     def _tolerates_edits(self, path: str, stored: Stored) -> bool:
         """Edits in progress on a file that is up to date hold nothing up."""
@@ -119,22 +119,22 @@ class Updater:
         return not self.force and (record is None or record == Record(blob_id(stored.final)))
 
     def store(
-        self, outcome: Outcome, old: Stored, ruled: Ruled, merged: Merged | None, source: str
+        self, update: FileUpdate, old: Stored, ruled: Ruled, merged: Merged | None, source: str
     ) -> None:
         """Replace a file's diffs, which were stored under the path `source`."""
-        workspace, path = self.workspace, outcome.path
+        workspace, path = self.workspace, update.path
         storage.keep_base(workspace, old)
         manual = b""
         if merged and merged.final != ruled.source:
             manual = diffs.render(path, ruled.source, merged.final, merged.edits)
             if ruled.source is not None:
                 keep(workspace, ruled.source)
-        outcome.diffs_changed = storage.store(workspace, path, ruled.diff, manual)
+        update.diffs_changed = storage.store(workspace, path, ruled.diff, manual)
         if source != path:
             storage.store(workspace, source, b"", b"")
             self.ledger.delete(source)
 
-    def make_way(self, outcome: Outcome, path: str, *harmless: str) -> bytes | None:
+    def make_way(self, update: FileUpdate, path: str, *harmless: str) -> bytes | None:
         """What is in `generated/` at `path`, once it is sure that replacing it loses nothing."""
         found = self.workspace.read(self.workspace.generated, path)
         if found is not None and all(self.ledger.unsaved(path, found, id) for id in harmless):
@@ -144,52 +144,52 @@ class Updater:
                     f"`porter save {shown(path)} --reason TEXT`, or add --force to set them aside."
                 )
             copy = back_up(self.workspace, f"generated/{path}", found)
-            outcome.notes.append(f"the unsaved edits of generated/{path} are kept in {copy}")
+            update.notes.append(f"the unsaved edits of generated/{path} are kept in {copy}")
         return found
 
     def _write(
-        self, outcome: Outcome, old: Stored, merged: Merged | None, *, required: bool = True
+        self, update: FileUpdate, old: Stored, merged: Merged | None, *, required: bool = True
     ) -> None:
         if merged and not merged.conflicts:
-            merged = Merged(with_import_markers(self.workspace, outcome.path, merged.final), ())
-        path, final = outcome.path, merged.final if merged else None
+            merged = Merged(with_import_markers(self.workspace, update.path, merged.final), ())
+        path, final = update.path, merged.final if merged else None
         final_id = blob_id(final)
         old_id = final_id if old.final is final else blob_id(old.final)
         try:
-            found = self.make_way(outcome, path, *{final_id, old_id})
+            found = self.make_way(update, path, *{final_id, old_id})
         except Unsaved:
             if required:
                 raise
             return
-        outcome.written = found != final
+        update.written = found != final
         if merged is None:
             self.ledger.delete(path)
             if found is not None or self.workspace.has_diffs(path):
-                outcome.notes.append(f"{path} is no longer upstream, and was removed")
+                update.notes.append(f"{path} is no longer upstream, and was removed")
             return
-        self.ledger.write(path, merged.final, found, self.record(outcome, old, merged, final_id))
+        self.ledger.write(path, merged.final, found, self.record(update, old, merged, final_id))
 
-    def record(self, outcome: Outcome, old: Stored, merged: Merged, final_id: str) -> Record:
+    def record(self, update: FileUpdate, old: Stored, merged: Merged, final_id: str) -> Record:
         """The record for `merged`, with the texts kept that `save` needs if things move on."""
         record = Record(final_id)
-        if merged.conflicts and outcome.ruled and old.manual:
-            record = Record(final_id, Conflict(blob_id(outcome.ruled.source), old.manual.new_id))
-            keep(self.workspace, outcome.ruled.source or b"")
-        if merged.final != old.upstream and self.ledger.records.get(outcome.path) != record:
+        if merged.conflicts and update.ruled and old.manual:
+            record = Record(final_id, Conflict(blob_id(update.ruled.source), old.manual.new_id))
+            keep(self.workspace, update.ruled.source or b"")
+        if merged.final != old.upstream and self.ledger.records.get(update.path) != record:
             keep(self.workspace, merged.final)
             storage.keep_base(self.workspace, old)
         return record
 
-    def finish(self, outcomes: Sequence[Outcome]) -> None:
+    def finish(self, updates: Sequence[FileUpdate]) -> None:
         """After a regen of everything: record the release, and drop bases that nothing needs."""
         workspace = self.workspace
         if workspace.settings.porter != __version__:
             workspace.configure({"porter": __version__})
-        if any(outcome.diffs_changed or outcome.written for outcome in outcomes):
+        # A file that could not be read may need a base that cannot be named now.
+        if any(o.diffs_changed or o.written for o in updates) and all(o.code < 2 for o in updates):
             records = self.ledger.records.values()
-            needed = {r.written for r in records} | {
-                r.conflict.ruled for r in records if r.conflict
-            }
+            needed = {record.written for record in records}
+            needed |= {record.conflict.ruled for record in records if record.conflict}
             for path in filter(workspace.has_hand_edits, workspace.stored_files):
                 for suffix in RULE_SUFFIX, MANUAL_SUFFIX:
                     needed.add(storage.base_id(workspace, path + suffix) or "")
@@ -206,7 +206,7 @@ def notes_on(path: str, merged: Merged) -> list[str]:
     notes += [f"{path}: conflict: {describe(edit)}: {cause}" for edit, cause in merged.conflicts]
     if merged.conflicts:
         notes.append(
-            f"Resolve the markers in generated/{path}, "
-            f"then run `porter save {shown(path)} --reason TEXT`."
+            f"Resolve the markers in generated/{path}, then run "
+            f"`porter save {shown(path)} --reason TEXT`. Or take one side with `porter resolve`."
         )
     return list(dict.fromkeys(notes))

@@ -28,6 +28,7 @@ class ImportConflict(Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     reason: str = ""  # of the hand edit that it would be
     hunk: tuple[str, ...] = ()  # each line starts with a space, + or -
     closed: str = ""  # the reason that was given when it was resolved or dropped
+    dropped: str = ""  # by `porter resolve`: "hand edit" or "upstream's change"
 
     @property
     def source(self) -> str:

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import count
+from contextlib import contextmanager, suppress
+from itertools import count, takewhile
 from pathlib import Path
 
 PARTIAL = ".porter-partial"
@@ -55,10 +55,9 @@ def write_atomic(
 def remove(path: Path, top: Path) -> None:
     """Delete a file, and the folders below `top` that this leaves empty."""
     path.unlink(missing_ok=True)
-    for folder in path.parents:
-        if folder == top or not folder.is_dir() or any(folder.iterdir()):
-            break
-        folder.rmdir()
+    with suppress(OSError):  # the first folder that is not empty
+        for folder in takewhile(top.__ne__, path.parents):
+            folder.rmdir()
 
 
 def walk(folder: str | Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -95,7 +95,11 @@ class Workspace:
         return full
 
     def read(self, folder: Path, path: str) -> bytes | None:
-        return read(self.at(folder, path))
+        """The content of a file, or None if there is no such file."""
+        try:
+            return read(self.at(folder, path))
+        except OSError as error:
+            raise PorterError(f"{folder.name}/{path} cannot be read: {error.strerror}.") from None
 
     @cached_property
     def upstream_files(self) -> set[str]:
@@ -128,6 +132,12 @@ class Workspace:
     def diff_files(self) -> set[str]:
         """The names of the stored diffs, from `patches/` down."""
         return {name for name in self._patches_listing if name.endswith(RULE_SUFFIX)}
+
+    @cached_property
+    def unmerged(self) -> dict[str, dict[int, str]]:
+        from porter.workspace.unmerged import unmerged_diffs
+
+        return unmerged_diffs(self.root)
 
     @property
     def stored_files(self) -> set[str]:

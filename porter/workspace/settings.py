@@ -158,13 +158,6 @@ def _explained(error: str) -> str:
 
 
 def _check_names(settings: Settings) -> None:
-    if settings.rules_off:
-        from porter.rewrite.rules import NAMES
-
-        for rule in sorted({r for rules in settings.rules_off.values() for r in rules} - {*NAMES}):
-            raise PorterError(
-                f"{NAME}: unknown rule `{rule}`. Did you mean `{nearest(rule, NAMES)}`?"
-            )
     for name in (*settings.renames, *settings.renames.values()):
         if not all(part.isidentifier() for part in name.split(".")):
             raise PorterError(f"{NAME}: `{name}` in [renames] is not a dotted Python name.")

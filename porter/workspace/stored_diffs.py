@@ -1,6 +1,6 @@
 """A file's two stored diffs: reading them back into texts, and writing them."""
 
-import re
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,9 +54,9 @@ def _read(workspace: Workspace, path: str, suffix: str) -> Diff | None:
     if path + suffix not in workspace.diff_files:
         return None
     data = workspace.read(workspace.patches, path + suffix) or b""
-    if _GIT_MARKER in b"\n" + data:
+    if _is_unmerged(workspace, path + suffix, data):
         raise Damaged(
-            f"patches/{path}{suffix} has conflict markers. Run `porter regen {shown(path)}`, "
+            f"git could not merge patches/{path}{suffix}. Run `porter regen {shown(path)}`, "
             "which merges the two branches."
         )
     with _blaming(path, suffix):
@@ -64,15 +64,38 @@ def _read(workspace: Workspace, path: str, suffix: str) -> Diff | None:
 
 
 def left_by_git(workspace: Workspace, name: str) -> bool:
-    """Whether a git merge left conflict markers in this stored diff."""
+    """Whether this stored diff is still as a git merge with conflicts left it."""
     data = name in workspace.diff_files and workspace.read(workspace.patches, name)
-    return _GIT_MARKER in b"\n" + (data or b"")
+    return bool(data) and _is_unmerged(workspace, name, data or b"")
+
+
+def _is_unmerged(workspace: Workspace, name: str, data: bytes) -> bool:
+    if _GIT_MARKER in b"\n" + data:
+        return True
+    # If one branch deleted the diff, git leaves the other's in place with no markers.
+    stages = workspace.unmerged.get(name, {}) if name.endswith(MANUAL_SUFFIX) else {}
+    if len(stages) != 2 or not any(is_blob(data, blob) for blob in stages.values()):
+        return False
+    return workspace.read(workspace.private, f"merged/{name}") != _merge_state(workspace, name)
+
+
+def _merge_state(workspace: Workspace, name: str) -> bytes:
+    written = os.stat(workspace.at(workspace.patches, name)).st_mtime_ns
+    return repr((workspace.unmerged.get(name), written)).encode()
+
+
+def note_merged(workspace: Workspace, name: str) -> None:
+    """Remember that porter has merged this diff. Git lists it as unmerged until `git add`."""
+    if name in workspace.diff_files:
+        write_atomic(
+            workspace.at(workspace.private, f"merged/{name}"), _merge_state(workspace, name)
+        )
 
 
 def base_id(workspace: Workspace, name: str) -> str | None:
     """The id of the text that a stored diff applies to."""
-    found = re.search(rb"^index (\w{40})", workspace.read(workspace.patches, name) or b"", re.M)
-    return found[1].decode() if found else None
+    ids = diffs.blob_ids(workspace.read(workspace.patches, name) or b"")
+    return ids[0] if ids else None
 
 
 def read_upstream(workspace: Workspace, path: str) -> bytes | None:

@@ -224,6 +224,18 @@ STATEMENTS = {
         "t = [; >1,; >2,; >4,; ]; z()",
         "t = [; >9,; >2,; >4,; ]; z()",
     ),
+    "an import that overrides one which changed": (
+        "import a; from b import x; z()",
+        "import a; from b import x; from npu import x; z()",
+        "import a; from b import x, y; z()",
+        "import a; from b import x, y; from npu import x; z()",
+    ),
+    "an import that overrides one which moved": (
+        "from b import x; import c; z()",
+        "from b import x; from npu import x; import c; z()",
+        "import c; from b import x, y; z()",
+        None,
+    ),
     "nested quotes above": (
         """m = f"{d["("]}"; s()""",
         """m = f"{d["("]}"; mine()""",

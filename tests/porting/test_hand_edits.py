@@ -141,15 +141,52 @@ def test_a_clash_after_a_pull_is_shown_and_can_be_saved_once_resolved(edited, tm
     assert "+        y = x - 11" in manual(edited).read_text()
 
 
-@pytest.mark.parametrize("clash", [False, True])
-def test_two_branches_that_edited_one_file_are_merged_by_regen(edited, clash):
+def repository(project):
+    """Commit the workspace on `main`, and return a function that runs git in it."""
+
     def git(*arguments, code=0):
         identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-        edited.run("git", *identity, *arguments, code=code)
+        project.run("git", *identity, *arguments, code=code)
 
     git("init", "-qb", "main")
     git("add", ".")
     git("commit", "-qm", "base")
+    return git
+
+
+@pytest.mark.parametrize("into", ["removed", "changed"])
+@pytest.mark.parametrize("change", ["another edit", "new upstream", "resolved conflict"])
+def test_an_edit_that_one_branch_removed_stays_removed(edited, into, change):
+    git = repository(edited)
+    git("checkout", "-qb", "removed")
+    edited.edit("test_a.py", ", atol=1", "")
+    edited.porter("save", "--reason", "fixed")
+    git("commit", "-qam", "removed")
+    git("checkout", "-qb", "changed", "main")
+    edited.porter("apply", "--all")
+    if change == "another edit":
+        edited.edit("test_a.py", "x - 1", "x - 5")
+        edited.porter("save", "--reason", "five")
+    else:
+        is_clean = change == "new upstream"
+        new = TEST.replace("x - 1", "x - 5")
+        edited.upstream({"test_a.py": new if is_clean else new.replace("(y, 2)", "(y, 3)")})
+        edited.porter("regen", code=int(not is_clean))
+        edited.porter("resolve", "--all", "--mine", "--reason", "ours")
+    git("add", ".")
+    git("commit", "-qm", "changed")
+    git("checkout", "-q", into)
+    git("merge", "changed" if into == "removed" else "removed", code=1)
+    assert "porter regen test_a.py" in edited.porter("status", code=1)
+    edited.porter("regen")
+    assert "atol" not in text(edited) and "x - 5" in text(edited)
+    assert edited.porter("status").startswith("2 files current")
+    assert "atol" not in (manual(edited).read_text() if manual(edited).exists() else "")
+
+
+@pytest.mark.parametrize("clash", [False, True])
+def test_two_branches_that_edited_one_file_are_merged_by_regen(edited, clash):
+    git = repository(edited)
     mine = ("x - 1", "x - 6") if clash else ("ones(1", "ones(3")
     for branch, edits in ("theirs", [("x - 1", "x - 5"), (", atol=1", "")]), ("mine", [mine]):
         git("checkout", "-qb", branch, "main")
@@ -245,6 +282,44 @@ def test_a_conflict_in_a_renamed_file_is_resolved_under_the_new_name(edited):
     edited.porter("save", "--reason", "three")
     assert "atol=1" in manual(edited, "test_moved.py").read_text() and not manual(edited).exists()
     edited.porter("status")
+
+
+def test_many_files_that_look_alike_are_renamed_at_once(project):
+    files = {f"test_{n}.py": TEST + f"\n\nNUMBER = {n}\n" for n in range(60)}
+    project.upstream(files)
+    project.porter("apply", "--all")
+    for name in files:
+        project.edit(name, "(y, 2)", f"(y, 2, msg='{name}')")
+    project.porter("save", "--reason", "named")
+    moved = {f"new/test_of_{name}": content for name, content in files.items()}
+    project.upstream(dict.fromkeys(files) | moved)
+    project.porter("regen")
+    assert all(f"'{name}'" in text(project, f"new/test_of_{name}") for name in files)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "upstream_tests/test/test_a.py",
+        "patches/test/test_a.py.manual.diff",
+        "generated/test/test_a.py",
+    ],
+)
+def test_a_file_that_cannot_be_read_does_not_stop_the_others(edited, name):
+    edited.edit("test_b.py", "x - 1", "x - 9")
+    edited.porter("save", "--reason", "nine")
+    more = TEST + "# more\n"
+    edited.upstream({"test_a.py": more, "test_b.py": more.replace("TestA", "TestB")})
+    file = edited.root / name
+    content = file.read_bytes()
+    file.unlink()
+    file.symlink_to(file.name)  # unlike permissions, a link to itself stops root too
+    assert f"{name} cannot be read" in edited.porter("regen", code=2)
+    assert "x - 9" in text(edited, "test_b.py") and "# more" in text(edited, "test_b.py")
+    file.unlink()
+    file.write_bytes(content)
+    edited.porter("regen")
+    assert "atol=1" in text(edited) and "# more" in text(edited)
 
 
 @pytest.mark.parametrize("keep", [False, True])

@@ -1,0 +1,16 @@
+from porter.runtime import npu_support
+import torch_npu
+from torch_npu.contrib import transfer_to_npu
+import torch
+from torch.testing._internal.common_utils import TestCase
+
+
+class TestPlain(TestCase):
+    def test_first(self):
+        x = torch.ones(2)
+        self.assertEqual(x.sum(), 2)
+
+    @npu_support.on_npu
+    def test_second(self):
+        x = torch.zeros(3)
+        self.assertEqual(x.sum(), 0)

@@ -1,0 +1,5 @@
+import torch
+
+
+def test_format():
+    assert torch.ones(1).npu().is_npu

@@ -1,0 +1,5 @@
+import torch
+
+
+def make_stream():
+    return torch.cuda.Stream()

@@ -1,0 +1,98 @@
+import json
+
+import pytest
+
+TEST = """\
+class TestA(TestCase):
+    def test_one(self):
+        x = ones(1)
+        y = x + 1
+        self.assertEqual(y, 2)
+
+    def test_two(self):
+        x = zeros(2)
+        y = x - 1
+        self.assertEqual(y, -1)
+"""
+NEW = TEST.replace("(y, 2)", "(y, 3)").replace("(y, -1)", "(y, -3)")
+
+
+@pytest.fixture
+def bumped(project):
+    """Two conflicts in test_a.py, and a hand edit in a file that upstream deleted."""
+    project.upstream({"test_a.py": TEST, "test_gone.py": "x = 1\n"})
+    project.porter("apply", "--all")
+    project.edit("test_a.py", "(y, 2)", "(y, 2, atol=1)")
+    project.edit("test_a.py", "(y, -1)", "(y, -1, atol=2)")
+    project.edit("test_a.py", "ones(1)", "ones(7)")
+    project.edit("test_gone.py", "1", "2")
+    project.porter("save", "--reason", "coarse")
+    project.upstream({"test_a.py": NEW, "test_gone.py": None})
+    assert "porter resolve" in project.porter("regen", code=1)
+    return project
+
+
+def recorded(project, name="test_a.py"):
+    record = project.root / f"patches/test/{name}.conflicts.json"
+    return json.loads(record.read_text())["conflicts"]
+
+
+def test_all_conflicts_take_upstreams_side(bumped):
+    bumped.porter("resolve", "--all", "--upstream", "--reason", "upstream fixed it")
+    assert bumped.generated("test_a.py").read_text() == NEW.replace("ones(1)", "ones(7)")
+    assert not bumped.generated("test_gone.py").exists()
+    first, second = recorded(bumped)
+    assert (first["test"], first["reason"]) == ("TestA::test_one", "coarse")
+    assert (first["dropped"], first["closed"]) == ("hand edit", "upstream fixed it")
+    assert "+        self.assertEqual(y, -1, atol=2)" in second["hunk"]
+    assert "+x = 2" in recorded(bumped, "test_gone.py")[0]["hunk"]
+    for command in "status", "regen", "check":
+        bumped.porter(command)
+    assert "no conflicts" in bumped.porter("resolve", "--all", "--mine", "--reason", "again")
+
+
+def test_each_test_and_file_can_take_its_own_side(bumped):
+    def resolve(target, side, code=0):
+        return bumped.porter("resolve", target, side, "--reason", "decided", code=code)
+
+    assert "TestA::test_one, TestA::test_two" in resolve("test_a.py::TestA::test_no", "--mine", 2)
+    assert "1 more conflict" in resolve("test_a.py::TestA::test_two", "--mine")
+    assert "conflict   test/test_a.py" in bumped.porter("status", code=1)
+    resolve("test_a.py", "--upstream")
+    resolve("test_gone.py", "--mine")
+    wanted = NEW.replace("ones(1)", "ones(7)").replace("(y, -3)", "(y, -1, atol=2)")
+    bumped.run("rm", "-r", "generated", ".porter")
+    bumped.porter("apply", "--all")
+    assert bumped.generated("test_a.py").read_text() == wanted
+    assert bumped.generated("test_gone.py").read_text() == "x = 2\n"
+    assert [each["dropped"] for each in recorded(bumped)] == ["upstream's change", "hand edit"]
+    assert "+        self.assertEqual(y, -3)" in recorded(bumped)[0]["hunk"]
+    bumped.porter("status")
+
+
+def test_an_edit_with_no_known_place_is_not_put_somewhere(bumped):
+    bumped.run("rm", "-r", "generated", ".porter")
+    bumped.porter("regen", code=1)
+    before = bumped.generated("test_a.py").read_text()
+    said = bumped.porter("resolve", "test_a.py", "--mine", "--reason", "ours", code=1)
+    assert "does not know where" in said
+    assert bumped.generated("test_a.py").read_text() == before
+    bumped.porter("resolve", "--all", "--upstream", "--reason", "theirs")
+    assert bumped.generated("test_a.py").read_text() == NEW
+    bumped.porter("status")
+
+
+def test_the_conflicts_of_an_import_are_resolved_on_a_fresh_clone(project, tmp_path):
+    project.upstream({"test_a.py": NEW})
+    hunk = "@@ -3,3 +3,3 @@\n         x = ones(1)\n         y = x + 1\n"
+    hunk += "-        self.assertEqual(y, 2)\n+        self.assertEqual(y, 2, atol=1)\n"
+    (patches := tmp_path / "patches").mkdir()
+    for name in "test_a.py", "test_missing.py":
+        (patches / f"{name}.patch").write_text(f"--- a/test/{name}\n+++ b/test/{name}\n{hunk}")
+    project.porter("import", patches, code=1)
+    project.run("rm", "-r", "generated", ".porter")
+    project.porter("resolve", "--all", "--upstream", "--reason", "too old")
+    assert project.generated("test_a.py").read_text() == NEW
+    for name in "test_a.py", "test_missing.py":
+        assert [each["closed"] for each in recorded(project, name)] == ["too old"]
+    project.porter("status")
