@@ -9,8 +9,8 @@ from porter.importing.apply_patch import LineChange, PlacedHunk
 from porter.importing.line_accounting import CLOSED, CONFLICT, KEPT, LineResult, PartResult
 from porter.importing.patch_files import HandMadePart
 from porter.patching.diffs import CONTEXT, Diff
-from porter.patching.edits import Edit, lines_of
-from porter.patching.merge import Merged
+from porter.patching.edits import Edit, lines_of, splice
+from porter.patching.merge import Merged, syntax_error
 from porter.workspace.conflict_record import ImportConflict
 
 
@@ -72,10 +72,18 @@ def of_stored_edits(
     return found
 
 
-def without_markers(merged: Merged) -> list[Edit]:
-    """The edits that did merge."""
-    marked = (b"<<<<<<< ",) if merged.conflicts else ()
-    return [edit for edit in merged.edits if not b"".join(edit.lines[:1]).startswith(marked)]
+def split(
+    merged: Merged, edits: Sequence[Edit], target: bytes
+) -> tuple[Merged, Sequence[tuple[Edit, str]]]:
+    """What is left of a merge of `edits` into `target` without its conflicts, and the conflicts."""
+    if not merged.conflicts:
+        return merged, ()
+    clean = [each for each in merged.edits if not b"".join(each.lines[:1]).startswith(b"<<<<<<< ")]
+    text = b"".join(splice(lines_of(target), clean))
+    if clean and syntax_error(text) and not syntax_error(target):
+        cause = "some of the edits conflict, and the file does not compile with only the others"
+        return Merged(target, ()), [(edit, cause) for edit in edits]
+    return Merged(text, clean), merged.conflicts
 
 
 def updated_record(
@@ -86,18 +94,24 @@ def updated_record(
     A conflict that was closed stays closed, and is taken out of `results`.
     """
     names = {result.name for result in results}
-    record = [each for each in recorded if each.closed or each.patch not in names]
+    # A patch has another name if it is imported from another folder, so its lines count too.
+    new = {_content(each) for result in results for each in result.conflicts}
+    record = [
+        each
+        for each in recorded
+        if each.closed or not (each.patch in names or _content(each) in new)
+    ]
     closed = defaultdict(list)
     for each in record:
         if each.closed:
-            closed[each.identity].append(each)
+            closed[_content(each)].append(each)
     for result in results:
         # A patch can have the same change twice. Then the line tells which one was closed.
-        lines = {each.line for each in recorded if each.closed and each.patch == result.name}
+        lines = {each.line for each in recorded if each.closed}
         for conflict in sorted(result.conflicts, key=lambda each: each.line not in lines):
-            if closed[conflict.identity]:
+            if closed[_content(conflict)]:
                 result.conflicts.remove(conflict)
-                reason = closed[conflict.identity].pop(0).closed
+                reason = closed[_content(conflict)].pop(0).closed
                 result.notes.append(f"line {conflict.line}: closed earlier: {reason}")
         if not result.conflicts:
             result.lines = [
@@ -106,6 +120,10 @@ def updated_record(
             ]
         record += result.conflicts
     return sorted(record, key=lambda each: (each.patch, each.line))
+
+
+def _content(conflict: ImportConflict) -> tuple[str, ...]:
+    return conflict.hunk or (conflict.cause,)
 
 
 def _of_edit(

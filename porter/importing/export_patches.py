@@ -59,9 +59,9 @@ def export(workspace: Workspace, folder: Path, force: bool) -> ExportResult:
         if foreign and not force:
             others = f" and {len(foreign) - 1:,} more" if foreign[1:] else ""
             raise PorterError(
-                f"{folder}/test/{foreign[0]}{others} was made or changed by hand, and would be applied "
-                f"with the export. Run `porter import {folder}`, then add --force to replace "
-                "it. porter keeps a copy."
+                f"{folder}/test/{foreign[0]}{others}: made or changed by hand, and would be "
+                f"applied with the export. Run `porter import {folder}`, then add --force to "
+                "replace what is there. porter keeps a copy."
             )
         copies = [back_up(workspace, f"export/test/{name}", found[name]) for name in foreign]
         removed = sorted(found.keys() - wanted.keys())

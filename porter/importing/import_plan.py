@@ -179,10 +179,10 @@ class _Planner:
         assert merged
         result.notes = [f"{old} is {new} here; its edits go with it" for old, new in merged.renamed]
         result.notes += [f"dropped {describe(edit)}: not needed here" for edit in merged.dropped]
-        result.conflicts = conflicts.of_stored_edits(part.name, diff, merged.conflicts)
-        edits = conflicts.without_markers(merged)
-        result.edits = len(edits)
-        self._take(ruled or b"", edits)
+        clean, clashes = conflicts.split(merged, diff.edits, ruled or b"")
+        result.conflicts = conflicts.of_stored_edits(part.name, diff, clashes)
+        result.edits = len(clean.edits)
+        self._take(ruled or b"", clean.edits)
 
     def _want_preamble(self, record_anyway: bool) -> None:
         upstream = self.file.stored.upstream
@@ -211,13 +211,8 @@ class _Planner:
             edits = [edit for edit in edits if (edit.start, edit.end, edit.lines) not in present]
         if not edits:
             return onto
-        merged = carry(base, edits, onto.final)
-        if merged.conflicts:
-            self._record(
-                base, [(e, f"it clashes with {rival}: {why}") for e, why in merged.conflicts]
-            )
-            clean = conflicts.without_markers(merged)
-            merged = Merged(b"".join(splice(lines_of(onto.final), clean)), clean)
+        merged, failed = conflicts.split(carry(base, edits, onto.final), edits, onto.final)
+        self._record(base, [(edit, f"it clashes with {rival}: {why}") for edit, why in failed])
         if not onto.edits:
             return merged
         known = list(onto.edits)
@@ -248,7 +243,7 @@ class _Planner:
             reason = conflicts.reason_for(self.result.name)
             self._record_other_content(plan.merged.final, self.incoming.final, reason)
         elif self.incoming:
-            stored = self._without(plan.current, plan.moved)
+            stored = self._without(plan.current, set(plan.moved))
             rival = "a hand edit that is already stored"
             plan.merged = self._merge(stored, plan.ruled or b"", self.incoming.edits, rival)
         if plan.merged and plan.moved:  # joins the edits that carrying them has split up
@@ -266,7 +261,7 @@ class _Planner:
             raise _StaleEdits
         return merged
 
-    def _without(self, merged: Merged | None, tests: Sequence[str]) -> Merged | None:
+    def _without(self, merged: Merged | None, tests: set[str]) -> Merged | None:
         if not (merged and tests):
             return merged
         edits = [edit for edit in merged.edits if edit.test not in tests]
@@ -283,12 +278,13 @@ class _Planner:
         stored = self._stored_edits()
         blocked = {edit.test for edit in stored.edits} if stored else set()
         blocked -= tensor_moves.movable_tests(ruled, stored.edits).keys() if stored else set()
-        listed = [test for test in movable if tensor_moves.is_moved(ruled, test)]
+        listed = {test for test in movable if tensor_moves.is_moved(ruled, test)}
         offered = [test for test in movable if test not in listed and test not in blocked]
-        replaced = listed + offered if self.file.move_to_npu else listed
+        replaced = listed.union(offered) if self.file.move_to_npu else listed
         for result in self.plan.results:
             own = [edit for edit in self.incoming.edits if self._origin_of(edit) is result]
-            tests = [test for test in offered if any(edit.test == test for edit in own)]
+            edited = {edit.test for edit in own}
+            tests = [test for test in offered if test in edited]
             result.notes += tensor_moves.notes_on(tests, movable, taken=self.file.move_to_npu)
             result.movable_tests = 0 if self.file.move_to_npu else len(tests)
             result.edits = max(result.edits - sum(edit.test in replaced for edit in own), 0)
@@ -297,6 +293,5 @@ class _Planner:
         if self.file.move_to_npu and offered:
             self.plan.moved = offered
             options = self.file.options
-            tests = [*options.move_to_npu, *offered]
-            options = replace(options, move_to_npu=tuple(tests))
+            options = replace(options, move_to_npu=(*options.move_to_npu, *offered))
             self._set_ruled(port(upstream, self.path, options).source)

@@ -74,7 +74,7 @@ Part = HandMadePart | ManualDiffPart
 
 def collect(given: Path, workspace: Workspace) -> tuple[dict[str, PatchReport], list[Part]]:
     """Read one patch, or every patch in a folder."""
-    found = _patches_in(given) if given.is_dir() else {_name_of(given): given}
+    found = _patches_in(given) if given.is_dir() else {_name_of(given, workspace): given}
     reports, parts = {name: PatchReport(name) for name in sorted(found)}, list[Part]()
     for name, report in reports.items():
         try:
@@ -97,11 +97,13 @@ def _patches_in(folder: Path) -> dict[str, Path]:
     return {name: folder / name for name in names}
 
 
-def _name_of(patch: Path) -> str:
+def _name_of(patch: Path, workspace: Workspace) -> str:
     """The name that a single patch would have if its whole tree were imported."""
     steps = patch.resolve().parts
-    tops = [at for at, step in enumerate(steps[:-1]) if step in ("test", "torch")]
-    return "/".join(steps[tops[-1] :]) if tops else patch.name
+    for at, step in enumerate(steps[:-1]):
+        if step == "test" and workspace.upstream.joinpath(*steps[at:-1]).is_dir():
+            return "/".join(steps[at:])
+    return patch.name
 
 
 def settings_left_behind(folder: Path, workspace: Workspace) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -49,6 +49,15 @@ class HunkMatcher:
     def has_at(self, wanted: Sequence[bytes], start: int) -> bool:
         there = self._raw_lines[start : start + len(wanted)]
         return 0 <= start <= len(self._raw_lines) and _stripped(there) == _stripped(wanted)
+
+    def shape(self, hunk: Hunk) -> Hashable:
+        """Hunks of the same shape make the same edits and fit in the same places."""
+        edits = tuple(edit.moved(-hunk.start) for edit in hunk.edits)
+        named = DEFINITION.match(hunk.heading or b"")
+        needs_its_number = not hunk.before or (
+            named and named[1].decode() not in self._defined_names
+        )
+        return tuple(hunk.before), edits, hunk.heading, hunk.start if needs_its_number else None
 
     def matches(self, hunk: Hunk) -> Matches:
         """Where the hunk fits, with the least fuzz that fits anywhere."""

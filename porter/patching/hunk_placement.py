@@ -6,12 +6,13 @@ can be another test. Here a line number counts only together with other evidence
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 from porter.patching.diffs import Hunk
 from porter.patching.edits import splice
-from porter.patching.hunk_matching import DRIFT, HunkMatcher, Matches, is_stored
+from porter.patching.hunk_matching import DRIFT, HunkMatcher, is_stored
 
 
 class Placement(NamedTuple):
@@ -36,47 +37,31 @@ def place_hunks(
     return [placement for _, placement in sorted(zip(order, placements, strict=True))]
 
 
-class _Placer:
-    """Hunks are known by their index in `hunks`, which is in the order of the old file."""
+class _Candidates:
+    """Where the hunks of one shape fit. A file with many twins has many such hunks."""
 
-    def __init__(self, hunks: list[Hunk], file: HunkMatcher, same_file: bool) -> None:
-        self.hunks, self.file, self.same_file = hunks, file, same_file
-        self.matches = [self._matches(hunk) for hunk in hunks]
-        self.failed: dict[int, Placement] = {}
-        self.starts: dict[int, int] = {}
+    def __init__(self, hunk: Hunk, file: HunkMatcher, same_file: bool) -> None:
+        self.hunk, self.file = hunk, file
+        if hunk.before:
+            self.starts, self.fuzz = file.matches(hunk)
+        else:  # only its line number says where it goes
+            is_sure = (same_file or not file.lines) and file.has_at([], hunk.start)
+            self.starts, self.fuzz = [hunk.start] if is_sure else [], 0
+        self.start_set = set(self.starts)
 
-    def run(self) -> list[Placement]:
-        for index, found in enumerate(self.matches):
-            if (start := self._already_made(self.hunks[index], found)) is not None:
-                self.failed[index] = Placement("already made", start)
-        self._choose()
-        if rejected := self._find_lookalikes():
-            self.failed |= rejected
-            self._choose()  # again, since a rejected hunk is no evidence for its neighbours
-        exact = self._exactly_placed()
-        return [self._placement(index, exact) for index in range(len(self.hunks))]
+    @cached_property
+    def tests(self) -> list[str]:
+        return list(dict.fromkeys(self.file.test_at(self.hunk, at) for at in self.starts))
 
-    def _choose(self) -> None:
-        left = [index for index in range(len(self.hunks)) if index not in self.failed]
-        self.starts = {
-            i: self.matches[i].starts[0] for i in left if len(self.matches[i].starts) == 1
-        }
-        self._place_repeated_edits()
-        self._choose_among_twins(left, step=-1)
-        self._choose_among_twins(left[::-1], step=1)
+    def likely(self, taken: set[int]) -> list[int]:
+        """The places that no other hunk changes, and of those the ones under git's heading."""
+        free = [at for at in self.starts if taken.isdisjoint(_changed_rows(self.hunk, at))]
+        return [at for at in free if self.file.has_heading(self.hunk, at)] or free
 
-    def _matches(self, hunk: Hunk) -> Matches:
-        if not hunk.before:  # only its line number says where it goes
-            is_sure = self.same_file or not self.file.lines
-            return Matches([hunk.start] if is_sure and self.file.has_at([], hunk.start) else [])
-        found = self.file.matches(hunk)
-        if self.same_file and hunk.start in found.starts:
-            return Matches([hunk.start], found.fuzz)
-        return found
-
-    def _already_made(self, hunk: Hunk, found: Matches) -> int | None:
+    @cached_property
+    def already_made(self) -> int | None:
         """Where the file has the hunk's new lines. That must be in the hunk's own test."""
-        file = self.file
+        hunk, file = self.hunk, self.file
         new = splice(hunk.before, [edit.moved(-hunk.start) for edit in hunk.edits])
         made = file.exact_matches(hunk, new) if hunk.before else []
         if is_stored(hunk):
@@ -86,8 +71,47 @@ class _Placer:
                 at for at in made if file.names_its_test(hunk, at) or not file.test_at(hunk, at)
             ]
         # At the end of a file, the context of an addition is still there once it is made.
-        only_context = made == found.starts and len(new) > len(hunk.before)
-        return made[0] if made and (not found.starts or found.fuzz or only_context) else None
+        only_context = made == self.starts and len(new) > len(hunk.before)
+        return made[0] if made and (not self.starts or self.fuzz or only_context) else None
+
+
+class _Placer:
+    """Hunks are known by their index in `hunks`, which is in the order of the old file."""
+
+    def __init__(self, hunks: list[Hunk], file: HunkMatcher, same_file: bool) -> None:
+        self.hunks, self.file, self.same_file = hunks, file, same_file
+        self.matches: list[_Candidates] = []
+        by_shape: dict[Hashable, _Candidates] = {}
+        for hunk in hunks:
+            if (shape := file.shape(hunk)) not in by_shape:
+                by_shape[shape] = _Candidates(hunk, file, same_file)
+            self.matches.append(by_shape[shape])
+        self.failed: dict[int, Placement] = {}
+        self.starts: dict[int, int] = {}
+
+    def run(self) -> list[Placement]:
+        for index, found in enumerate(self.matches):
+            if found.already_made is not None:
+                self.failed[index] = Placement("already made", found.already_made)
+        self._choose()
+        if rejected := self._find_lookalikes():
+            self.failed |= rejected
+            self._choose()  # again, since a rejected hunk is no evidence for its neighbours
+        exact = self._exactly_placed()
+        return [self._placement(index, exact) for index in range(len(self.hunks))]
+
+    def _choose(self) -> None:
+        left = [index for index in range(len(self.hunks)) if index not in self.failed]
+        self.starts = {}
+        for index in left:
+            found, numbered = self.matches[index], self.hunks[index].start
+            if self.same_file and numbered in found.start_set:
+                self.starts[index] = numbered
+            elif len(found.starts) == 1:
+                self.starts[index] = found.starts[0]
+        self._place_repeated_edits()
+        self._choose_among_twins(left, step=-1)
+        self._choose_among_twins(left[::-1], step=1)
 
     def _is_undecided(self, index: int) -> bool:
         if index in self.starts or index in self.failed or is_stored(self.hunks[index]):
@@ -155,47 +179,53 @@ class _Placer:
 
     def _place_repeated_edits(self) -> None:
         """If the patch makes the same edit in every twin, it does not matter which is which."""
-        groups = defaultdict(list)
+        by_shape = defaultdict(list)
+        groups: dict[tuple[tuple[int, ...], Hashable], list[int]] = defaultdict(list)
         for index in filter(self._is_undecided, range(len(self.hunks))):
-            hunk = self.hunks[index]
-            edits = tuple(edit.moved(-hunk.start) for edit in hunk.edits)
-            groups[tuple(self.matches[index].starts), edits].append(index)
+            by_shape[self.matches[index]].append(index)
+        for found, indexes in by_shape.items():
+            edits = tuple(edit.moved(-found.hunk.start) for edit in found.hunk.edits)
+            groups[tuple(found.starts), edits] += indexes
         for (starts, _), indexes in groups.items():
             if len(starts) == len(indexes):
-                self.starts.update(zip(indexes, starts, strict=True))
+                self.starts.update(zip(sorted(indexes), starts, strict=True))
 
     def _choose_among_twins(self, indexes: list[int], step: int) -> None:
         """Use the hunk next to each one, which is `step` away in the patch, or git's heading."""
         taken = self._taken_rows()
+        likely = cache(lambda found: found.likely(taken))
         for index in filter(self._is_undecided, indexes):
-            hunk, starts = self.hunks[index], self.matches[index].starts
-            starts = [at for at in starts if taken.isdisjoint(_changed_rows(hunk, at))]
-            likely = [at for at in starts if self._is_in_step_with(index + step, hunk, at)]
-            likely = likely or [at for at in starts if self.file.has_heading(hunk, at)] or starts
-            if len(likely) == 1:
-                self.starts[index] = likely[0]
+            start = self._in_step_with(index + step, index)
+            if start is not None and taken.isdisjoint(_changed_rows(self.hunks[index], start)):
+                self.starts[index] = start
+            elif len(starts := likely(self.matches[index])) == 1:
+                self.starts[index] = starts[0]
 
-    def _is_in_step_with(self, other: int, hunk: Hunk, start: int) -> bool:
+    def _in_step_with(self, other: int, index: int) -> int | None:
         """Tests are added and reordered, so a distance holds only within one test."""
-        if other not in self.starts or start != hunk.start + self._shift(other):
-            return False
+        if other not in self.starts:
+            return None
+        hunk = self.hunks[index]
+        start = hunk.start + self._shift(other)
+        if start not in self.matches[index].start_set:
+            return None
         rows = range(self.starts[other], self.starts[other] + len(self.hunks[other].before))
-        return self.file.test_at(hunk, start) in map(self.file.owner, rows)
+        return start if self.file.test_at(hunk, start) in map(self.file.owner, rows) else None
 
     def _placement(self, index: int, exact: list[int]) -> Placement:
-        file, hunk, (starts, fuzz) = self.file, self.hunks[index], self.matches[index]
+        file, hunk, found = self.file, self.hunks[index], self.matches[index]
         if index in self.failed:
             return self.failed[index]
         if index in self.starts:
             start = self.starts[index]
             test = file.test_at(hunk, start)
             is_certain = self.same_file or not test or file.names_its_test(hunk, start)
-            return Placement("fits", start, "" if is_certain else test, fuzz)
+            return Placement("fits", start, "" if is_certain else test, found.fuzz)
         expected = self._expected(index, exact)[0]
-        if starts:
-            tests = list(dict.fromkeys(_shown(file.test_at(hunk, at)) for at in starts))
+        if starts := found.starts:
+            tests = found.tests
             more = f" and {len(tests) - 3} more" if len(tests) > 3 else ""
-            cause = f"it fits in {len(starts)} places, in {', '.join(tests[:3])}{more}"
+            cause = f"it fits in {len(starts)} places, in {', '.join(map(_shown, tests[:3]))}{more}"
         elif hunk.before:
             cause = "its context has changed"
             similar = file.similar(hunk.before)
@@ -206,7 +236,9 @@ class _Placer:
             starts = [at for at, count in allowed.items() if count == most]
         else:
             cause = "it has no context, and no blob id shows that it was made on this file"
-        guess = min(starts, key=lambda at: abs(at - expected), default=expected)
+        after = bisect_left(starts, expected)
+        nearest = starts[max(after - 1, 0) : after + 1]
+        guess = min(nearest, key=lambda at: abs(at - expected), default=expected)
         return Placement("conflict", guess, file.test_at(hunk, guess), cause=cause)
 
 

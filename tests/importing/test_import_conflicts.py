@@ -76,6 +76,7 @@ def test_the_hunks_that_fit_go_in_and_the_others_stay_until_resolved(project, tm
     ]
     assert "+        self.check(two, atol=1)" in record(other, "test_a.py")[1]["hunk"]
     assert "closed earlier: Not needed" in other.porter("import", folder)
+    assert "closed earlier" in other.porter("import", folder / "test")  # under another name
     other.porter("status")
 
     # A teammate who pulls this gets rid of the markers with `apply`.
