@@ -69,23 +69,12 @@ jobs:
           pip install "porter[npu] @ $PORTER"
       - name: Get upstream's tests
         run: porter sync
-      - name: Run the files that this pull request touches
-        run: |
-          git diff -z --name-only --no-renames --relative "origin/$GITHUB_BASE_REF...HEAD" -- patches |
-            sed -zE 's,^patches/,,; s,(\.manual)?\.diff$,,' | sort -zu > "$RUNNER_TEMP/touched"
-          files=()
-          while IFS= read -r -d '' file; do
-            # Not helpers and data, which hold no test, nor files that are gone.
-            if [[ ${file##*/} == test_*.py && (-e upstream_tests/$file || -e patches/$file.manual.diff) ]]; then
-              files+=("$file")
-            fi
-          done < "$RUNNER_TEMP/touched"
-          if ((${#files[@]} == 0)); then
-            echo "No ported test file has changed."
-            exit
-          fi
-          porter apply "${files[@]}"
-          porter test "${files[@]}" --porter-device sim -n 2
+      - name: Run the tests that this pull request changes
+        run: porter test --base "origin/$GITHUB_BASE_REF" --porter-device sim -n auto
+      - name: Find out whose fault each failure is
+        if: ${{ failure() && hashFiles('**/.porter/results.xml') != '' }}
+        timeout-minutes: 30
+        run: porter triage --diagnose
       - name: Summarise
         if: ${{ !cancelled() }}
         run: |
@@ -93,7 +82,6 @@ jobs:
             cp .porter/results.xml "$RUNNER_TEMP"
             porter report --base "origin/$GITHUB_BASE_REF" \
               --markdown "$GITHUB_STEP_SUMMARY" --html "$RUNNER_TEMP/review.html"
-            porter triage
           fi
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -29,6 +29,8 @@ from porter.workspace.ledger import is_blob
 from porter.workspace.snapshot import COMMITTED, snapshot
 from porter.workspace.stored_diffs import Stale, Stored, load
 
+# The first two are compared entry by entry. The last only saves the rules some work.
+_NOT_SHOWN_AS_TEXT = {settings.NAME, known_failures.NAME, "patches/unchanged.txt"}
 _MOST_CHANGES = 200  # of one file; a new upstream release changes 100,000 lines
 
 
@@ -43,7 +45,7 @@ def compare_with_base(
         ported = {file_of(name.removeprefix("patches/")) for name in diffs}
         for path in sorted(ported):
             _compare_file(branch, old, now, verdict, path)
-        for name in sorted(changed - diffs - {settings.NAME, known_failures.NAME}):
+        for name in sorted(changed - diffs - _NOT_SHOWN_AS_TEXT):
             comparison = Comparison.between(old.read(old.root, name), now.read(now.root, name))
             branch.other_files.append(_file_change(name, "Changed", [], comparison))
         branch.accept = list_changes.accept_changes(old, now)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from porter.report.model import ResultDetail, ResultGroup, ResultRow
 from porter.results import causes
-from porter.results.outcomes import FAILED, LABELS, PASSES, Result
+from porter.results.outcomes import FAILED, FALLBACK, LABELS, PASSES, Result
 
 
 def grouped(results: Sequence[Result]) -> list[ResultGroup]:
@@ -36,7 +36,9 @@ def grouped(results: Sequence[Result]) -> list[ResultGroup]:
 
 
 def _reason(result: Result) -> str:
-    """Why a test did not run. Passes have no reason, so they are grouped by file."""
+    """Why a test did not run, or what fell back. Other passes are grouped by file."""
+    if result.outcome == FALLBACK and result.fallbacks:
+        return f"on the CPU: {', '.join(sorted(result.fallbacks))}"
     return result.file if result.outcome in PASSES else result.message.strip().partition("\n")[0]
 
 

@@ -4,29 +4,26 @@ import { link, refiltered } from "./address.js";
 import { folderOf } from "./data.js";
 import { byId, h, number } from "./dom.js";
 
-const searchTexts = new WeakMap();
-
 function searchText(view, item) {
-  if (!searchTexts.has(item)) searchTexts.set(item, view.words(item).join("\n").toLowerCase());
-  return searchTexts.get(item);
+  item.searchText ??= view.words(item).join("\n").toLowerCase();
+  return item.searchText;
 }
 
 /** The items that pass the text, folder and file filters, which every view has. */
 export function searched(view, { q = "", folder, file }) {
-  const words = q.toLowerCase().split(/\s+/).filter(Boolean);
-  return view
-    .items()
-    .filter(
-      (item) =>
-        (!file || item.file === file) &&
-        (!folder || (item.file && folderOf(item.file) === folder)) &&
-        words.every((word) => searchText(view, item).includes(word)),
-    );
+  let items = view.items();
+  if (file) items = items.filter((item) => item.file === file);
+  if (folder) items = items.filter((item) => item.file && folderOf(item.file) === folder);
+  for (const word of q.toLowerCase().match(/\S+/g) ?? []) {
+    items = items.filter((item) => searchText(view, item).includes(word));
+  }
+  return items;
 }
 
 /** The items that pass the view's own filters, its facets, apart from the one to `ignore`. */
 export function faceted(view, items, address, ignore) {
   const chosen = view.facets.filter((facet) => facet !== ignore && address[facet.key]);
+  if (chosen.length === 0) return items;
   return items.filter((item) => chosen.every((facet) => facet.of(item) === address[facet.key]));
 }
 
@@ -40,7 +37,7 @@ function chip(address, key, value, label, total) {
 function facetRow(view, facet, items, address) {
   const candidates = faceted(view, items, address, facet);
   const totals = new Map(Object.keys(facet.labels ?? {}).map((value) => [value, 0]));
-  for (const item of candidates) totals.set(facet.of(item), (totals.get(facet.of(item)) ?? 0) + 1);
+  for (const [value, own] of Map.groupBy(candidates, facet.of)) totals.set(value, own.length);
   const chosen = address[facet.key];
   if (chosen && !totals.has(chosen)) totals.set(chosen, 0);
   const shown = [...totals].filter(([value, total]) => value && (total || value === chosen));
@@ -67,14 +64,18 @@ function fileRow(address) {
   return h("div.facet", h("span.soft", "File"), h("div.chips", remove));
 }
 
-const foldersByView = new Map();
+let listedFolders = "";
 
-function foldersOf(view) {
-  if (!foldersByView.has(view)) {
-    const files = new Set(view.items().map((item) => item.file));
-    foldersByView.set(view, [...files].filter(Boolean).map(folderOf));
-  }
-  return foldersByView.get(view);
+/** Fills the menu of folders, unless it holds them already. */
+function drawFolders(view, chosen = "") {
+  if (listedFolders === `${view.name} ${chosen}`) return;
+  listedFolders = `${view.name} ${chosen}`;
+  const files = [...new Set(view.items().map((item) => item.file))].filter(Boolean);
+  const folders = [...new Set([...files.map(folderOf), chosen])].filter(Boolean).sort();
+  byId("folder").replaceChildren(
+    new Option("All folders", ""),
+    ...folders.map((name) => new Option(name, name, false, name === chosen)),
+  );
 }
 
 /** Sets every control from the address, so that the two never disagree. */
@@ -82,11 +83,7 @@ export function drawFilters(view, items, address) {
   const search = byId("search");
   search.placeholder = `Filter by ${view.searchHint}`;
   if (search.value !== (address.q ?? "")) search.value = address.q ?? "";
-  const folders = [...new Set([...foldersOf(view), address.folder])].filter(Boolean).sort();
-  byId("folder").replaceChildren(
-    new Option("All folders", ""),
-    ...folders.map((name) => new Option(name, name, false, name === address.folder)),
-  );
+  drawFolders(view, address.folder);
   const rows = view.facets.map((facet) => facetRow(view, facet, items, address));
   byId("facets").replaceChildren(...[address.file && fileRow(address), ...rows].filter(Boolean));
 }

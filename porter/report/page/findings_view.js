@@ -67,7 +67,7 @@ export function findingList(items, badges, open) {
     const summary = h("span.grow", place, h("span.cause", withCode(item.cause)));
     return fold(item.key, summary, () => findingBody(item), open);
   };
-  return h("div.card", paged(items, draw, 25));
+  return h("div.card", paged(items, draw));
 }
 
 export const acceptedBadge = (item) => item.accepted && badge("quiet", "accepted");

@@ -22,7 +22,7 @@ export function setOpen(details, open) {
 }
 
 /** The first `size` items, and a button that adds more. */
-export function paged(items, draw, size = 50) {
+export function paged(items, draw, size = 25) {
   const page = (start, length) => {
     const end = start + length;
     const drawn = items.slice(start, end).flatMap((item, at) => draw(item, start + at));

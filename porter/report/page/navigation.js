@@ -31,10 +31,10 @@ function markLine(anchor) {
 }
 
 /** Draws the address, and returns the element that it names. */
-function drawAddress() {
+function drawAddress(options) {
   const address = currentAddress();
   const control = document.activeElement?.dataset.control;
-  drawView(address);
+  drawView(address, options);
   const controls = [...byId("facets").querySelectorAll("[data-control]")];
   controls.find((each) => each.dataset.control === control)?.focus({ preventScroll: true });
   const target = reveal(byId("list"), address.open, address.line);
@@ -70,7 +70,7 @@ export function setFilter(changes) {
   const typed = "q" in changes;
   const hash = toHash(refiltered(currentAddress(), changes));
   writeAddress(hash, { replace: typed && history.state?.typed, typed });
-  goTo(drawAddress());
+  goTo(drawAddress({ typing: typed }));
 }
 
 /** A line's link depends on the folds around it, so it is written just before it is used. */

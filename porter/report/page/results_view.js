@@ -87,7 +87,6 @@ function resultGroups(items, open) {
     paged(
       largestFirst(items, (item) => item.group),
       draw,
-      25,
     ),
   );
 }

@@ -18,7 +18,7 @@ export function rewritesOf(file) {
   const rows = Object.hasOwn(block("rewrites"), file) ? block("rewrites")[file] : [];
   return rows.map(([rule, state, text, result, test, spans, edited]) => {
     const group = `${rule}:${state}:${text}${result && `:${result}`}`;
-    return { file, rule, state, text, result, test, spans, edited, group };
+    return { file, rule, state, text, result, test, spans, edited, group, searchText: null };
   });
 }
 
@@ -40,7 +40,7 @@ function places(items) {
       ...lines(spans, { file, single }),
     ];
   };
-  return codeBox(single ? ["Port"] : ["Upstream", "Port"], paged([...onLines.values()], draw, 25));
+  return codeBox(single ? ["Port"] : ["Upstream", "Port"], paged([...onLines.values()], draw));
 }
 
 function groupTitle({ state, text, result }) {

@@ -32,7 +32,10 @@ export function drawFrame() {
   }
 }
 
-export function drawView(address) {
+let listed = [];
+
+/** While someone is `typing`, a list that the last key has not changed stays as it is. */
+export function drawView(address, { typing = false } = {}) {
   const view = viewOf(address);
   const found = searched(view, address);
   const items = faceted(view, found, address);
@@ -44,6 +47,9 @@ export function drawView(address) {
   drawFilters(view, found, address);
   const noun = view.nounFor?.(address) ?? view.noun;
   byId("shown").textContent = `Showing ${counted(items.length, noun)}`;
+  const isSame = items.length === listed.length && items.every((item, at) => item === listed[at]);
+  listed = items;
+  if (typing && isSame) return;
   const isFiltered = view.items().length > 0;
   const nothing = h(
     "p.card.nothing",
