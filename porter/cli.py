@@ -10,6 +10,7 @@ from porter.errors import PorterError
 VERBS = {
     "init": "Make this folder a workspace.",
     "sync": "Fill upstream_tests/ from PyTorch and record the pin.",
+    "find": "List the upstream tests that use an API.",
     "apply": "Port files into generated/.",
     "save": "Store the edits made in generated/.",
     "regen": "Rebuild the diffs and carry hand edits over.",

@@ -47,58 +47,15 @@ class Assignment(Struct, frozen=True):
     end: int
 
 
-class Outline:
-    """`code` is the source with its strings and comments blanked, if the caller has that.
+class ScopeTree:
+    """The classes and functions of a file, and how they nest and inherit. It needs no text."""
 
-    Functions and classes inside a function are found only if `nested` is true.
-    """
-
-    def __init__(self, source: bytes, code: bytes | None = None, *, nested: bool = False) -> None:
-        self.source = source
-        self._code = (code_of(source) if code is None else code).translate(_SAME_BRACKETS)
-        reader = _OutlineReader(source, self._code, nested)
-        reader.read()
-        self.scopes = reader.scopes  # by name, in the order of the file
-        self.assignments = reader.assignments
-
-    @cached_property
-    def lines(self) -> list[bytes]:
-        return lines_of(self.source)
-
-    @cached_property
-    def owners(self) -> list[str]:
-        """The name of the innermost scope of each line."""
-        owners = [""] * self.scopes[""].end
-        for name, scope in self.scopes.items():
-            owners[scope.start : scope.end] = [name] * (scope.end - scope.start)
-        return owners
+    def __init__(self, scopes: dict[str, Scope]) -> None:
+        self.scopes = scopes  # by name, in the order of the file
 
     @property
     def tests(self) -> list[Scope]:
         return [scope for scope in self.scopes.values() if scope.is_test]
-
-    def text(self, name: str) -> list[bytes]:
-        return self.lines[self.scopes[name].start : self.scopes[name].end]
-
-    def owners_of(self, start: int, end: int) -> set[str]:
-        """The scopes that these lines are in. Blank lines are in none."""
-        return {self.owners[at] for at in range(start, end) if self.lines[at].strip()}
-
-    def statements(self, ends: dict[int, int], name: str = "") -> Iterator[tuple[int, int]]:
-        """The lines of each statement of a scope. `ends` says where some end, by first line."""
-        cursor, scope = _Cursor(self.source, self._code), self.scopes[name]
-        end = scope.start
-        while end < scope.end:
-            if end != cursor.line:
-                cursor.line, cursor.offset = end, self._offsets[end]
-            start = end
-            cursor.pass_statement()
-            end = ends.get(start, cursor.line)
-            yield start, end
-
-    @cached_property
-    def _offsets(self) -> list[int]:
-        return [0, *accumulate(map(len, self.lines))]
 
     def members(self, name: str) -> list[Scope]:
         """The classes and functions that are directly in a scope."""
@@ -132,6 +89,56 @@ class Outline:
             if name and scope.is_class:
                 classes[leaf(name)].append(scope)
         return classes
+
+
+class Outline(ScopeTree):
+    """`code` is the source with its strings and comments blanked, if the caller has that.
+
+    Functions and classes inside a function are found only if `nested` is true.
+    """
+
+    def __init__(self, source: bytes, code: bytes | None = None, *, nested: bool = False) -> None:
+        self.source = source
+        self._code = (code_of(source) if code is None else code).translate(_SAME_BRACKETS)
+        reader = _OutlineReader(source, self._code, nested)
+        reader.read()
+        super().__init__(reader.scopes)
+        self.assignments = reader.assignments
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return lines_of(self.source)
+
+    @cached_property
+    def owners(self) -> list[str]:
+        """The name of the innermost scope of each line."""
+        owners = [""] * self.scopes[""].end
+        for name, scope in self.scopes.items():
+            owners[scope.start : scope.end] = [name] * (scope.end - scope.start)
+        return owners
+
+    def text(self, name: str) -> list[bytes]:
+        return self.lines[self.scopes[name].start : self.scopes[name].end]
+
+    def owners_of(self, start: int, end: int) -> set[str]:
+        """The scopes that these lines are in. Blank lines are in none."""
+        return {self.owners[at] for at in range(start, end) if self.lines[at].strip()}
+
+    def statements(self, ends: dict[int, int], name: str = "") -> Iterator[tuple[int, int]]:
+        """The lines of each statement of a scope. `ends` says where some end, by first line."""
+        cursor, scope = _Cursor(self.source, self._code), self.scopes[name]
+        end = scope.start
+        while end < scope.end:
+            if end != cursor.line:
+                cursor.line, cursor.offset = end, self._offsets[end]
+            start = end
+            cursor.pass_statement()
+            end = ends.get(start, cursor.line)
+            yield start, end
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        return [0, *accumulate(map(len, self.lines))]
 
 
 @lru_cache(maxsize=8)

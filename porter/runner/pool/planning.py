@@ -6,7 +6,7 @@ from argparse import Namespace
 from fnmatch import fnmatchcase
 
 from porter.errors import PorterError
-from porter.runner.pool.history import RunHistory
+from porter.results.history import RunHistory
 from porter.runner.pool.jobs import AT_EXIT, Job
 from porter.runner.suite import Suite, is_test_file, path_in
 from porter.workspace import targets

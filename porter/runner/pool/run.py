@@ -8,12 +8,12 @@ from pathlib import Path
 
 from porter.errors import PorterError
 from porter.results import junit
+from porter.results.history import RunHistory
 from porter.results.known_failures import KnownFailures
 from porter.results.outcomes import Place
 from porter.runner.changed_tests import changed_tests
 from porter.runner.pool import planning, shards
 from porter.runner.pool.arguments import split
-from porter.runner.pool.history import RunHistory
 from porter.runner.pool.jobs import Job
 from porter.runner.pool.progress import INTERRUPTED, Progress
 from porter.runner.pool.scheduler import Pool

@@ -1,0 +1,136 @@
+"""Describes each test that a search finds: whether it is ported, and how it last ran."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from porter.errors import PorterError
+from porter.patching import diffs
+from porter.porting.rule_cache import Ruled, run_rules
+from porter.porting.status import tracked
+from porter.results import history, junit
+from porter.results.history import RunHistory
+from porter.results.id_index import npu_spelling
+from porter.results.outcomes import LABELS
+from porter.search.helpers import FileUses, Use
+from porter.search.uses import IN_A_STRING, ON_A_VALUE
+from porter.syntax.outline import ScopeTree, leaf, outline, parent
+from porter.workspace.layout import MANUAL_SUFFIX, Workspace
+from porter.workspace.stored_diffs import recall
+
+PORTED, NOT_PORTED = "ported", "not ported"
+
+_DOUBTS = {IN_A_STRING: "in a string", ON_A_VALUE: "maybe, on a value of unknown type"}
+_DEVICE_SUFFIX = re.compile(r"(CPU|NPU|META)$")
+_Outcomes = dict[str, tuple[str, str]]
+
+
+class Match(NamedTuple):
+    path: str
+    test: str
+    state: str
+    result: str
+    how: str  # empty if the test itself names the API
+    doubt: int
+
+
+def describe(workspace: Workspace, files: dict[str, FileUses]) -> Iterator[Match]:
+    tests = {path: found for path, file in files.items() if (found := file.tests())}
+    rules = run_rules(workspace, tests.keys() & tracked(workspace))
+    outcomes = _last_outcomes(workspace)
+    for path, found in tests.items():
+        tree = files[path].tree
+        state_of = _states(workspace, path, tree, rules.get(path))
+        results = _results(tree, outcomes.get(path, {}))
+        for test, (definition, use) in found.items():
+            result = results.get(test) or results.get("", "not run")
+            yield Match(path, test, state_of(test, definition), result, _how(use), use.doubt)
+
+
+def _how(use: Use) -> str:
+    through = f"through {use.through}" if use.through else ""
+    return ", ".join(filter(None, [through, _DOUBTS.get(use.doubt)]))
+
+
+def _states(
+    workspace: Workspace, path: str, tree: ScopeTree, ruled: Ruled | PorterError | None
+) -> Callable[[str, str], str]:
+    """Tells the state of a test from its name, and from the name of its definition."""
+    if not isinstance(ruled, Ruled) or (ruled.diff and not workspace.has_diffs(path)):
+        return lambda test, definition: NOT_PORTED
+    only = workspace.settings.options(path).only
+    skips = {skip.test: skip.cause for skip in ruled.skips}
+    removed: set[str] = set()
+    if workspace.has_hand_edits(path):
+        with suppress(PorterError):  # a damaged diff is for `status` to report
+            manual = workspace.read(workspace.patches, path + MANUAL_SUFFIX) or b""
+            if re.search(rb"^-.*(?:def test|class |skip_npu\()", manual, re.MULTILINE):
+                final = outline(recall(workspace, path).final or b"")
+                removed = tree.scopes.keys() - final.scopes.keys()
+                lifted = {
+                    edit.test
+                    for edit in diffs.parse(path, manual).edits
+                    if edit.test in final.scopes
+                    and b"skip_npu(" not in b"".join(final.text(edit.test))
+                }
+                skips = {test: cause for test, cause in skips.items() if test not in lifted}
+
+    def state_of(test: str, definition: str) -> str:
+        if only and {test, parent(test), definition, parent(definition)}.isdisjoint(only):
+            return NOT_PORTED
+        if definition in removed:
+            return "removed by a hand edit"
+        return f"skipped: torch_npu lacks {skips[definition]}" if definition in skips else PORTED
+
+    return state_of
+
+
+def _last_outcomes(workspace: Workspace) -> dict[str, _Outcomes]:
+    """Those of all runs here, and of a results file that was put here since, as from CI."""
+    known = RunHistory.load(workspace.private)
+    last_run, saved = workspace.private / junit.NAME, workspace.private / history.NAME
+    if last_run.exists() and not (
+        saved.exists() and saved.stat().st_mtime >= last_run.stat().st_mtime
+    ):
+        known.add(junit.read(last_run))
+    return known.outcomes
+
+
+def _results(tree: ScopeTree, outcomes: _Outcomes) -> dict[str, str]:
+    """The outcomes in words, by the source's name of each test. Its variants are counted."""
+    if not outcomes:
+        return {}
+    definitions = defaultdict(list)
+    for scope in tree.tests:
+        definitions[leaf(scope.name)].append(scope.name)
+    counts: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for test, outcome in outcomes.items():
+        for name in _source_names(tree, definitions, test) if test else [""]:
+            counts[name][outcome] += 1
+    return {name: _in_words(found) for name, found in counts.items()}
+
+
+def _source_names(tree: ScopeTree, definitions: dict[str, list[str]], test: str) -> list[str]:
+    """`TestFoo::test_add` for `TestFooNPU::test_add_npu_float32`."""
+    owner, _, method = npu_spelling(test).partition("[")[0].rpartition("::")
+    owner = owner if owner in tree.scopes else _DEVICE_SUFFIX.sub("", owner)
+    parts = method.split("_")
+    names = ["_".join(parts[:length]) for length in range(len(parts), 0, -1)]
+    names = [name for name in names if name in definitions]
+    lineage = {each.name for each in tree.lineage(owner)} if owner in tree.scopes else set()
+    for name in names:
+        if any(parent(each) in lineage for each in definitions[name]):
+            return [f"{owner}::{name}".removeprefix("::")]
+    return definitions[names[0]] if names else []  # it was copied from a template class
+
+
+def _in_words(counts: Counter[tuple[str, str]]) -> str:
+    totals: Counter[str] = Counter()
+    for (outcome, _), number in counts.items():
+        totals[LABELS.get(outcome, outcome)] += number
+    words = ", ".join(f"{number:,} {label}" for label, number in totals.most_common())
+    if totals.total() == 1:
+        words = next(iter(totals))
+    return f"{words} (simulator)" if any(device == "sim" for _, device in counts) else words
