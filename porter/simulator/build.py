@@ -71,8 +71,12 @@ def ensure_built() -> Path:
     return home
 
 
+def torch_library(name: str) -> Path:
+    return _package("torch") / "lib" / name
+
+
 def torch_has_cuda() -> bool:
-    return (_package("torch") / "lib/libc10_cuda.so").exists()
+    return torch_library("libc10_cuda.so").exists()
 
 
 def _cache() -> Path:
@@ -141,7 +145,7 @@ def _build(home: Path) -> None:
             link(library, SOURCES / "hccl.cpp", "-L.", "-lascendcl")
         link(OPERATORS, SOURCES / "padding.cpp", "-L.", "-lascendcl")
         if torch_has_cuda():
-            link(CUDA_BUILD, SOURCES / "cuda_build.cpp")
+            link(CUDA_BUILD, SOURCES / "cuda_build.cpp", f"-L{torch}/lib", "-lc10")
 
     with ThreadPoolExecutor() as pool:
         cann_built = pool.submit(build_cann)

@@ -8,7 +8,6 @@ import ctypes
 import os
 import re
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from porter.errors import PorterError
@@ -21,15 +20,14 @@ _BINDINGS = re.compile(
 _FLAGS = ("_has_cuda", "_has_cudnn", "_has_cusparselt", "_has_magma")
 
 
-def hide(open_library: Callable[[], ctypes.CDLL]) -> None:
-    """Call this before torch is imported, with a way to open native/cuda_build.cpp's library."""
+def hide(native: ctypes.CDLL) -> None:
+    """Call this before torch is imported, with the library made of native/cuda_build.cpp."""
     if "torch" in sys.modules:
         raise PorterError(
             "torch is a CUDA build, and it was imported before the simulator started. "
             "Put `from porter.runtime import npu_support` above the first import of torch."
         )
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    native = open_library()
     # NVIDIA's triton comes with this build, and torch_npu would take it for Ascend's.
     sys.modules["triton"] = None  # type: ignore[assignment]
     after_import("torch._C", native.porter_forget_cuda_allocator)

@@ -1,5 +1,6 @@
 """Has torch_npu's inductor integration load the CPU code generator in place of Ascend's."""
 
+import inspect
 import os
 import warnings
 from types import ModuleType
@@ -16,13 +17,15 @@ def install() -> None:
 def _load(module: ModuleType, execute: Execute) -> None:
     from porter.simulator import inductor_backend
 
-    if os.environ.get("TORCHINDUCTOR_NPU_BACKEND", "default") != "default":
-        inductor_backend.refuse()  # before any of the module runs, since it cannot run twice
+    inductor_backend.require_default_backend()  # before the module runs, which it cannot do twice
+    if "_BACKEND_LOADERS" not in inspect.getsource(module):
+        inductor_backend.load()  # in older releases, the whole module is the triton backend
+        return
     # Its last lines load a backend. The default one stops, without triton, after the patches that
     # all backends share. The pool of workers that it starts only ever compiles triton.
     with (
         mock.patch.dict(os.environ, TORCH_WARM_POOL="0"),
-        mock.patch("torch.utils._triton.has_triton", return_value=False),
+        mock.patch("torch.utils._triton.has_triton_package", return_value=False),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "triton-ascend is not installed")

@@ -14,6 +14,7 @@ from torch._inductor.codegen.wrapper import PythonWrapperCodegen, SubgraphPython
 from torch._inductor.scheduler import BaseSchedulerNode
 from torch._inductor.virtualized import V
 
+from porter import torch_compat
 from porter.simulator import inductor_inspection
 from porter.simulator.limits import NotSimulated
 
@@ -22,7 +23,14 @@ _CACHE_TAG = "+porter-simulator"
 
 def load() -> None:
     """torch_npu calls this again after each switch of backend, having reset the lowerings."""
-    common.register_backend_for_device("npu", CppScheduling, _Wrapper, _Refused, _Refused)
+    torch_compat.call_with_known(
+        common.register_backend_for_device,
+        "npu",
+        CppScheduling,
+        _Wrapper,
+        device_cpp_wrapper_codegen=_Refused,
+        device_fx_wrapper_codegen=_Refused,
+    )
     common.register_device_op_overrides("npu", CpuDeviceOpOverrides())
     utils.GPU_TYPES[:] = [kind for kind in utils.GPU_TYPES if kind != "npu"]
     _generate_as_for_cpu()
@@ -36,6 +44,11 @@ def load() -> None:
 
 def refuse() -> NoReturn:
     raise NotSimulated(f"inductor's {os.environ['TORCHINDUCTOR_NPU_BACKEND']} backend")
+
+
+def require_default_backend() -> None:
+    if os.environ.get("TORCHINDUCTOR_NPU_BACKEND", "default") != "default":
+        refuse()
 
 
 def launch(kernel: Callable[..., None], *arguments: Any) -> None:
@@ -60,7 +73,7 @@ def _conform_aten_results() -> None:
     check = ir.ExternKernel.codegen_size_asserts
 
     def conform_and_check(node: Any, wrapper: PythonWrapperCodegen) -> None:
-        if node.get_device().type == "npu" and node.get_op_name().startswith("torch.ops.aten."):
+        if node.get_device().type == "npu" and _is_aten(node):
             name, strides = node.get_name(), wrapper.codegen_shape_tuple(node.get_stride())
             wrapper.writeline(f"{name} = with_strides({name}, {strides})")
         check(node, wrapper)
@@ -68,10 +81,16 @@ def _conform_aten_results() -> None:
     ir.ExternKernel.codegen_size_asserts = conform_and_check
 
 
+def _is_aten(node: Any) -> bool:
+    op = node.fx_node.target if node.fx_node else None
+    return getattr(op, "namespace", None) == "aten"
+
+
 @functools.cache
 def _generate_as_for_cpu() -> None:
     """Inductor shapes its loops for C++ on the CPU alone, and for triton anywhere else."""
-    device_type, backend = ir.get_device_type, utils.get_current_backend
+    device_type = ir.get_device_type
+    backend: Any = getattr(utils, "get_current_backend", None)
 
     def host_type(node: Any) -> str | None:
         kind = device_type(node)
@@ -79,11 +98,12 @@ def _generate_as_for_cpu() -> None:
 
     def current_backend(kind: str | None = None) -> str:
         kind = kind or V.graph.get_current_device_or_throw().type
-        return "cpp" if kind == "npu" else backend(kind)
+        return "cpp" if kind == "npu" else torch_compat.call_with_known(backend, device_type=kind)
 
     ir.get_device_type = host_type
     BaseSchedulerNode.is_cpu = lambda node: host_type(node.get_device()) == "cpu"
-    utils.get_current_backend = common.get_current_backend = current_backend
+    for module in (utils, common):
+        torch_compat.replace_existing(module, get_current_backend=current_backend)
     # These ask in order to place a result, and an NPU operand must still win over a CPU scalar.
     ir.is_gpu = lowering.is_gpu = lambda kind: kind == "npu" or utils.is_gpu(kind)
 
@@ -122,14 +142,21 @@ class _Wrapper(PythonWrapperCodegen):
         line = super().make_allocation(name, device, *args, **kwargs)
         return line.replace("device='npu'", f"device='{device}'")
 
-    def _generate_kernel_call_helper(
-        self, kernel: str, arguments: list[str], *, device: Any = None, **options: Any
-    ) -> None:
-        device = device or V.graph.get_current_device_or_throw()
-        if device.type == "npu":
-            self.writeline(self.wrap_kernel_call("launch", [kernel, *arguments]))
-        else:
-            super()._generate_kernel_call_helper(kernel, arguments, device=device, **options)
+
+_write_other_call = torch_compat.find("kernel call writer")
+
+
+def _write_kernel_call(
+    wrapper: _Wrapper, kernel: str, arguments: list[str], *, device: Any = None, **options: Any
+) -> None:
+    device = device or V.graph.get_current_device_or_throw()
+    if device.type == "npu":
+        wrapper.writeline(wrapper.wrap_kernel_call("launch", [kernel, *arguments]))
+    else:
+        _write_other_call(wrapper, kernel, arguments, device=device, **options)
+
+
+setattr(_Wrapper, _write_other_call.__name__, _write_kernel_call)
 
 
 class _SubgraphWrapper(SubgraphPythonWrapperCodegen, _Wrapper):

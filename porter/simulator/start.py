@@ -41,7 +41,8 @@ def _load_runtime() -> Path:
     # The queue's thread would run torch_npu's copies out of order with the CPU kernels.
     os.environ["TASK_QUEUE_ENABLE"] = "0"
     if build.torch_has_cuda():
-        cuda_build.hide(lambda: _open(home, build.CUDA_BUILD, ctypes.RTLD_GLOBAL))
+        ctypes.CDLL(str(build.torch_library("libc10.so")), ctypes.RTLD_GLOBAL)
+        cuda_build.hide(_open(home, build.CUDA_BUILD))
     return home
 
 
@@ -66,9 +67,9 @@ def _replace_kernels() -> None:
     children.pass_on("sim")
 
 
-def _open(home: Path, library: str, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
+def _open(home: Path, library: str) -> ctypes.CDLL:
     try:
-        return ctypes.CDLL(str(home / "lib" / library), mode)
+        return ctypes.CDLL(str(home / "lib" / library))
     except OSError as error:
         raise PorterError(
             f"The simulator does not load: {error}. Run `rm -r {home}` to have it built again."

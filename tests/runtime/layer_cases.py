@@ -58,7 +58,7 @@ def run_strictly(test_class):
 
 
 def kept_probes_leave_the_device_and_the_generator_alone():
-    torch.default_generator.manual_seed(1)
+    torch.default_generator.manual_seed(1234)  # as the harness does on import, in some releases
     before = torch.get_rng_state()
     for name in layer.in_force():
         if layer.load(name).AFTER.startswith(("torch_npu", "torch.testing._internal.common_")):

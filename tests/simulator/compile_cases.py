@@ -1,8 +1,9 @@
-"""Cases for test_compile_and_hccl.py. Those named `mended` must fail without their patches."""
+"""Cases for test_compile_and_hccl.py. Those named `fixed` must fail without their patches."""
 
 import contextlib
 import copy
 import itertools
+import os
 import unittest
 from unittest import mock
 
@@ -16,14 +17,18 @@ from torch._inductor import config, metrics
 from torch._inductor.compile_fx import compile_fx
 from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.utils import run_and_get_code
-from torch._prims.rng_prims import run_dtensor_rng_op
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.testing._internal import common_distributed
 
+from porter import torch_compat
 from porter.simulator.limits import GENERATED_CODE, not_simulated
 
 CLOSE = {"atol": 1e-3, "rtol": 1e-3}
+
+
+def needs(thing):
+    return pytest.mark.skipif(not torch_compat.find(thing), reason=f"this torch has no {thing}")
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +47,7 @@ def fresh():
         ({"combo_kernels": True}, "combo"),
     ],
 )
+@mock.patch.dict(os.environ)  # some releases of torch_npu leave the backend's name there
 def test_other_code_generators_are_not_simulated(options, named):
     with pytest.raises(Exception) as caught:
         torch.compile(torch.sin, options=options)(torch.ones(2, device="npu"))
@@ -109,7 +115,7 @@ def decomposed(function, ops):
 @pytest.mark.parametrize(
     ("shape", "fallback"), [((50, 41), True), ((50, 41), False), ((), True), ((0, 3), True)]
 )
-def test_mended_dropout(shape, fallback):
+def test_fixed_dropout(shape, fallback):
     ops, function = set(), dropouts(SETTINGS)
     with config.patch(fallback_random=fallback):
         results = outputs_and_gradients(decomposed(function, ops), shape, len(SETTINGS))
@@ -127,7 +133,7 @@ def test_mended_dropout(shape, fallback):
 
 
 @config.patch(fallback_random=True)
-def test_mended_dropout_on_the_cpu():
+def test_fixed_dropout_on_the_cpu():
     ops, function = set(), dropouts([(0.5, True)])
     results = outputs_and_gradients(decomposed(function, ops), (40,), 1, "cpu")
     assert "aten.native_dropout.default" in ops
@@ -135,7 +141,7 @@ def test_mended_dropout_on_the_cpu():
 
 
 @pytest.mark.parametrize(("fallback", "train"), [(True, True), (False, None)])
-def test_mended_two_dropouts_of_one_tensor(fallback, train):
+def test_fixed_two_dropouts_of_one_tensor(fallback, train):
     def function(inputs):
         first, second = (torch.native_dropout(inputs[0], 0.5, train)[0] for _ in range(2))
         return [first + 2 * second]
@@ -149,13 +155,15 @@ def test_mended_two_dropouts_of_one_tensor(fallback, train):
         assert_close(results, outputs_and_gradients(function, (200,), 1))
 
 
-def test_mended_eager_gradient_when_train_is_none():
+def test_fixed_eager_gradient_when_train_is_none():
     [out], [grad], _ = outputs_and_gradients(dropouts([(0.5, None)]), (100,), 1)
     assert grad.unique().tolist() == [0, 6]
     assert_close(grad, out * 1.5)
 
 
-def test_mended_dtensor_rng_op_moves_the_operands_generator():
+@needs("rng op of DTensor")
+def test_fixed_dtensor_rng_op_moves_the_operands_generator():
+    run_dtensor_rng_op = torch_compat.find("rng op of DTensor")
     x, generator = torch.empty(6, device="npu:1"), torch.npu.default_generators[1]
     generator.manual_seed(1).set_offset(12)
     expected = torch.rand_like(x)
@@ -172,30 +180,32 @@ def test_mended_dtensor_rng_op_moves_the_operands_generator():
     assert_close(torch.npu.get_rng_state(0), untouched)
 
 
-def test_mended_inductor_helpers():
+def test_fixed_inductor_helpers():
     from torch.testing._internal import inductor_utils
 
     assert (inductor_utils.GPU_TYPE, inductor_utils.HAS_GPU) == ("npu", True)
-    assert inductor_utils.RUN_GPU
+    assert getattr(inductor_utils, "RUN_GPU", True)
     assert inductor_utils.requires_gpu()(lambda: "ran")() == "ran"
 
 
-def test_mended_distributed_guards():
+def test_fixed_distributed_guards():
     helpers = common_distributed
     for guard in (
         helpers.requires_nccl(),
         helpers.skip_if_lt_x_gpu(2),
-        helpers.requires_accelerator_dist_backend(["hccl"]),
         helpers.requires_nccl_version((2, 10), "why"),
     ):
         assert guard(lambda case: "ran")(None) == "ran"
     with pytest.raises(SystemExit):
         helpers.nccl_skip_if_lt_x_gpu("hccl", 3)(lambda case: "ran")(None)
-    with pytest.raises(unittest.SkipTest, match="torch_npu lacks"):
-        helpers.requires_nccl_shrink()(lambda: "ran")()
+    if hasattr(helpers, "requires_accelerator_dist_backend"):
+        assert helpers.requires_accelerator_dist_backend(["hccl"])(lambda: "ran")() == "ran"
+    if hasattr(helpers, "requires_nccl_shrink"):
+        with pytest.raises(unittest.SkipTest, match="torch_npu lacks"):
+            helpers.requires_nccl_shrink()(lambda: "ran")()
 
 
-def test_mended_sharded_tensor_tests_run():
+def test_fixed_sharded_tensor_tests_run():
     from torch.testing._internal.distributed._shard.sharded_tensor import with_comms
 
     case = mock.Mock(world_size=2)
@@ -204,13 +214,13 @@ def test_mended_sharded_tensor_tests_run():
     case.ran.assert_called_once()
 
 
-def test_mended_fsdp_helpers():
+def test_fixed_fsdp_helpers():
     from torch.testing._internal import common_fsdp
 
     assert (common_fsdp.DEVICE_TYPE, common_fsdp.DISTRIBUTED_BACKEND) == ("npu", "hccl")
 
 
-def test_mended_fake_process_group():
+def test_fixed_fake_process_group():
     from torch.testing._internal.distributed.fake_pg import FakeStore
 
     dist.init_process_group("fake", rank=0, world_size=4, store=FakeStore())
@@ -222,13 +232,16 @@ def test_mended_fake_process_group():
     assert whole.tolist() == [1, 1, 1, 1]
 
 
-def test_mended_threaded_process_group():
+def test_fixed_threaded_process_group():
     from torch.testing._internal.distributed import multi_threaded_pg  # noqa: F401
 
     assert dist.BackendConfig("threaded").get_device_backend_map()["npu"] == "threaded"
 
 
-class OneRank(common_distributed.MultiProcContinuousTest):
+CONTINUOUS = torch_compat.find("continuous test base")
+
+
+class OneRank(CONTINUOUS):
     __test__ = False
     world_size = 1
 
@@ -246,6 +259,7 @@ class OneRank(common_distributed.MultiProcContinuousTest):
         self.assertEqual(dist.get_world_size(), 1)
 
 
+@pytest.mark.skipif(not hasattr(CONTINUOUS, "poison_pill"), reason="this torch has no such base")
 def test_ranks_go_on_after_a_failure_and_a_skip():
     tests = map(OneRank, ["test_fails", "test_skips", "test_passes"])
     result = unittest.TestSuite(tests).run(unittest.TestResult())

@@ -15,6 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 
 from porter.simulator.limits import not_simulated
+from porter.torch_compat import find
 
 RANK = int(os.environ["RANK"])
 npu = functools.partial(torch.tensor, device="npu")
@@ -139,6 +140,14 @@ def test_dtensor_matmul():
     assert_close(product.redistribute(mesh, [Replicate()]).to_local(), a @ a.T)
 
 
+def test_each_rank_draws_its_own_part_of_a_dtensor():
+    x = distribute_tensor(torch.zeros(8, 4).npu(), init_device_mesh("npu", (2,)), [Shard(0)])
+    torch.manual_seed(3)
+    drawn = torch.cat([torch.rand_like(x).full_tensor() for _ in range(2)])
+    assert len(drawn.cpu().unique(dim=0)) == len(drawn)
+
+
+@pytest.mark.skipif(not find("rng op of DTensor"), reason="this torch has no rng op of DTensor")
 def test_compiled_dtensor_randomness_equals_eager():
     x = distribute_tensor(torch.zeros(8, 4).npu(), init_device_mesh("npu", (2,)), [Shard(0)])
 

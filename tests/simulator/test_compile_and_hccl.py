@@ -23,7 +23,7 @@ def cases(file):
 class Run:
     def __init__(self, folder, file, *options, first="", **environment):
         code = f"{first}\nimport porter.runtime.npu_support, pytest; pytest.main()"
-        options = ["-rA", "--tb=short", "--show-capture=no", "--noconftest", *options]
+        options = ["-vv", "-rA", "--tb=short", "--show-capture=no", "--noconftest", *options]
         self.log = folder / f"rank{environment.get('RANK', '')}.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
@@ -42,6 +42,8 @@ class Run:
     def expect(self, outcome, case):
         code = self.process.wait()
         output = self.log.read_text()
+        if re.search(rf"::{case} SKIPPED \(this torch has no", output):
+            pytest.skip("this release of torch lacks the feature, on CUDA too")
         outcomes = set(re.findall(rf"^([A-Z]+) \S+::{case}\b", output, re.MULTILINE))
         assert (code, outcomes) == (0, {outcome}), output
 
@@ -58,7 +60,7 @@ def patched(tmp_path_factory, cache):
 
 @pytest.fixture(scope="module")
 def unpatched(tmp_path_factory, cache):
-    folder, chosen = tmp_path_factory.mktemp("unpatched"), f"mended or {CASE_FOR_BOTH_ORDERS}"
+    folder, chosen = tmp_path_factory.mktemp("unpatched"), f"fixed or {CASE_FOR_BOTH_ORDERS}"
     return Run(
         folder, COMPILE, "-k", chosen, first=INDUCTOR_FIRST, PORTER_PATCHES_OFF=PATCHES, **cache
     )
@@ -76,7 +78,7 @@ def test_holds_with_the_patches(patched, case):
     patched.expect("PASSED", case)
 
 
-@pytest.mark.parametrize("case", [case for case in cases(COMPILE) if "mended" in case])
+@pytest.mark.parametrize("case", [case for case in cases(COMPILE) if "fixed" in case])
 def test_fails_without_them(unpatched, case):
     unpatched.expect("FAILED", case)
 

@@ -17,7 +17,7 @@ Activity = torch._C._profiler.ProfilerActivity
 
 
 def probe() -> str | None:
-    if not isinstance(Activity.CPU, Activity):
+    if not isinstance(torch.profiler.ProfilerActivity.CPU, Activity):
         return "torch.profiler.ProfilerActivity.CPU is not a torch.profiler.ProfilerActivity"
     return None
 
@@ -43,7 +43,9 @@ def fix() -> None:
             options["schedule"] = lambda step: npu.ProfilerAction[schedule(step).name]
         npu_init(self, **options)
 
-    Activity.CPU = Activity.__members__["CPU"]
+    # Some releases of transfer_to_npu replace the whole enum, and others two of its members.
+    torch.profiler.ProfilerActivity = torch._C._profiler.ProfilerActivity = Activity
+    Activity.CPU, Activity.CUDA = Activity.__members__["CPU"], npu.ProfilerActivity.NPU
     torch.profiler.profile, npu.profile.__init__ = profile, init_with_torchs_enums
     for name in ("schedule", "tensorboard_trace_handler", "ProfilerAction"):
         setattr(torch.profiler, name, getattr(own, name))

@@ -11,6 +11,7 @@ import torch
 import torch_npu
 
 from porter.runtime.patches._respell import respell
+from porter.torch_compat import replace_existing
 
 AFTER = "torch.testing._internal.common_distributed"
 
@@ -34,19 +35,18 @@ def fix() -> None:
         helpers.with_nccl_blocking_wait, {name: name.replace("NCCL", "HCCL") for name in settings}
     )
 
-    helpers.DDP_RANK_DEVICES.append("npu")
+    getattr(helpers, "DDP_RANK_DEVICES", []).append("npu")
     features = helpers.DistTestCases.backend_feature
     features["npu"] = {"hccl"}
     for backends in (*features.values(), *helpers.DistTestCases.skip_collective.values()):
         if "nccl" in backends:
             backends.add("hccl")
 
-    helpers.requires_accelerator_dist_backend = _knowing_hccl(
-        helpers.requires_accelerator_dist_backend
-    )
+    if guard := getattr(helpers, "requires_accelerator_dist_backend", None):
+        helpers.requires_accelerator_dist_backend = _knowing_hccl(guard)
     # An NCCL version says nothing about HCCL. If the feature is missing, the test will say so.
     helpers.requires_nccl_version = lambda version, msg: helpers.requires_nccl()
-    helpers.requires_nccl_shrink = _requires_shrink
+    replace_existing(helpers, requires_nccl_shrink=_requires_shrink)
 
 
 def _knowing_hccl(guard: Callable[..., Any]) -> Callable[..., Any]:

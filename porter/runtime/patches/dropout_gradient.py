@@ -2,21 +2,26 @@
 gradient is not scaled and, on the NPU, not masked. torch_npu has the formula from torch.
 """
 
+import inspect
+from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from porter import torch_compat
 from porter.runtime.patches import TRANSFER
 
 AFTER = TRANSFER
 
+_KEY = torch._C.DispatchKey.AutogradPrivateUse1
 _library = torch.library.Library("aten", "IMPL")
 
 
 def probe() -> str | None:
     """It asks the CPU's formula, since asking the NPU's would initialise the device."""
-    if _library._op_impls:
+    if _library._op_impls or _KEY in torch.ops.aten.native_dropout.default.py_kernels:
         return None
     scales = []
 
@@ -38,10 +43,39 @@ def probe() -> str | None:
 
 
 def fix() -> None:
-    key = "AutogradPrivateUse1"
-    differentiate = torch.library.get_kernel("aten::native_dropout", key)
+    if not (get_kernel := torch_compat.find("kernel getter")):
+        _fix_in_python()
+        return
+    differentiate = get_kernel("aten::native_dropout", _KEY)
 
     def kernel(keys: Any, input: torch.Tensor, p: float, train: bool | None) -> Any:
         return differentiate.call_boxed(keys, input, p, train is not False)
 
-    _library.impl("native_dropout", kernel, key, with_keyset=True)
+    _library.impl("native_dropout", kernel, _KEY.name, with_keyset=True)
+
+
+class _KeepingHash(partial[Any]):
+    """An op's hash is that of its callable, and ops are already keys of torch's tables."""
+
+    def __hash__(self) -> int:
+        return hash(inspect.unwrap(self.func))
+
+
+def _fix_in_python() -> None:
+    """A new kernel could not call the one that it replaces, so the callers are wrapped instead."""
+    packet = torch.ops.aten.native_dropout
+    op = packet.default
+
+    def with_default(call: Callable[..., Any]) -> Callable[..., Any]:
+        def native_dropout(input: Any, p: float, train: bool | None, **options: Any) -> Any:
+            if train is None and getattr(input, "is_npu", False):
+                train = True
+            return call(input, p, train, **options)
+
+        return wraps(call)(native_dropout)
+
+    op.py_impl(_KEY)(with_default(lambda *args: op._op_dk(_KEY, *args)))  # for tracing
+    for owner in (op, packet):
+        owner._op = _KeepingHash(with_default(owner._op))
+    torch.native_dropout = with_default(torch.native_dropout)
+    torch.jit._builtins._register_builtin(torch.native_dropout, "aten::native_dropout")

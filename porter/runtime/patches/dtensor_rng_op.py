@@ -6,15 +6,20 @@ from typing import Any
 
 import torch
 from torch._C import DispatchKey
-from torch._prims.rng_prims import run_dtensor_rng_op
 
+from porter import torch_compat
+from porter.runtime.patches import NotNeeded
 from porter.runtime.patches._respell import respell
 from porter.runtime.patches._rng import Kernel, route
 
 AFTER = "torch.distributed.tensor"
 
+run_dtensor_rng_op = torch_compat.find("rng op of DTensor")
+
 
 def probe() -> str | None:
+    if run_dtensor_rng_op is None:
+        raise NotNeeded("this torch has no run_dtensor_rng_op")
     if run_dtensor_rng_op.has_kernel_for_dispatch_key(DispatchKey.PrivateUse1):
         return None
     return "run_dtensor_rng_op has no PrivateUse1 kernel"

@@ -1,6 +1,9 @@
 """DTensorTestBase gives each rank its own device for nccl and xccl only, so with hccl every rank
-can end up on NPU 0.
+can end up on NPU 0. In some releases it also builds its meshes for the device type "cuda".
 """
+
+import sys
+from typing import Any
 
 from porter.runtime.patches._ranks import leaves_device_unset
 from porter.runtime.patches._respell import respell
@@ -9,12 +12,16 @@ AFTER = "torch.testing._internal.distributed._tensor.common_dtensor"
 
 
 def probe() -> str | None:
-    from torch.testing._internal.distributed._tensor.common_dtensor import DTensorTestBase
-
-    return leaves_device_unset(DTensorTestBase.init_pg, eager_init=False)
+    helpers = sys.modules[AFTER]
+    if helpers.DEVICE_TYPE == "cuda":
+        return "common_dtensor.DEVICE_TYPE is 'cuda'"
+    return leaves_device_unset(helpers.DTensorTestBase.init_pg)
 
 
 def fix() -> None:
-    from torch.testing._internal.distributed._tensor.common_dtensor import DTensorTestBase
-
-    respell(DTensorTestBase.init_pg, {"xccl": "hccl"})
+    helpers: Any = sys.modules[AFTER]
+    if helpers.DEVICE_TYPE == "cuda":
+        helpers.DEVICE_TYPE, helpers.PG_BACKEND = "npu", "hccl"
+    # nccl takes xccl's place, because transfer_to_npu accepts it as another name for hccl.
+    words = {"nccl": "hccl", "xccl": "nccl", "cpu:gloo,cuda:nccl": "cpu:gloo,npu:hccl"}
+    respell(helpers.DTensorTestBase.init_pg, words)

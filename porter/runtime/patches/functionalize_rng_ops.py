@@ -2,12 +2,14 @@
 reads the offset from torch.cuda, and does not trace torch.npu.get_rng_state or set_rng_state.
 """
 
+from collections.abc import Callable
 from functools import wraps
 from typing import Any
 from unittest import mock
 
 import torch
 
+from porter import torch_compat
 from porter.runtime.patches import TRANSFER
 
 AFTER = TRANSFER
@@ -28,7 +30,7 @@ def probe() -> str | None:
 
 def fix() -> None:
     from torch._decomp import decompositions_for_rng as decompositions
-    from torch._functorch._aot_autograd import graph_capture_wrappers as wrappers
+    from torch._functorch import aot_autograd
 
     refuse = decompositions.throw_on_non_cuda
     decompositions.throw_on_non_cuda = lambda device: device.type == "npu" or refuse(device)
@@ -41,17 +43,24 @@ def fix() -> None:
     torch.cuda._get_rng_state_offset = torch.npu._get_rng_state_offset
     torch.cuda._set_rng_state_offset = torch.npu._set_rng_state_offset
 
+    wrappers = torch_compat.find("graph wrappers")
     create = wrappers.create_functionalized_rng_ops_wrapper
+    wrappers.create_functionalized_rng_ops_wrapper = _with_cudas_state_functions(create)
+    analyse = aot_autograd.run_functionalized_fw_and_collect_metadata
+    aot_autograd.run_functionalized_fw_and_collect_metadata = _with_cudas_state_functions(analyse)
 
-    @wraps(create)
-    def create_for_npu(function: Any, *args: Any, **kwargs: Any) -> Any:
+
+def _with_cudas_state_functions(transform: Callable[..., Any]) -> Callable[..., Any]:
+    """While torch traces a function, it swaps torch.cuda's pair for stand-ins. Use those."""
+
+    @wraps(transform)
+    def transform_for_npu(function: Any, *args: Any, **kwargs: Any) -> Any:
         @wraps(function)
         def traced(*inputs: Any) -> Any:
-            # By now torch has swapped the torch.cuda pair for stand-ins that it can trace.
             get_state, set_state = torch.cuda.get_rng_state, torch.cuda.set_rng_state
             with mock.patch.multiple(torch.npu, get_rng_state=get_state, set_rng_state=set_state):
                 return function(*inputs)
 
-        return create(traced, *args, **kwargs)
+        return transform(traced, *args, **kwargs)
 
-    wrappers.create_functionalized_rng_ops_wrapper = create_for_npu
+    return transform_for_npu

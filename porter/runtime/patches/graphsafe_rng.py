@@ -1,7 +1,15 @@
-"""graphsafe_run_with_rng_state has no NPU kernel until something imports torch._dynamo."""
+"""graphsafe_run_with_rng_state has no NPU kernel. Newer releases of torch_npu add one, but only
+when something imports torch._dynamo.
+"""
 
+from typing import Any
+
+import torch
 from torch._C import DispatchKey
 from torch._prims.rng_prims import graphsafe_run_with_rng_state
+
+from porter import torch_compat
+from porter.runtime.patches._rng import Kernel, route
 
 AFTER = "torch_npu"
 
@@ -13,6 +21,19 @@ def probe() -> str | None:
 
 
 def fix() -> None:
-    from torch._functorch._aot_autograd.utils import register_graphsafe_rng_device_type
+    if register := torch_compat.find("graphsafe registry"):
+        register("npu")
+        return
+    for key in (DispatchKey.PrivateUse1, DispatchKey.BackendSelect):
+        route(graphsafe_run_with_rng_state, key, 1, _run)
 
-    register_graphsafe_rng_device_type("npu")
+
+def _run(_: torch.device, op: Kernel, /, *args: Any, rng_state: Any, **kwargs: Any) -> Any:
+    """Run `op` with the default generator's state replaced by that of the generator `rng_state`."""
+    default = torch.npu.default_generators[rng_state.device.index]
+    before = default.graphsafe_get_state()
+    default.graphsafe_set_state(rng_state)
+    try:
+        return op(*args, **kwargs)
+    finally:
+        default.graphsafe_set_state(before)

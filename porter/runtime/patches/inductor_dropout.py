@@ -40,7 +40,7 @@ def fix() -> None:
         (aten.native_dropout, forward, _npu_only(forward)),
         (aten.native_dropout_backward, backward, backward),
     ):
-        for op in packet.op_overloads():
+        for op in (packet.default, packet.out):
             # Everywhere that torch_npu puts its own.
             torch._decomp.decomposition_table[op] = torch._decomp.meta_table[op] = function
             op.py_kernels[torch._C.DispatchKey.Meta] = function

@@ -1,8 +1,9 @@
 """Inductor asserts that a generator is CUDA's when it lowers graphsafe_run_with_rng_state, so with
-the default settings it cannot compile a random op inside a checkpoint on the NPU.
+the default settings it cannot compile a random op inside a checkpoint on the NPU. In some releases
+the partitioner also takes every device but CUDA for the CPU when it replays such an op.
 """
 
-import sys
+from typing import Any
 
 from porter.runtime.patches import TRANSFER
 from porter.runtime.patches._respell import mentions, respell
@@ -11,10 +12,18 @@ AFTER = TRANSFER  # it imports inductor, and forwards torch.cuda.default_generat
 
 
 def probe() -> str | None:
-    if mentions(sys.modules["torch._inductor.ir"].ExternKernel.process_kernel, "cuda"):
-        return 'ExternKernel.process_kernel compares the device type with "cuda"'
-    return None
+    names = [function.__qualname__ for function in _only_for_cuda()]
+    return f'the device type is compared with "cuda" in {" and ".join(names)}' if names else None
 
 
 def fix() -> None:
-    respell(sys.modules["torch._inductor.ir"].ExternKernel.process_kernel.__func__, {"cuda": "npu"})
+    for function in _only_for_cuda():
+        respell(function, {"cuda": "npu"})
+
+
+def _only_for_cuda() -> list[Any]:
+    from torch._functorch.partitioners import functionalize_rng_ops
+    from torch._inductor.ir import ExternKernel
+
+    functions = (ExternKernel.process_kernel.__func__, functionalize_rng_ops)
+    return [function for function in functions if mentions(function, "cuda")]

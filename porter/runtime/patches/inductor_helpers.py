@@ -8,26 +8,31 @@ from importlib import import_module
 
 import torch
 
+from porter.torch_compat import replace_existing
+
 AFTER = "torch.testing._internal.inductor_utils"
 
 
 def probe() -> str | None:
     from torch.testing._internal import inductor_utils as helpers
 
-    found = (helpers.GPU_TYPE, helpers.HAS_GPU, helpers.RUN_GPU)
-    if found == ("npu", _has_code_generator(), _has_code_generator() and _is_wanted()):
-        return None
-    return f"GPU_TYPE, HAS_GPU and RUN_GPU are {found}"
+    found = {name: getattr(helpers, name, right) for name, right in _right_flags().items()}
+    wrong = [f"{name} is {found[name]!r}" for name, _ in _right_flags().items() - found.items()]
+    return ", ".join(sorted(wrong)) or None
 
 
 def fix() -> None:
     from torch.testing._internal import inductor_utils as helpers
 
+    replace_existing(helpers, **_right_flags())
+    reason = "requires inductor on the NPU"
+    helpers.requires_gpu = partial(unittest.skipUnless, helpers.HAS_GPU, reason)
+
+
+def _right_flags() -> dict[str, object]:
     usable = _has_code_generator()
-    helpers.GPU_TYPE = "npu"
-    helpers.HAS_GPU = helpers.HAS_GPU_AND_TRITON = helpers.HAS_CUDA_AND_TRITON = usable
-    helpers.RUN_GPU = usable and _is_wanted()
-    helpers.requires_gpu = partial(unittest.skipUnless, usable, "requires inductor on the NPU")
+    flags = ("HAS_GPU", "HAS_GPU_AND_TRITON", "HAS_CUDA", "HAS_CUDA_AND_TRITON")
+    return {**dict.fromkeys(flags, usable), "GPU_TYPE": "npu", "RUN_GPU": usable and _is_wanted()}
 
 
 def _has_code_generator() -> bool:
@@ -42,6 +47,7 @@ def _has_code_generator() -> bool:
 
 def _is_wanted() -> bool:
     """Whether PYTORCH_TESTING_DEVICE_ONLY_FOR and its opposite leave the NPU in."""
-    from torch.testing._internal.inductor_utils import _desired_test_bases
+    from torch.testing._internal.common_device_type import get_desired_device_type_test_bases
 
-    return any(base.device_type in ("npu", "privateuse1") for base in _desired_test_bases)
+    bases = get_desired_device_type_test_bases()
+    return any(base.device_type in ("npu", "privateuse1") for base in bases)

@@ -23,16 +23,18 @@ def probe() -> str | None:
 
 
 def fix() -> None:
-    from torch_npu.utils._dynamo import has_triton
-
     # Inductor's own version is left behind in some modules. It fails on finding two kinds of GPU.
     _rebind("get_gpu_type", ("torch._inductor.utils", TRANSFER), _get_gpu_type)
-    _rebind("has_triton", (TRANSFER,), has_triton)
+    _rebind("has_triton", (TRANSFER,), _has_triton)
 
 
 @functools.cache
 def _get_gpu_type() -> str:
     return "npu"
+
+
+def _has_triton(**options: object) -> bool:
+    return torch.utils._triton.has_triton_package() and torch.npu.is_available()
 
 
 def _rebind(name: str, origins: tuple[str, ...], function: object) -> None:

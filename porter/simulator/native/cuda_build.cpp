@@ -14,16 +14,13 @@ namespace {
 template <typename T>
 std::function<void()> remember() {
   if constexpr (requires { T::getMutableKeys(); }) {
-    return [keys = T::getMutableKeys()] {
-      T::getMutableKeys() = keys;
-      T::getConfigParserHook() = nullptr;
-    };
+    return [keys = T::getMutableKeys()] { T::getMutableKeys() = keys; };
   } else {
     return [] {};  // this release of torch does not look for duplicates
   }
 }
 
-// This library is loaded before torch, so it sees only the keys that every device has.
+// This library is loaded before torch's CUDA parts, so it sees only the keys that every device has.
 const std::function<void()> restore = remember<Config>();
 
 }  // namespace
