@@ -10,6 +10,7 @@ PAIRS = {
     "2.7.1": "2.7.1.post11",
     "2.8.0": "2.8.0.post5",
     "2.9.0": "2.9.0.post9",
+    "2.9.1": "2.9.1",
     "2.10.0": "2.10.0.post7",
     "2.11.0": "2.11.0.post3",
     "2.12.0": "2.12.0.post3",
@@ -36,6 +37,9 @@ def series(version: str) -> str:
     return ".".join(map(str, numbers(version)[:2]))
 
 
-def torch_for(version: str) -> str | None:
-    """The torch release of the table that is in the same series as `version`."""
-    return next((torch for torch in PAIRS if series(torch) == series(version)), None)
+def nearest(version: str) -> str:
+    """The torch release of the table that fits `version` best."""
+    if base(version) in PAIRS:
+        return base(version)
+    wanted = numbers(version)[:2]
+    return next((torch for torch in PAIRS if numbers(torch)[:2] >= wanted), list(PAIRS)[-1])

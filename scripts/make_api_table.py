@@ -1,46 +1,47 @@
-"""Write porter's API table for each torch_npu wheel given.
+"""Write porter's API tables for the torch_npu wheels that go with the installed torch.
 
-    pip download --no-deps torch_npu==2.12.0
-    python scripts/make_api_table.py torch_npu-2.12.0-*.whl
+    pip download --no-deps torch_npu==2.12.0.post3
+    python scripts/make_api_table.py torch_npu-2.12.0*.whl
 
-Python names are read from the wheel's source, which is never run. `torch_npu._C` is native. If the
-same release is installed it is imported, on the simulator where there is no NPU. If not, its names
-are looked for among the strings of the binaries, and the table calls them unverified.
+Give every post release of that torch in one call, because the earlier ones are stored as their
+difference from the newest. Each wheel is unpacked and imported in a process of its own, over the
+simulator's runtime where there is no NPU. Its source adds what an import does not show: the
+attributes of instances, and the modules that are not imported.
 """
 
 import inspect
+import multiprocessing
 import pkgutil
 import re
 import sys
+import tempfile
 import warnings
-from importlib import import_module, metadata
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 import msgspec
 from wheel_source import NATIVE, Scopes, Wheel
 
+from porter import releases
 from porter.rewrite import api
+from porter.runtime import device
+from porter.simulator.start import load_runtime
 from porter.workspace.files import write_atomic
-from porter.workspace.rule_options import Options
 
 HIDDEN = ("__", "_pybind11")
+VARIABLE = re.compile(
+    rb"""[\0"']((?:TORCH_HCCL|HCCL|ASCEND|PYTORCH_\w*NPU)_[A-Z0-9_]+)(?=[\0"'])"""
+)
 
 
-def is_installed(release: str) -> bool:
-    return any(
-        api.base_release(d.version) == release for d in metadata.distributions(name="torch_npu")
-    )
-
-
-def import_torch_npu() -> None:
+def import_torch_npu(wheel: Wheel, folder: str) -> None:
     """Without the runtime layer or transfer_to_npu, whose names are not the wheel's."""
-    from porter.runtime import device
-
     if device.choose() == "sim":
-        from porter.simulator.start import start
-
-        start()
+        load_runtime()
+    wheel.zip.extractall(folder)
+    sys.path.insert(0, folder)
     import_module("torch_npu")
 
 
@@ -55,50 +56,70 @@ def list_native(name: str, value: object, scopes: Scopes) -> None:
                 list_native(f"{name}.{member}", child, scopes)
 
 
-def guess_native(wheel: Wheel) -> None:
-    """Keep the likely names of `_C` that the binaries hold as strings."""
-    known = api.table(Options().torch_npu).scopes
-    used = re.findall(r"torch_npu\._C\.(\w+)", wheel.text)
-    strings = [found.decode() for found in re.findall(rb"\0(_npu_\w+)(?=\0)", wheel.binary)]
-    operators = re.findall(r"torch\.ops\.npu\.(\w+)", wheel.text)
-    names = {*used, *strings, *known[NATIVE]}.difference(operators)
-    wheel.scopes[NATIVE] = {name: None for name in names if f"{name}\0".encode() in wheel.binary}
-
-
 def correct_by_import(scopes: Scopes) -> None:
     """Make each module's list the one that it really has once it is imported."""
     for name, scope in scopes.items():
         module = sys.modules.get(name)
+        if not name.startswith("torch_npu"):  # a part of torch, to which the wheel adds names
+            owner = pkgutil.resolve_name(name)
+            scopes[name] = {each: scope[each] for each in scope if hasattr(owner, each)}
         # A module that has put a proxy in its place answers to more names than `dir` gives.
-        if name.startswith("torch_npu") and type(module) is ModuleType:
+        elif type(module) is ModuleType:
             children = pkgutil.iter_modules(vars(module).get("__path__", []))
             real = {*dir(module), *(child.name for child in children)}
             scopes[name] = {each: scope.get(each) for each in real if not each.startswith(HIDDEN)}
 
 
+def variables(wheel: Wheel) -> list[str]:
+    """The environment variables that the wheel's code names, and those that CANN reads for it."""
+    found = VARIABLE.findall(wheel.binary + wheel.text.encode())
+    return sorted({"ASCEND_RT_VISIBLE_DEVICES", *(name.decode() for name in found)})
+
+
 def read(path: Path) -> api.Table:
+    warnings.simplefilter("ignore")  # invalid escapes in the wheel's source
     wheel = Wheel(path)
-    if imported := is_installed(wheel.release):
-        import_torch_npu()
+    with tempfile.TemporaryDirectory() as folder:
+        import_torch_npu(wheel, folder)
         list_native(NATIVE, sys.modules[NATIVE], wheel.scopes)
-    else:
-        guess_native(wheel)
-    wheel.read_python()
-    scopes = wheel.reachable()
-    if imported:
+        wheel.read_python()
+        scopes = wheel.reachable()
         correct_by_import(scopes)
-    return api.Table(format=1, release=wheel.release, imported=imported, scopes=scopes)
+    return api.Table(format=2, release=wheel.release, scopes=scopes, variables=variables(wheel))
 
 
-def dump(table: api.Table) -> bytes:
+def difference(earlier: api.Table, newest: api.Table) -> api.Difference:
+    changed, removed = {}, {}
+    for name, members in earlier.scopes.items():
+        later = newest.scopes.get(name, {})
+        other = {key: value for key, value in members.items() if later.get(key, ...) != value}
+        if other or name not in newest.scopes:
+            changed[name] = other
+        if added_later := later.keys() - members.keys():
+            removed[name] = sorted(added_later)
+    return api.Difference(changed, removed, earlier.variables)
+
+
+def write(name: str, content: msgspec.Struct) -> None:
     """JSON with one scope a line, so that a new table's diff can be read."""
-    return msgspec.json.encode(table, order="deterministic").replace(b"},", b"},\n") + b"\n"
+    text = msgspec.json.encode(content, order="deterministic").replace(b"},", b"},\n")
+    write_atomic(api.FOLDER / f"{name}.json", text + b"\n")
+    print(api.FOLDER / f"{name}.json")
+
+
+def main(paths: list[Path]) -> None:
+    torch = releases.base(device.installed_version("torch") or "")
+    if not paths or any(not path.name.startswith(f"torch_npu-{torch}") for path in paths):
+        sys.exit(f"Give the wheels of torch_npu {torch}, the release of the installed torch.")
+    tables = []
+    for path in paths:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            tables.append(process.submit(read, path).result())
+    *earlier, newest = sorted(tables, key=lambda table: api.post_number(table.release) or 0)
+    write(torch, newest)
+    for table in earlier:
+        write(f"{torch}.post{api.post_number(table.release) or 0}", difference(table, newest))
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")  # invalid escapes in the wheel's source
-    for argument in sys.argv[1:]:
-        table = read(Path(argument))
-        target = api.FOLDER / f"{table.release}.json"
-        write_atomic(target, dump(table))
-        print(target)
+    main([Path(argument) for argument in sys.argv[1:]])

@@ -1,4 +1,4 @@
-"""The names in a torch_npu wheel's Python files, which are read and never run."""
+"""The names in a torch_npu wheel's Python files, as their source shows them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from zipfile import ZipFile
 
-from porter.rewrite import api
 from porter.rewrite.api import CALL, OPEN, Member
 
 Scopes = dict[str, dict[str, Member]]
@@ -36,7 +35,6 @@ INDIRECT = {
         f"distributed.rpc.{owner}.NPU_TENSORPIPE"
         for owner in ("BackendType", "backend_registry.BackendType")
     ],
-    "_rename_profiler_activity": ["profiler.ProfilerActivity.NPU"],
 }
 
 
@@ -73,7 +71,7 @@ def compared_strings(node: ast.AST) -> list[str]:
 class Wheel:
     def __init__(self, path: Path) -> None:
         self.zip = ZipFile(path)
-        self.release = api.base_release(path.name.split("-")[1])
+        self.release = path.name.split("-")[1].partition("+")[0]
         self.sources = {
             name.removesuffix(".py").removesuffix("/__init__").replace("/", "."): name
             for name in self.zip.namelist()
@@ -203,8 +201,8 @@ class Wheel:
         # torch.distributed is patched from lists of ("its name", "torch_npu's name").
         aliased = re.findall(r'[(\[]\s*"(distributed(?:\.\w+)+)",', self.text)
         aliased += [name for text, names in INDIRECT.items() if text in self.text for name in names]
-        if [int(part) for part in self.release.split(".")] >= [2, 13]:  # torch adds these itself
-            aliased += ["autograd.DeviceType.NPU", "profiler.ProfilerActivity.NPU"]
+        # Newer releases of torch add these themselves. The import shows whether they are there.
+        aliased += ["autograd.DeviceType.NPU", "profiler.ProfilerActivity.NPU"]
         for name in assigned + [f"torch.{name}" for name in aliased]:
             if re.search(r"(?<![a-z])(npu|hccl)[^.]*$", name, re.I) and ".ops." not in name:
                 self.add(name)

@@ -21,5 +21,7 @@ def command(upstream: str | None, ref: str | None) -> None:
         f"{counted(done.files, 'file')} from {done.upstream.source}{pin}: "
         f"{done.changed:,} written, {done.removed:,} removed."
     )
+    if done.torch_npu:
+        click.echo(f"Set torch_npu to {done.torch_npu} in porter.toml, to fit upstream's version.")
     if (done.changed or done.removed) and workspace.diff_files:
         click.echo("If upstream moved, run `porter regen patches/` to bring the diffs along.")

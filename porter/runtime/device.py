@@ -139,7 +139,7 @@ def _require_cpu_build() -> None:
 def _way_to_a_pair(torch: str) -> str:
     if releases.base(torch) in releases.PAIRS:
         return f"`{_install_torch_npu(releases.base(torch))}`"
-    nearest = releases.torch_for(torch) or releases.DEFAULT
+    nearest = releases.nearest(torch)
     return (
         f"`{_install_torch(nearest)}`, then `{_install_torch_npu(nearest)}`, because porter "
         f"knows no torch_npu for torch {torch}. It runs on torch {', '.join(releases.PAIRS)}"

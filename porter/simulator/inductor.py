@@ -32,4 +32,4 @@ def _load(module: ModuleType, execute: Execute) -> None:
         execute(module)
     loaders = module._BACKEND_LOADERS
     loaders.update(dict.fromkeys(loaders, inductor_backend.refuse), default=inductor_backend.load)
-    module._load_backend()
+    inductor_backend.load()

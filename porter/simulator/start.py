@@ -8,13 +8,12 @@ from importlib import import_module
 from pathlib import Path
 
 from porter.errors import PorterError
-from porter.runtime import children
 from porter.simulator import build, cuda_build, limits, machine
 
 
 def start() -> None:
     """Import torch and torch_npu over the stand-in runtime. A second call does nothing."""
-    _load_runtime()
+    load_runtime()
     # In a child process this import calls start() again, which then does the last step.
     import_module("torch")
     import_module("torch_npu")
@@ -23,7 +22,8 @@ def start() -> None:
 
 
 @cache
-def _load_runtime() -> Path:
+def load_runtime() -> Path:
+    """Load the stand-in for CANN, after which torch_npu can be imported."""
     if "torch_npu" in sys.modules:
         raise PorterError(
             "torch_npu was imported before the simulator started. "
@@ -60,11 +60,10 @@ def _check_chip() -> None:
 def _replace_kernels() -> None:
     from porter.simulator import hccl, inductor, routes, sleep
 
-    routes.install(_open(_load_runtime(), build.KERNEL))
+    routes.install(_open(load_runtime(), build.KERNEL))
     sleep.install()
     hccl.install()
     inductor.install()
-    children.pass_on("sim")
 
 
 def _open(home: Path, library: str) -> ctypes.CDLL:

@@ -50,12 +50,12 @@ def _git(folder: str, *arguments: str) -> str:
 
 @contextmanager
 def checkout(url: str, ref: str) -> Iterator[tuple[Path, str]]:
-    """A folder with `test/` at `ref`, and the commit that this is."""
+    """A folder with `test/` and `version.txt` at `ref`, and the commit that this is."""
     with tempfile.TemporaryDirectory(prefix="porter-") as folder:
         try:
             _git(folder, "init", "--quiet")
             _git(folder, "remote", "add", "--", "origin", url)
-            _git(folder, "sparse-checkout", "set", "--no-cone", "/test/")
+            _git(folder, "sparse-checkout", "set", "--no-cone", "/test/", "/version.txt")
             # The bytes as committed, whatever the user's or upstream's attributes say.
             Path(folder, ".git/info/attributes").write_text("* -text -filter -ident\n")
             _git(

@@ -1,5 +1,6 @@
 """Making a folder into a workspace."""
 
+import os
 from pathlib import Path
 
 import tomlkit
@@ -10,6 +11,7 @@ from porter.workspace import settings
 from porter.workspace.files import PARTIAL, read, write_atomic
 from porter.workspace.git_fetch import check_source
 from porter.workspace.upstream import is_git, locate
+from porter.workspace.upstream_version import read_version, torch_npu_for
 
 PYTORCH = "https://github.com/pytorch/pytorch.git"
 IGNORE = ("/upstream_tests/", "/generated/", "/.porter/", f"*{PARTIAL}")
@@ -31,14 +33,16 @@ def create(root: Path, source: str | None, ref: str) -> None:
     source = PYTORCH if source is None else source
     check_source(source, ref)
     upstream = settings.Upstream(locate(root, source), ref)
-    is_git(root, upstream)  # refuses a folder that cannot be synced from
+    from_git = is_git(root, upstream)  # refuses a folder that cannot be synced from
+    version = read_version(None if from_git else root / os.path.expanduser(upstream.source), ref)
     _add_lines(root / ".gitignore", IGNORE)
     _add_lines(root / ".gitattributes", ATTRIBUTES)
     (root / "patches").mkdir(exist_ok=True)
     document = {
         "format": settings.FORMAT,
         "porter": __version__,
-        "torch_npu": settings.Settings().torch_npu,
+        # The version of any other ref is known only once sync has fetched it.
+        **({"torch_npu": torch_npu_for(version)} if version or not from_git else {}),
         "upstream": {"source": upstream.source, **({"ref": ref} if ref else {})},
     }
     write_atomic(path, tomlkit.dumps(document).encode())

@@ -2,11 +2,13 @@
 
 from msgspec import Struct
 
+from porter import releases
+
 
 class Options(Struct, frozen=True):
     """The settings that bear on one file. Tests are named `Class` or `Class::test`."""
 
-    torch_npu: str = "2.13.0"
+    torch_npu: str = releases.DEFAULT
     rules_off: tuple[str, ...] = ()
     renames: tuple[tuple[str, str], ...] = ()
     preamble: bool = False  # add it even if there is nothing else to port

@@ -144,6 +144,11 @@ def load(path: Path) -> Settings:
     return settings
 
 
+def written_keys(path: Path) -> set[str]:
+    """The top-level keys that the file sets, as opposed to those left at their defaults."""
+    return set(msgspec.toml.decode(path.read_text(encoding="utf-8-sig")))
+
+
 def _explained(error: str) -> str:
     unknown = re.match(r"Object contains unknown field `(.*?)`(?: - at `\$\.(\w+))?", error)
     if not unknown:

@@ -7,13 +7,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
+from porter import releases
 from porter.errors import PorterError
 from porter.patching.edits import blob_id
-from porter.workspace import git_fetch
+from porter.workspace import git_fetch, upstream_version
 from porter.workspace.files import read, remove, walk, write_atomic
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger, is_blob, keep
-from porter.workspace.settings import Upstream
+from porter.workspace.settings import NAME, Upstream, written_keys
 
 UNFINISHED = "unfinished"
 
@@ -24,6 +25,7 @@ class Synced(Struct):
         default_factory=dict
     )  # the ids that sync may have put there
     settled: list[str] = field(default_factory=list)  # what stayed when a file last went away
+    version: str = ""  # of PyTorch, if upstream tells it
 
     @classmethod
     def load(cls, workspace: Workspace) -> "Synced":
@@ -44,6 +46,7 @@ class Summary(Struct):
     changed: int = 0
     removed: int = 0
     links: list[str] = field(default_factory=list)  # left out
+    torch_npu: str = ""  # the release that sync wrote to porter.toml, if it changed it
 
 
 def require_synced(workspace: Workspace) -> None:
@@ -148,20 +151,40 @@ def _mirror(workspace: Workspace, folder: Path, upstream: Upstream) -> Summary:
         both = {
             path: [present.get(path, ""), incoming.get(path, "")] for path in {*present, *incoming}
         }
-        Synced(UNFINISHED, both, synced.settled).save(workspace)
+        Synced(UNFINISHED, both, synced.settled, synced.version).save(workspace)
         _keep_bases(workspace, present.keys() & {*changed, *removed})
     for path in removed:
         remove(Path(workspace.at(workspace.upstream, path)), workspace.upstream)
     for path in changed:
         origin, target = f"{folder}/{path}", workspace.at(workspace.upstream, path)
         write_atomic(target, read(origin) or b"", executable=os.access(origin, os.X_OK))
+    version = upstream_version.read_version(folder, upstream.ref)
+    if torch_npu := _new_torch_npu(workspace, upstream, synced.version, version):
+        workspace.configure({"torch_npu": torch_npu})
     if upstream != workspace.settings.upstream:
         fields = msgspec.structs.asdict(upstream)
         workspace.configure({f"upstream.{key}": value for key, value in fields.items()})
-    Synced(upstream.pin, {path: [id] for path, id in incoming.items()}, synced.settled).save(
-        workspace
-    )
-    return Summary(upstream, len(incoming), len(changed), len(removed), links)
+    files = {path: [id] for path, id in incoming.items()}
+    Synced(upstream.pin, files, synced.settled, version).save(workspace)
+    return Summary(upstream, len(incoming), len(changed), len(removed), links, torch_npu)
+
+
+def _new_torch_npu(workspace: Workspace, upstream: Upstream, before: str, version: str) -> str:
+    """The user's choice of torch_npu stays until upstream moves to another release of PyTorch."""
+    fitting = upstream_version.torch_npu_for(version)
+    old = workspace.settings.upstream
+    if not old.pin and "torch_npu" not in written_keys(workspace.root / NAME):
+        return fitting
+    # Before the first sync there is no pin, and only another source or ref is a move.
+    moved = old != Upstream(upstream.source, upstream.ref, upstream.pin if old.pin else "")
+    same_release = before and upstream_version.torch_npu_for(before) == fitting
+    fits = releases.base(workspace.settings.torch_npu) == releases.base(fitting)
+    return fitting if version and moved and not same_release and not fits else ""
+
+
+def other_torch_warning(workspace: Workspace, installed_torch: str) -> str | None:
+    version, torch_npu = Synced.load(workspace).version, workspace.settings.torch_npu
+    return upstream_version.mismatch(version, torch_npu, installed_torch)
 
 
 def _listing(folder: Path) -> tuple[dict[str, str], list[str]]:

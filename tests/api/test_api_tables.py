@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -32,7 +31,7 @@ for name in ["torch.npu", "torch.npu.memory", "torch.npu.graphs", "torch.npu.amp
     owner = eval(name)
     files = {each.name for each in pkgutil.iter_modules(getattr(owner, "__path__", []))}
     real = {each for each in dir(owner) if not each.startswith(("__", "_pybind11"))}
-    said["unlisted"] += [f"{name}.{each}" for each in real if not table.verified(f"{name}.{each}")]
+    said["unlisted"] += [f"{name}.{each}" for each in real if not table.has(f"{name}.{each}")]
     for each in table.members(name):
         said["compared"] += 1
         if each not in real | files and inspect.ismodule(owner):
@@ -61,7 +60,7 @@ def test_the_table_agrees_with_the_installed_wheel(tmp_path):
 @pytest.mark.parametrize("release", api.releases())
 def test_every_release(release):
     table = api.table(release)
-    assert table.release == release
+    assert table.release.startswith(release)
     for name in [
         "torch.npu.NPUGraph.replay",
         "torch.npu.memory.memory_stats",
@@ -85,47 +84,15 @@ def test_every_release(release):
         "numpy.zeros",
     ]:
         assert not table.has(name), name
-    assert table.verified("torch.npu.synchronize")
-    assert table.verified("torch_npu._C._npu_setStream") == (release == "2.13.0")
     assert table.parameters("torch.npu.graph")[:2] == ("npu_graph", "pool")
     assert table.parameters("torch_npu._C._npu_setStream") is None
 
 
 def test_releases_differ():
-    assert api.releases()[0] == "2.7.1" and api.releases()[-1] == "2.14.0"
     assert api.table("2.13.0").has("torch.npu.ExternalStream")
-    assert not api.table("2.9.0").has("torch.npu.ExternalStream")
-
-
-def test_a_post_release_has_the_table_of_its_base():
-    assert api.table("2.7.1.post2").release == "2.7.1"
+    assert not api.table("2.9.0.post0").has("torch.npu.ExternalStream")
 
 
 def test_an_unknown_release_gets_the_known_ones():
     with pytest.raises(PorterError, match=r"no API table for torch_npu 2\.6\.0.*2\.7\.1, 2\.8\.0"):
         api.table("2.6.0")
-
-
-def test_the_script_reads_a_wheel_without_running_it(tmp_path, monkeypatch):
-    wheel = tmp_path / "torch_npu-3.0.0.post1-cp311-cp311-linux_x86_64.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("torch_npu/__init__.py", "raise SystemExit")
-        archive.writestr(
-            "torch_npu/npu/__init__.py", "__all__ = []\nfrom .lanes import *\nold = 1\ndel old"
-        )
-        archive.writestr(
-            "torch_npu/npu/lanes.py",
-            "__all__ = ['Lane']\nhidden = 1\nclass Lane:\n  def __init__(self, width): self.w = 1",
-        )
-        archive.writestr("torch_npu/_C.cpython-311.so", b"\0_npu_openLane\0")
-    monkeypatch.syspath_prepend(SCRIPTS)
-    import make_api_table
-
-    table = make_api_table.read(wheel)
-    assert (table.release, table.imported) == ("3.0.0", False)
-    assert table.parameters("torch.npu.Lane") == ("width",)
-    assert table.has("torch.npu.Lane.w") and table.has("torch.npu.lanes.hidden")
-    assert not any(map(table.has, ["torch.npu.hidden", "torch.npu.old", "torch.npu.Lane.x"]))
-    assert table.has("torch_npu._C._npu_openLane")
-    assert not table.verified("torch_npu._C._npu_openLane")
-    assert not table.has("torch_npu._C._npu_setStream")

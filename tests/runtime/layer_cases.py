@@ -61,7 +61,8 @@ def kept_probes_leave_the_device_and_the_generator_alone():
     torch.default_generator.manual_seed(1234)  # as the harness does on import, in some releases
     before = torch.get_rng_state()
     for name in layer.in_force():
-        if layer.load(name).AFTER.startswith(("torch_npu", "torch.testing._internal.common_")):
+        # Not torch_npu._inductor, which initialises the device itself in some releases.
+        if layer.load(name).AFTER.startswith("torch.testing._internal.common_"):
             __import__(layer.load(name).AFTER)
     assert not torch.npu.is_initialized()
     assert same(torch.get_rng_state(), before)

@@ -36,7 +36,8 @@ def test_a_chosen_machine_reaches_a_child_process():
         "torch.npu.mem_get_info()[1] >> 20, torch.ones(3 << 20, device='npu').sum().item())"
     )
     parent = python(
-        f"{START}import subprocess, sys, torch; print(torch.npu.device_count(), flush=True);"
+        "import porter.runtime.npu_support, subprocess, sys, torch;"
+        "print(torch.npu.device_count(), flush=True);"
         f"import os; os.environ['ASCEND_RT_VISIBLE_DEVICES'] = '2';"
         f"subprocess.run([sys.executable, '-c', {child!r}], check=True)",
         PORTER_SIM_DEVICES=3,

@@ -16,7 +16,7 @@ AFTER = TRANSFER
 
 
 def probe() -> str | None:
-    from torch._decomp.decompositions_for_rng import PhiloxStateTracker, rand
+    from torch._decomp.decompositions_for_rng import PhiloxStateTracker, rand, rng_decompositions
 
     with mock.patch.object(PhiloxStateTracker, "get_state_as_tuple", side_effect=StopIteration):
         try:
@@ -25,6 +25,8 @@ def probe() -> str | None:
             return f"the decomposition of torch.rand raises: {str(error).partition('. ')[0]}"
         except StopIteration:
             pass  # it has accepted the device
+    if torch.ops.aten.native_dropout_backward.default not in rng_decompositions:
+        return "dropout is decomposed to a bool mask, and its backward still takes a packed one"
     return None
 
 
