@@ -139,12 +139,12 @@ class Benchmark:
 
         faster = "times faster than the baseline"
         cold, stored = costs["`apply`, cold"], costs["`apply`, from stored diffs"]
-        table.at_least("Cold `apply --all`", floor.cpu / cold.cpu, 8, faster)
+        table.at_least("Cold `apply --all`", floor.cpu / cold.cpu, 12, faster)
         table.at_most("Cold `apply --all`", cold.wall / cold.cpu, 0.6, "wall seconds a CPU second")
         for work, target in (
-            ("`regen --check`", 100),
+            ("`regen --check`", 200),
             ("`status`", 100),
-            ("`check`, fresh clone", 4),
+            ("`check`, fresh clone", 10),
         ):
             table.at_least(work, floor.cpu / costs[work].cpu, target, faster)
         work = "`apply --all` from stored diffs"

@@ -32,7 +32,9 @@ def blob_id(data: bytes | None) -> str:
     """Git's name for this content; all zeros for a file that does not exist."""
     if data is None:
         return "0" * 40
-    return hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest()
+    digest = hashlib.sha1(b"blob %d\0" % len(data))
+    digest.update(data)
+    return digest.hexdigest()
 
 
 def changes(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from porter.porting.unchanged_files import UnchangedFiles
 from porter.porting.updater import FileUpdate, Updater
 from porter.workspace.dependencies import with_needs
 from porter.workspace.rule_options import Options
@@ -24,6 +25,8 @@ def apply_targets(updater: Updater, typed: Sequence[str]) -> list[FileUpdate]:
     paths = with_needs(workspace, {target.path for target in targets})
     updates = updater.apply(sorted(paths - narrowed))
     updates += updater.regen(narrowed) if narrowed else []
+    if not typed and not (unchanged := UnchangedFiles(workspace)).exists:
+        unchanged.replace(update.ruled for update in updates if update.ruled)
     whole = {target.path for target in targets if not target.test}
     for update in updates if workspace.settings.only else ():
         if update.path in whole and (tests := workspace.settings.options(update.path).only):

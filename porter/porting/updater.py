@@ -11,11 +11,12 @@ from porter.errors import PorterError
 from porter.patching import diffs
 from porter.patching.edits import Edit, blob_id
 from porter.patching.merge import Merged
-from porter.porting.data_files import copying_data
 from porter.porting.import_markers import with_import_markers
+from porter.porting.plain_copies import copying_plain_files
 from porter.porting.reapply_edits import rebuild
 from porter.porting.renamed_files import find_renames
 from porter.porting.rule_cache import Ruled, recall_beside, run_rules
+from porter.porting.unchanged_files import UnchangedFiles
 from porter.workspace import stored_diffs as storage
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 from porter.workspace.ledger import Conflict, Ledger, Record, back_up, forget_bases, keep
@@ -59,7 +60,7 @@ class Updater:
         """Write each file from its stored diffs, or port it if it has none."""
         workspace, wanted = self.workspace, set(paths)
         updates: list[FileUpdate] = []
-        with copying_data(workspace, wanted) as copied:
+        with copying_plain_files(workspace, wanted) as copied:
             for path in sorted(wanted & workspace.stored_files):
                 with self.attempt(path, updates) as update:
                     stored = storage.load(workspace, path)
@@ -67,21 +68,26 @@ class Updater:
             for path, id in copied().items():
                 self.ledger.records[path] = Record(id)
                 updates.append(FileUpdate(path, written=True))
-        unported = wanted.difference(update.path for update in updates)
-        return updates + self.regen(unported, follow_renames=False)
+        rest = wanted.difference(update.path for update in updates)
+        listed = UnchangedFiles(workspace).results(rest)
+        return updates + self._update(run_rules(workspace, rest - listed.keys()) | listed, {})
 
-    def regen(self, paths: Iterable[str], *, follow_renames: bool = True) -> list[FileUpdate]:
+    def regen(self, paths: Iterable[str]) -> list[FileUpdate]:
         """Run the rules on each file, carry its hand edits over, and write it."""
         wanted = set(paths)
-        moves = self.renames if follow_renames else {}
-        moves = {new: old for new, old in moves.items() if new in wanted or old in wanted}
+        moves = {new: old for new, old in self.renames.items() if new in wanted or old in wanted}
         wanted = wanted.union(moves).difference(moves.values())
+        return self._update(run_rules(self.workspace, wanted), moves)
+
+    def _update(
+        self, results: dict[str, Ruled | PorterError], old_names: dict[str, str]
+    ) -> list[FileUpdate]:
         updates: list[FileUpdate] = []
-        for path, ruled in sorted(run_rules(self.workspace, wanted).items()):
+        for path, ruled in sorted(results.items()):
             with self.attempt(path, updates) as update:
                 if isinstance(ruled, PorterError):
                     raise ruled
-                self._regen(update, ruled, moves.get(path, path))
+                self._regen(update, ruled, old_names.get(path, path))
         return updates
 
     @contextmanager
@@ -153,8 +159,8 @@ class Updater:
         if merged and not merged.conflicts:
             merged = Merged(with_import_markers(self.workspace, update.path, merged.final), ())
         path, final = update.path, merged.final if merged else None
-        final_id = blob_id(final)
-        old_id = final_id if old.final is final else blob_id(old.final)
+        old_id = old.final_id
+        final_id = old_id if old.final is final else blob_id(final)
         try:
             found = self.make_way(update, path, *{final_id, old_id})
         except Unsaved:
@@ -176,7 +182,7 @@ class Updater:
             record = Record(final_id, Conflict(blob_id(update.ruled.source), old.manual.new_id))
             keep(self.workspace, update.ruled.source or b"")
         if merged.final != old.upstream and self.ledger.records.get(update.path) != record:
-            keep(self.workspace, merged.final)
+            keep(self.workspace, merged.final, final_id)
             storage.keep_base(self.workspace, old)
         return record
 
@@ -185,6 +191,8 @@ class Updater:
         workspace = self.workspace
         if workspace.settings.porter != __version__:
             workspace.configure({"porter": __version__})
+        if workspace.settings.whole_tree:
+            UnchangedFiles(workspace).replace(each.ruled for each in updates if each.ruled)
         # A file that could not be read may need a base that cannot be named now.
         if any(o.diffs_changed or o.written for o in updates) and all(o.code < 2 for o in updates):
             records = self.ledger.records.values()

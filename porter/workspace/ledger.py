@@ -36,9 +36,9 @@ def is_blob(data: bytes | None, wanted: str) -> bytes | None:
     return plain if plain != data and blob_id(plain) == wanted else None
 
 
-def keep(workspace: Workspace, data: bytes) -> None:
+def keep(workspace: Workspace, data: bytes, known_id: str = "") -> None:
     """Keep a text as a merge base."""
-    path = workspace.at(workspace.private, f"bases/{blob_id(data)}")
+    path = workspace.at(workspace.private, f"bases/{known_id or blob_id(data)}")
     if not os.path.exists(path):
         write_atomic(path, data)
 

@@ -19,6 +19,7 @@ ATTRIBUTES = (
     "/patches/** -text -whitespace",
     "/patches/**/*.diff linguist-generated",
     "/patches/**/*.manual.diff -linguist-generated",
+    "/patches/unchanged.txt linguist-generated merge=union",
     "/known_failures.txt merge=union",
 )
 

@@ -33,6 +33,11 @@ class Stored(Struct, frozen=True):
     edits: Sequence[Edit] = ()  # the hand edits, in the lines of `ruled`
     current: bool = True  # the diffs apply to upstream as it is now
     manual: Diff | None = None
+    known_id: str = ""  # of `final`, if a diff has named it
+
+    @property
+    def final_id(self) -> str:
+        return self.known_id or blob_id(self.final)
 
 
 @contextmanager
@@ -70,7 +75,7 @@ def left_by_git(workspace: Workspace, name: str) -> bool:
 
 
 def _is_unmerged(workspace: Workspace, name: str, data: bytes) -> bool:
-    if _GIT_MARKER in b"\n" + data:
+    if data.startswith(_GIT_MARKER[1:]) or _GIT_MARKER in data:
         return True
     # If one branch deleted the diff, git leaves the other's in place with no markers.
     stages = workspace.unmerged.get(name, {}) if name.endswith(MANUAL_SUFFIX) else {}
@@ -103,7 +108,7 @@ def read_upstream(workspace: Workspace, path: str) -> bytes | None:
     if path not in workspace.upstream_files:
         return None
     data = workspace.read(workspace.upstream, path)
-    if data and workspace.has_diffs(path) and b"\r\n" in data:
+    if data and workspace.has_diffs(path) and b"\r" in data:
         recorded = base_id(workspace, path + RULE_SUFFIX) or base_id(
             workspace, path + MANUAL_SUFFIX
         )
@@ -114,22 +119,23 @@ def read_upstream(workspace: Workspace, path: str) -> bytes | None:
 def recall(workspace: Workspace, path: str) -> Stored:
     """Apply the stored diffs: to a kept base, if upstream has moved on."""
     upstream = text = read_upstream(workspace, path)
-    ruled, current = text, True
+    ruled, current, text_id = text, True, ""
     edits: Sequence[Edit] = ()
     manual = _read(workspace, path, MANUAL_SUFFIX)
     for suffix, diff in (RULE_SUFFIX, _read(workspace, path, RULE_SUFFIX)), (MANUAL_SUFFIX, manual):
         if diff is None:
             continue
-        if blob_id(text) != diff.old_id:
+        if (text_id or blob_id(text)) != diff.old_id:
             text, current = kept(workspace, diff.old_id), False
         base, made = text, list[Edit]()
         if base is not None or diff.old_id == NO_FILE:
             with _blaming(path, suffix):
                 text, made = diffs.apply(diff, base)
+        text_id = NO_FILE if text is None else diff.new_id
         ruled, edits = (base, made) if diff is manual else (text, ())
     if upstream is None and path + RULE_SUFFIX in workspace.diff_files:
         current = current and path in workspace.twins
-    return Stored(upstream, ruled, text, edits, current, manual)
+    return Stored(upstream, ruled, text, edits, current, manual, text_id)
 
 
 def load(workspace: Workspace, path: str) -> Stored:

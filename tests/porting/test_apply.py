@@ -188,3 +188,28 @@ def test_help_and_a_stored_apply_import_neither_libcst_nor_torch(project):
         imported = project.run(sys.executable, "-X", "importtime", "-m", "porter", *arguments)
         modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
         assert modules & {"click", "libcst", "torch"} == {"click"}
+
+
+def test_a_fresh_clone_skips_the_rules_only_for_files_that_they_left_alone(project):
+    project.upstream(
+        {f"test_{n}.py": f"x = {n}\n" for n in range(120)} | {"test_gpu.py": "x.cuda()"}
+    )
+    project.porter("apply", "--all")
+    listed = (project.root / "patches/unchanged.txt").read_text()
+    assert "test/test_7.py " in listed and "test_gpu" not in listed
+
+    project.run("rm", "-r", "generated", ".porter/rules.cache")
+    for _ in range(2):
+        project.porter("apply", "--all")
+        assert not (project.root / ".porter/rules.cache").exists()
+    assert project.generated("test_7.py").read_text() == "x = 7\n"
+
+    # A new file, a changed file, a deleted diff and a changed setting all reach the rules.
+    project.upstream({"test_new.py": "y.cuda()\n", "test_7.py": "z.cuda()\n"})
+    project.configure('preamble = ["test_8.py"]')
+    project.run("rm", "-r", "generated", "patches/test/test_gpu.py.diff")
+    assert "4 ported" in project.porter("apply", "--all")
+    for name in "test_new.py", "test_7.py", "test_8.py", "test_gpu.py":
+        assert "npu" in project.generated(name).read_text()
+    project.porter("regen")
+    assert "test/test_7.py " not in (project.root / "patches/unchanged.txt").read_text()
