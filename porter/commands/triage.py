@@ -1,6 +1,8 @@
 """porter triage"""
 
+import os
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,8 +11,10 @@ from porter.errors import PorterError
 from porter.plural import counted
 from porter.results import ascend_lists, causes, junit, outcomes, run_comparison, summary
 from porter.results import known_failure_updates as updates
+from porter.results.bug_reports import write_bug_reports
 from porter.results.known_failures import NAME, KnownFailures, Where
 from porter.workspace import file_lists
+from porter.workspace.files import write_atomic
 from porter.workspace.layout import Workspace
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -25,6 +29,11 @@ TESTS_SHOWN = 3
     multiple=True,
     type=FILE,
     help="Show what changed since this run, or how a simulator run and a hardware run agree.",
+)
+@click.option(
+    "--diagnose",
+    is_flag=True,
+    help="Run the failed tests again to find out whose fault each is, and write bug reports.",
 )
 @click.option(
     "--record",
@@ -58,6 +67,7 @@ TESTS_SHOWN = 3
 def command(
     files: tuple[Path, ...],
     against: tuple[Path, ...],
+    diagnose: bool,
     record: tuple[str, ...],
     reason: str | None,
     where: str | None,
@@ -81,15 +91,17 @@ def command(
             click.echo("\n".join(ascend_lists.import_list(workspace.root, path)))
     regressed, gaps = False, []
     other_work = against or record or stale or remove_stale or export_passing
-    if files or merge or other_work or not (import_disabled or export_disabled):
+    if files or merge or diagnose or other_work or not (import_disabled or export_disabled):
         run = run_comparison.merge(files or [Workspace.find().private / junit.NAME])
+        if diagnose:
+            _diagnose(run, save=not files)
         if merge:
             junit.write(merge, run)
             gaps = _gaps(run)
         if against:
             regressed = _compare(run_comparison.merge(against), run, verbose)
         if record:
-            _record(updates.choose(causes.group(run.results), record), reason, where)
+            _record(run, record, reason, where)
         if stale or remove_stale:
             _list_stale(run, remove_stale)
         if export_passing:
@@ -115,9 +127,12 @@ def _list_groups(run: outcomes.Run, verbose: bool) -> None:
         click.echo(f"\n{group.name}  {len(group.results):,} {group.category}: {group.cause}")
         if group.where:
             click.echo(f"  in {group.where}")
+        for owner, result in {each.owner: each for each in group.results if each.owner}.items():
+            click.echo(f"  owner: {owner}. {result.evidence}")
         tests = group.results if verbose else group.results[:TESTS_SHOWN]
         for result in tests:
-            click.echo(f"    {result.id}")
+            mixed = len({each.owner for each in tests}) > 1
+            click.echo(f"    {result.id} ({result.owner})" if mixed else f"    {result.id}")
         if len(tests) < len(group.results):
             click.echo(f"    and {len(group.results) - len(tests):,} more")
     if len(shown) < len(groups):
@@ -125,6 +140,10 @@ def _list_groups(run: outcomes.Run, verbose: bool) -> None:
     if groups:
         tally = Counter(group.category for group in groups for _ in group.results)
         click.echo("\n" + ", ".join(f"{count:,} {name}" for name, count in tally.most_common()))
+        if tally := Counter(result.owner for result in run.results if result.owner):
+            click.echo("owners: " + ", ".join(f"{n:,} {name}" for name, n in tally.most_common()))
+        else:
+            click.echo("To find out whose fault each failure is, run `porter triage --diagnose`.")
         click.echo("To accept a group, run `porter triage --record GROUP --reason TEXT`.")
 
 
@@ -148,13 +167,48 @@ def _compare(old: outcomes.Run, new: outcomes.Run, verbose: bool) -> bool:
     return bool(changes["newly failing"] or changes["disappeared"])
 
 
-def _record(groups: list[causes.FailureGroup], reason: str | None, where: str | None) -> None:
+def _diagnose(run: outcomes.Run, save: bool) -> None:
+    from porter.runner.failure_owners import add_owners
+
+    workspace = Workspace.find()
+    failures = [result for result in run.results if result.outcome == outcomes.FAILED]
+    add_owners(workspace, run, failures, partial(click.echo, err=True))
+    if save:
+        write_atomic(workspace.private / junit.NAME, junit.to_xml(run))
+    for path in write_bug_reports(workspace, run):
+        click.echo(f"Wrote a bug report for torch_npu to {os.path.relpath(path)}.")
+
+
+def _find_order_dependence(workspace: Workspace, run: outcomes.Run, names: tuple[str, ...]) -> None:
+    """Run the failures that are about to be recorded alone, if that can be done here."""
+    groups = updates.choose(causes.group(run.results), names)
+    unknown = [
+        result
+        for group in groups
+        for result in group.results
+        if not result.owner and result.place.device and updates.expects_failure(group, result)
+    ]
+    if not unknown:
+        return
+    try:
+        from porter.runner.failure_owners import add_owners
+
+        add_owners(workspace, run, unknown, partial(click.echo, err=True), only_order=True)
+    except (ImportError, PorterError) as error:
+        click.echo(f"The tests cannot be run here, so some may depend on their order: {error}")
+
+
+def _record(
+    run: outcomes.Run, names: tuple[str, ...], reason: str | None, where: str | None
+) -> None:
     try:
         place = None if where is None else Where.parse(where)
     except ValueError as error:
         raise PorterError(f"--where: {error}.") from None
-    entries = updates.entries(groups, reason and reason.strip(), place)
     workspace = Workspace.find()
+    _find_order_dependence(workspace, run, names)
+    groups = updates.choose(causes.group(run.results), names)
+    entries = updates.entries(groups, reason and reason.strip(), place)
     with workspace.lock():
         added = KnownFailures(workspace.root).add(entries, replace=True)
     click.echo(f"Recorded {len(entries):,} known failures in {NAME}, {added:,} of them new.")

@@ -31,20 +31,24 @@ def choose(groups: list[FailureGroup], names: Iterable[str]) -> list[FailureGrou
     return list(chosen.values())
 
 
+def expects_failure(group: FailureGroup, result: Result) -> bool:
+    """Whether to record an `xfail`, and not a `skip`."""
+    if result.owner == ORDER:
+        return False  # it would fail every run in which the test passes
+    # Expecting these to fail would cost a process, or the whole timeout, in every run.
+    costly = group.category in ("crash", "timeout", "simulator-limit")
+    return not costly and not result.message.startswith(outcomes.FATAL)
+
+
 def entries(groups: list[FailureGroup], reason: str | None, where: Where | None) -> list[Entry]:
     found = []
     for group in groups:
         for result in group.results:
-            # Expecting these to fail would cost a process, or the whole timeout, in every run.
-            skip = group.category in ("crash", "timeout", "simulator-limit")
-            skip |= result.message.startswith(outcomes.FATAL)
-            # An xfail would fail every run in which the test passes.
-            order = result.owner == ORDER
-            skip |= order
+            skip = not expects_failure(group, result)
             place = _where(result, where)
             action, expected = ("skip", ()) if skip else ("xfail", signatures.of_result(result))
             said = reason or (group.cause if skip else "")
-            if order:
+            if result.owner == ORDER:
                 said += " (depends on the tests that run before it)"
             found.append(Entry.exact(result.id, place, action, group.category, said, expected))
     return found

@@ -26,7 +26,7 @@ def diagnose() -> list[Diagnosis]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch's test harness warns when it is imported
         layer.activate(tolerant=True)
-        return [_diagnose(name, layer.is_off(name, off)) for name in patches.names()]
+        return [_diagnose(name, name in off) for name in patches.names()]
 
 
 def _diagnose(name: str, off: bool) -> Diagnosis:

@@ -70,7 +70,7 @@ def started() -> bool:
 
 
 def turned_off() -> set[str]:
-    """The names in PORTER_PATCHES_OFF, which may include `all`. Imports no torch."""
+    """The patches that PORTER_PATCHES_OFF turns off. Imports no torch."""
     known = patches.names()
     words = os.environ.get("PORTER_PATCHES_OFF", "").replace(",", " ").split()
     wanted = {word.lower().replace("_", "-") for word in words}
@@ -79,17 +79,9 @@ def turned_off() -> set[str]:
             f"No runtime patch is called {', '.join(sorted(unknown))}. "
             f"Turn off `all`, or any of: {', '.join(known)}."
         )
-    return wanted
-
-
-def is_off(name: str, off: set[str]) -> bool:
-    """`all` leaves on the patches without which a ported file cannot even be imported."""
-    if name in off or "all" not in off:
-        return name in off
-    try:
-        return not getattr(load(name), "NEEDED_TO_IMPORT", False)
-    except Exception:
-        return True  # a patch that does not load is of no use to imports either
+    if "all" in wanted:
+        wanted |= {name for name in known if not patches.needed_to_import(name)}
+    return wanted - {"all"}
 
 
 def states() -> dict[str, State]:
@@ -156,7 +148,7 @@ def _bring_up(chosen: str, off: set[str]) -> None:
 
 def _patch_torch(off: set[str]) -> None:
     for name in patches.names():
-        _states[name] = State.OFF if is_off(name, off) else State.WAITING
+        _states[name] = State.OFF if name in off else State.WAITING
     in_force_at_start = in_force()
     for name in in_force_at_start:
         with _recording_errors(name):

@@ -37,6 +37,12 @@ def names() -> list[str]:
     return _names_in(__path__)
 
 
+def needed_to_import(name: str) -> bool:
+    """It reads the file's text, because importing a patch imports torch."""
+    files = (Path(folder, f"{name.replace('-', '_')}.py") for folder in __path__)
+    return any(b"\nNEEDED_TO_IMPORT = True" in file.read_bytes() for file in files if file.exists())
+
+
 def _names_in(folders: list[str]) -> list[str]:
     found = (module.name for module in pkgutil.iter_modules(folders))
     return sorted(name.replace("_", "-") for name in found if not name.startswith("_"))

@@ -1,0 +1,182 @@
+"""Finds out whose fault each failure is, by running it again under other conditions."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from porter import releases
+from porter.plural import counted
+from porter.results import outcomes, owners
+from porter.results.outcomes import FAILED, PASSES, Result, Run
+from porter.runner.pool.experiments import run_tests
+from porter.runtime import device, patches
+from porter.workspace.layout import Workspace
+
+_PATCH_FRAME = re.compile(r"(?:runtime/patches|runtime_patches)/([a-z]\w*)\.py")
+
+
+def add_owners(
+    workspace: Workspace,
+    run: Run,
+    failures: list[Result],
+    say: Callable[[str], None],
+    *,
+    only_order: bool = False,
+) -> None:
+    """Put the owner and the evidence on these results of the run."""
+    found = {}
+    for place in dict.fromkeys(failure.place for failure in failures):
+        search = _OwnerSearch(workspace, run, [f for f in failures if f.place == place], say)
+        found[place] = search.find_order() if only_order else search.find_all()
+    for index, result in enumerate(run.results):
+        if verdict := found.get(result.place, {}).get(result.id):
+            run.results[index] = replace(result, owner=verdict[0], evidence=verdict[1])
+
+
+class _OwnerSearch:
+    """Each experiment runs all failures that have no owner yet, each in a process of its own."""
+
+    def __init__(
+        self, workspace: Workspace, run: Run, failures: list[Result], say: Callable[[str], None]
+    ) -> None:
+        self._workspace = workspace
+        self._say = say
+        self._already_off = run.facts.get("patches-off", "").replace(",", " ").split()
+        self._open = {failure.id: failure for failure in failures}
+        self._evidence: dict[str, list[str]] = {test: [] for test in self._open}
+        self._verdicts: dict[str, tuple[str, str]] = {}
+
+    def find_order(self) -> dict[str, tuple[str, str]]:
+        self._run_alone()
+        return {test: found for test, found in self._verdicts.items() if found[0] == owners.ORDER}
+
+    def find_all(self) -> dict[str, tuple[str, str]]:
+        self._run_alone()
+        self._run_without_limits()
+        self._run_unported()
+        self._read_errors()
+        self._run_without_patches()
+        for test in list(self._open):
+            self._decide(test, owners.TORCH_NPU, "Nothing in the error points to the port.")
+        return self._verdicts
+
+    def _decide(self, test: str, owner: str, evidence: str) -> None:
+        del self._open[test]
+        self._verdicts[test] = owner, " ".join([*self._evidence[test], evidence])
+
+    def _run(
+        self, how: str, tests: Iterable[str], off: Iterable[str] = (), **options: Any
+    ) -> dict[str, Result]:
+        failures = [self._open[test] for test in tests]
+        if not failures:
+            return {}
+        self._say(f"Running {counted(len(failures), 'failed test')} {how}.")
+        place = failures[0].place
+        env = options.pop("env", {})
+        if place.device == "sim" and place.chip:
+            env["PORTER_SIM_CHIP"] = place.chip
+        slowest = max(failure.seconds for failure in failures)
+        return run_tests(
+            self._workspace,
+            [failure.id for failure in failures],
+            alone=True,
+            patches_off=[*self._already_off, *off],
+            device=place.device,
+            env=env,
+            timeout=min(5 * slowest, slowest + 300) + 120,
+            **options,
+        )
+
+    def _run_alone(self) -> None:
+        for test, failure in list(self._open.items()):
+            if failure.message.startswith(outcomes.NOW_PASSES):
+                self._decide(test, owners.UNKNOWN, "The test passes. Its known failure is stale.")
+        alone = self._run("alone", self._open)
+        for test, failure in list(self._open.items()):
+            again = alone.get(test)
+            if again and again.outcome in PASSES:
+                why = "It passes alone, so it depends on the tests before it, or on chance."
+                self._decide(test, owners.ORDER, why)
+            elif not again or again.outcome != FAILED:
+                self._decide(test, owners.UNKNOWN, "It does not run alone, so nothing is known.")
+            elif owners.same_failure(failure, again):
+                self._evidence[test].append("It fails alone too.")
+            else:
+                self._evidence[test].append(f"Alone, it fails otherwise: {_error(again)}")
+                self._open[test] = again
+
+    def _run_without_limits(self) -> None:
+        for test, failure in list(self._open.items()):
+            if words := owners.prediction(failure):
+                self._decide(test, owners.HARDWARE_LIMIT, words)
+        # The test may have caught the refusal, and failed later.
+        simulated = [test for test, each in self._open.items() if each.place.device == "sim"]
+        env = {"PORTER_SIM_LIMITS": "off"}
+        for test in _passing(self._run("without predicted limits", simulated, env=env)):
+            self._decide(test, owners.HARDWARE_LIMIT, "It passes with PORTER_SIM_LIMITS=off.")
+
+    def _run_unported(self) -> None:
+        unported = self._run("unported, on the CPU", self._open, unported=True)
+        for test, failure in list(self._open.items()):
+            on_cpu = unported.get(test)
+            if on_cpu and owners.same_failure(failure, on_cpu):
+                why = "It fails in the same way unported, on the CPU and without torch_npu."
+                self._decide(test, owners.UPSTREAM, f"{why} {self._versions()}".strip())
+            elif on_cpu and on_cpu.outcome in PASSES:
+                self._evidence[test].append("It passes unported on the CPU.")
+            elif self._versions() and owners.looks_like_another_version(failure):
+                why = "The error is about a name or an argument of torch itself."
+                self._decide(test, owners.UPSTREAM, f"{why} {self._versions()}")
+            else:
+                self._evidence[test].append("It cannot be compared with the CPU.")
+
+    def _versions(self) -> str:
+        wanted = releases.series(self._workspace.settings.torch_npu)
+        installed = releases.series(device.installed_version("torch") or "")
+        if wanted == installed:
+            return ""
+        return f"The tests are for torch {wanted}, and torch {installed} is installed."
+
+    def _read_errors(self) -> None:
+        for test, failure in list(self._open.items()):
+            if why := owners.fault_of_the_port(failure):
+                self._decide(test, owners.PORT, why)
+
+    def _run_without_patches(self) -> None:
+        names = [name for name in patches.names() if name not in self._already_off]
+        # A test may need some patches and be harmed by another, so try the likely ones singly.
+        for name in names:
+            in_traceback = [
+                test
+                for test, failure in self._open.items()
+                if name.replace("-", "_") in _PATCH_FRAME.findall(failure.traceback)
+            ]
+            self._find_patch([name], in_traceback)
+        optional = [name for name in names if not patches.needed_to_import(name)]
+        for test in self._find_patch(optional, list(self._open)):
+            why = "It passes with the runtime patches off, but with no single one off."
+            self._decide(test, f"{owners.RUNTIME_PATCH} (several)", why)
+        for test in self._open:
+            self._evidence[test].append("It does not pass with the runtime patches off.")
+
+    def _find_patch(self, names: list[str], tests: list[str]) -> list[str]:
+        """Halve `names` until one is left. Returns tests that pass only with several off."""
+        what = f"the patch {names[0]}" if len(names) == 1 else f"{len(names)} runtime patches"
+        passing = _passing(self._run(f"without {what}", tests, names)) if names else []
+        if len(names) == 1:
+            for test in passing:
+                why = f"It passes with `--porter-patches-off {names[0]}`."
+                self._decide(test, f"{owners.RUNTIME_PATCH} {names[0]}", why)
+        elif passing:
+            for half in names[: len(names) // 2], names[len(names) // 2 :]:
+                self._find_patch(half, [test for test in passing if test in self._open])
+        return [test for test in passing if test in self._open]
+
+
+def _passing(results: dict[str, Result]) -> list[str]:
+    return [test for test, result in results.items() if result.outcome in PASSES]
+
+
+def _error(result: Result) -> str:
+    return result.message.strip().partition("\n")[0][:200].rstrip(".") + "."
