@@ -1,7 +1,6 @@
 """Writes a verdict as text and as JSON, and makes users' text safe to print."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from msgspec.structs import asdict
 
 from porter.checks.findings import Finding
 from porter.plural import counted
+from porter.quoting import one_line
 
 if TYPE_CHECKING:  # the gate is slow to import, and `one_line` does not need it
     from porter.checks.gate import Verdict
@@ -43,22 +43,3 @@ def as_line(finding: Finding) -> str:
 
 def advice(finding: Finding) -> str:
     return f"{finding.cause}. {finding.mend}".rstrip()
-
-
-def one_line(text: str) -> str:
-    """The text with its line breaks and terminal controls spelled out."""
-    if text.isprintable():
-        return text
-    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
-
-
-def code_span(text: str) -> str:
-    """The text as Markdown code, in which GitHub makes no markup, link, mention or emoji."""
-    line = one_line(text) or " "
-    fence, space = backticks_around(line), " " if "`" in line else ""
-    return f"{fence}{space}{line}{space}{fence}"
-
-
-def backticks_around(text: str, at_least: int = 1) -> str:
-    """More backticks than the text has in a row."""
-    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -6,9 +6,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from porter.checks.findings import Finding, by_seriousness
-from porter.checks.formats import advice, as_line, code_span, one_line, summary
+from porter.checks.formats import advice, as_line, summary
 from porter.checks.gate import Verdict
 from porter.plural import counted
+from porter.quoting import code_span, one_line
 
 SHOWN = 10  # GitHub shows this many annotations of each level for a step
 SUMMARY_BYTES = 1_000_000  # it drops a step's summary of more than 1 MiB

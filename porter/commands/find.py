@@ -18,7 +18,7 @@ def command(api: str, ids: bool) -> None:
     API is a function, a class, a method or a module, in CUDA's spelling or in the NPU's, such as
     torch.cuda.Stream.query or torch.npu.Stream.query. Exits 1 if no test uses it.
     """
-    from porter.checks.formats import one_line
+    from porter.quoting import one_line
     from porter.search.matches import PORTED, describe
     from porter.search.query import parse
     from porter.search.tree_search import TreeSearch

@@ -7,8 +7,8 @@ from itertools import groupby
 from pathlib import Path
 
 from porter.checks import github
-from porter.checks.formats import backticks_around, code_span, one_line
 from porter.plural import counted
+from porter.quoting import code_block, code_span, one_line
 from porter.report.model import (
     FILE_STATES,
     REFERENCE_STATES,
@@ -223,8 +223,7 @@ def _diff(spans: Sequence[Span], backwards: bool) -> str:
 
 def _fenced(language: str, lines: Iterable[str]) -> str:
     body = "\n".join(one_line(line.expandtabs()) for line in lines)
-    fence = backticks_around(body, at_least=3)
-    return f"{fence}{language}\n{body}\n{fence}"
+    return code_block(body, language)
 
 
 def _titled(title: str, lines: list[str]) -> str:

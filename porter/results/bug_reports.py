@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from porter.quoting import code_block, code_span
 from porter.results import causes
 from porter.results.causes import FailureGroup
 from porter.results.outcomes import Run
@@ -35,16 +36,16 @@ def bug_report(group: FailureGroup, facts: Mapping[str, str], upstream: str) -> 
     if off := facts.get("patches-off"):
         versions.append(f"runtime patches off: {off}")
     parts = [
-        f"# {_inline(first.test or first.file)} fails on the NPU: {_inline(group.cause[:120])}",
+        f"# {code_span(first.test or first.file)} fails on the NPU: {code_span(group.cause[:120])}",
         "A test of PyTorch's own suite fails once it is ported to the NPU.",
         "## Versions",
-        _block("\n".join(filter(None, versions))),
+        code_block("\n".join(filter(None, versions))),
         "## How to reproduce it",
-        _block(first.rerun or first.id),
+        code_block(first.rerun or first.id),
         "## What happens",
-        _block(first.traceback or first.message),
+        code_block(first.traceback or first.message),
         "## Why this points to torch_npu",
-        _block(re.sub(r"(?<=\.) (?=[A-Z])", "\n", first.evidence)),
+        code_block(re.sub(r"(?<=\.) (?=[A-Z])", "\n", first.evidence)),
     ]
     if first.place.device == "sim":
         parts.append(
@@ -53,19 +54,5 @@ def bug_report(group: FailureGroup, facts: Mapping[str, str], upstream: str) -> 
             "values, or about the words of a kernel's error, confirm it there first."
         )
     if len(group.results) > 1:
-        parts += ["## Tests that fail in the same way", _block("\n".join(tests))]
+        parts += ["## Tests that fail in the same way", code_block("\n".join(tests))]
     return "\n\n".join(parts) + "\n"
-
-
-def _ticks(text: str, least: int) -> str:
-    """More backticks than the text has in a row, so that the text cannot end its own quote."""
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _inline(text: str) -> str:
-    ticks = _ticks(text, 1)
-    return f"{ticks} {' '.join(text.split())} {ticks}"
-
-
-def _block(text: str) -> str:
-    return f"{_ticks(text, 3)}text\n{text}\n{_ticks(text, 3)}"

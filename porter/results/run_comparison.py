@@ -43,12 +43,14 @@ def changes(old: list[Result], new: list[Result]) -> dict[str, list[Result]]:
             if r.outcome in into and was.get(npu_spelling(r.id), "") in out_of
         ]
 
+    on_device = [outcomes.PASSED, outcomes.FALLBACK]
     every = set(outcomes.LABELS)
     return {
         "newly failing": moved([FAILED], every - {FAILED} | {""}),
         "newly passing": moved(PASSES, every - set(PASSES)),
         "no longer run": moved(every - {FAILED, *PASSES}, [FAILED, *PASSES]),
-        "no longer touching the device": moved([outcomes.OFF_DEVICE], [outcomes.PASSED]),
+        "no longer touching the device": moved([outcomes.OFF_DEVICE], on_device),
+        "newly falling back to the CPU": moved([outcomes.FALLBACK], [outcomes.PASSED]),
         "disappeared": [
             result for result in before.values() if npu_spelling(result.id) not in after
         ],

@@ -161,17 +161,30 @@ class _OwnerSearch:
             self._evidence[test].append("It does not pass with the runtime patches off.")
 
     def _find_patch(self, names: list[str], tests: list[str]) -> list[str]:
-        """Halve `names` until one is left. Returns tests that pass only with several off."""
+        """Returns the tests that pass with all of `names` off, and with no single one."""
+        passing = self._passing_without(names, tests)
+        if len(names) > 1:
+            self._bisect(names, passing)
+        return [test for test in passing if test in self._open]
+
+    def _bisect(self, names: list[str], tests: list[str]) -> None:
+        if len(names) == 1:
+            self._passing_without(names, tests)
+        elif tests:
+            first, second = names[: len(names) // 2], names[len(names) // 2 :]
+            passing = self._passing_without(first, tests)
+            if len(first) > 1:
+                self._bisect(first, passing)
+            self._bisect(second, [test for test in tests if test not in passing])
+
+    def _passing_without(self, names: list[str], tests: list[str]) -> list[str]:
+        """If it is one patch, it becomes the owner of the tests that pass."""
         what = f"the patch {names[0]}" if len(names) == 1 else f"{len(names)} runtime patches"
         passing = _passing(self._run(f"without {what}", tests, names)) if names else []
-        if len(names) == 1:
-            for test in passing:
-                why = f"It passes with `--porter-patches-off {names[0]}`."
-                self._decide(test, f"{owners.RUNTIME_PATCH} {names[0]}", why)
-        elif passing:
-            for half in names[: len(names) // 2], names[len(names) // 2 :]:
-                self._find_patch(half, [test for test in passing if test in self._open])
-        return [test for test in passing if test in self._open]
+        for test in passing if len(names) == 1 else ():
+            why = f"It passes with `--porter-patches-off {names[0]}`."
+            self._decide(test, f"{owners.RUNTIME_PATCH} {names[0]}", why)
+        return passing
 
 
 def _passing(results: dict[str, Result]) -> list[str]:

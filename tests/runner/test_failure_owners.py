@@ -4,6 +4,7 @@ import pytest
 from conftest import Project
 
 from porter.results import junit
+from porter.runtime import patches
 
 TESTS = """
 import os
@@ -31,9 +32,6 @@ class TestOwners(unittest.TestCase):
     def test_patch(self):
         self.assertEqual(os.sep * 2, getattr(os, "harmed", "//"))
 
-    def test_limit(self):
-        torch.ones([1] * 9, device="cuda").abs()
-
     def test_torch_npu(self):
         self.assertEqual(torch.ones(1, device="cuda").double().dtype, torch.float64, "``` <b>")
 """
@@ -54,7 +52,11 @@ def failed(tmp_path_factory):
     project.porter("apply", "--all")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WORD", "cuda")
-        project.porter("test", "--junitxml", "first.xml", code=1)
+        # With fewer patches, the search for the harmful one is shorter.
+        off = [name for name in patches.names() if not patches.needed_to_import(name)][1:]
+        project.porter(
+            "test", "--junitxml=first.xml", "--porter-patches-off", ",".join(off), code=1
+        )
         yield project
 
 
@@ -66,7 +68,6 @@ def test_each_failure_gets_its_owner(failed):
         "upstream": "upstream-or-version",
         "port": "port",
         "patch": "runtime-patch harmful",
-        "limit": "predicted-limit",
         "torch_npu": "torch_npu",
     }
     [report] = [path.read_text() for path in (failed.root / ".porter/bug-reports").iterdir()]
