@@ -90,11 +90,22 @@ class TextRule(Rule):
         prose: bool = False,
     ) -> _Text:
         """The node with each match rewritten that `new` changes."""
+        return self.substitute_in_context(node, pattern, lambda found: new(found[0]), prose=prose)
+
+    def substitute_in_context(
+        self,
+        node: _Text,
+        pattern: re.Pattern[str],
+        new: Callable[[re.Match[str]], str],
+        *,
+        prose: bool = False,
+    ) -> _Text:
+        """The same, for a `new` that looks at the line around the match."""
 
         def replace(found: re.Match[str], line: int) -> str:
             # After a backslash, an n would make an escape.
             is_escaped = found.string.endswith("\\", 0, found.start())
-            replacement = found[0] if is_escaped else new(found[0])
+            replacement = found[0] if is_escaped else new(found)
             if replacement != found[0]:
                 self.notes.append(Note("rewritten", found[0], line=line, prose=prose))
             return replacement

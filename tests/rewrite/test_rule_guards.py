@@ -60,6 +60,10 @@ test_changes = changes(
             "with cudnn.flags(enabled=True): pass",
         ),
     ),
+    (
+        under("unittest.skipUnless(TEST_CUDNN, 'no')", "from_cudnn = 'cudnn' in op"),
+        under("unittest.skipUnless(npu_support.TEST_NPU, 'no')", "from_cudnn = 'cudnn' in op"),
+    ),
     ("from sibling import *\nRUN_CUDA", "from sibling import *\nnpu_support.TEST_NPU"),
 )
 
@@ -77,7 +81,7 @@ test_keeps = leaves(
 
 test_reports = leaves(
     "reported",
-    under("unittest.skipIf(not TEST_CUDNN, 'no cuDNN')", "cudnn_output = run()"),
+    under("unittest.skipIf(not TEST_CUDNN, 'no cuDNN')", "torch.backends.cudnn.version()"),
     "@unittest.skipIf(not TEST_CUDNN, 'no cuDNN')\ndef test_cudnn_rnn(self): pass",
     under("unittest.skipIf(TEST_CUDNN, 'fails with cuDNN')"),
     "new = TEST_CUDNN and torch.backends.cudnn.version() > 9000",

@@ -1,11 +1,9 @@
 """One pass over a source: every mention of CUDA, with what the rules make of it."""
 
 import ast
-import operator
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import takewhile
 from typing import NamedTuple
 
 from porter import cuda_words
@@ -13,7 +11,8 @@ from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.analysis.mentions import Mention, mentions, word_ending, words_with
 from porter.rewrite.analysis.scopes import called, dotted, imported, module_alias
 from porter.rewrite.analysis.site_locator import Located, SiteLocator
-from porter.rewrite.analysis.usage import is_lookup
+from porter.rewrite.analysis.usage import asks_for_cuda_build, builds_around, is_lookup
+from porter.rewrite.phrases import shared_length
 from porter.rewrite.site import FIELD, RuleResult, Site
 from porter.rewrite.tables import guards
 from porter.syntax import tokens
@@ -21,6 +20,8 @@ from porter.syntax.source import TextEdit
 from porter.workspace.rule_options import Options
 
 _FAMILY = [stem.encode() for stem in (*cuda_words.STEMS, "_host_emptycache")]
+# Text about CUDA that does not say so: the name of a source file, and the allocator's message.
+_OTHER_TEXT = re.compile(rb"""\.cuh?(?=["'])"""), re.compile(rb"has a total capacity")
 _SUPPORTED = "supported_activities"
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _GUARD_STEMS = [stem.encode() for stem in guards.STEMS]
@@ -75,13 +76,9 @@ def _as_written(written: str, before: str, after: str) -> str:
     """In code in a string, the parts that stay may be written as escapes or fields."""
     if written == before:
         return after
-    head = _shared(before, after)
-    tail = _shared(before[head:][::-1], after[head:][::-1])
+    head = shared_length(before, after)
+    tail = shared_length(before[head:][::-1], after[head:][::-1])
     return written[:head] + after[head : len(after) - tail] + written[len(written) - tail :]
-
-
-def _shared(one: str, other: str) -> int:
-    return sum(takewhile(bool, map(operator.eq, one, other)))
 
 
 def whole_words(names: set[str], data: bytes) -> set[tokens.Span]:
@@ -95,6 +92,7 @@ def words_of_interest(data: bytes, options: Options) -> set[tokens.Span]:
     lower = data.lower()
     spans = words_with(_FAMILY, lower)
     spans |= {span for span in words_with(_GUARD_STEMS, lower) if data[slice(*span)] in _GUARDS}
+    spans |= {found.span() for pattern in _OTHER_TEXT for found in pattern.finditer(data)}
     return spans | whole_words({old.rpartition(".")[2] for old, _ in options.renames}, data)
 
 
@@ -108,7 +106,7 @@ def find(
     if aliases := set(_aliases(found)):
         spans = whole_words(aliases, source.data) - spans
         found += [mention for mention in mentions(source, spans) if not mention.token]
-    chains = (node for each in found for node in _companions(each) if dotted(node)[0])
+    chains = (node for each in found for node in _companions(each, source) if dotted(node)[0])
     found += mentions(source, {word_ending(source.data, source.end(node)) for node in chains})
     locator = SiteLocator(source, found, embedded=embedded)
     sites: dict[int, Located] = {}
@@ -152,11 +150,13 @@ def _aliases(found: list[Mention]) -> Iterator[str]:
                 yield name
 
 
-def _companions(mention: Mention) -> list[ast.AST]:
+def _companions(mention: Mention, source: LazySource) -> list[ast.AST]:
     """What must change with a mention, though it says nothing of CUDA."""
     path = mention.path
     if mention.token and len(path) > 1 and is_lookup(path[-2]):
         return path[-2].args[:1]
+    if asks_for_cuda_build(path[-1]):
+        return builds_around(path, source)
     if type(path[-1]) is ast.Attribute and dotted(path[-1])[-2:] == ["ProfilerActivity", "CUDA"]:
         if isinstance(path[-2], ast.Compare) and called(path[-2].comparators[0]) == _SUPPORTED:
             return [getattr(path[-2].comparators[0], "func", path[-1])]

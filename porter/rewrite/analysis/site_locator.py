@@ -162,7 +162,10 @@ class SiteLocator:
         code = FIELD.join(source.text(*piece) for piece in pieces)
         site = Site("string", code, prefix=tokens.prefix(source.data, start).decode())
         site = usage.of_string(site, path)
-        if site.use == "member":
+        is_global = next(enclosing(path)) is path[0] and isinstance(path[1], ast.Assign)
+        if is_global and site.use == "assigned" and usage.asks_for_cuda_build(path[-1]):
+            site = site._replace(use="extension") if b"cpp_extension" in source.code else site
+        elif site.use == "member":
             owner = path[-2].args[0]
             name = self._imported([*path[:-1], owner]) or self._owner(owner, code.strip("\"'"))
             site = site._replace(name=name)

@@ -10,7 +10,7 @@ from typing import Any
 from porter.rewrite.analysis.scopes import called, dotted, enclosing
 from porter.rewrite.site import Site
 from porter.rewrite.tables import guards
-from porter.rewrite.tables.names import BY_NAME
+from porter.rewrite.tables.names import BUILDERS, BY_NAME, CUDA_OPTIONS, CUDA_SOURCE
 from porter.syntax.nodes import Function
 from porter.syntax.source import Source
 
@@ -28,6 +28,7 @@ _LIBRARY_GUARDS = re.compile(
     % "|".join(name.rpartition(".")[2] for name in guards.LIBRARY_TWINS).encode()
 )
 _LEAVES = re.compile(rb"\b(?:return|continue|break|raise)\b|skip")
+_VARIABLE = re.compile(rb"(?<![\w.])[a-z]\w*_\w*\b(?! *\()")
 _ONE_WORD = re.compile(rb"""["'][a-z]+["']""")
 _NAME = re.compile(r"[\w.]+")
 _CATALOGUE = 20
@@ -42,6 +43,26 @@ def is_lookup(node: Any) -> bool:
         and len(node.args) > 1
         and isinstance(node.args[1], ast.Constant)
     )
+
+
+def asks_for_cuda_build(node: ast.AST) -> bool:
+    """Whether a keyword or a string would make an extension a CUDA one, if it went to a builder."""
+    if isinstance(node, ast.keyword):
+        is_off = isinstance(node.value, ast.Constant) and not node.value.value
+        return node.arg in CUDA_OPTIONS and not is_off
+    parts = node.values if isinstance(node, ast.JoinedStr) else [node]
+    texts = (each.value for each in parts if isinstance(each, ast.Constant))
+    return any(text in CUDA_OPTIONS or CUDA_SOURCE.search(str(text)) for text in texts)
+
+
+def builds_around(path: list[Any], source: Source) -> list[ast.AST]:
+    """The builders that the end of the path is passed to, or else those in its function."""
+    calls = [node for node in path if isinstance(node, ast.Call) and called(node) in BUILDERS]
+    function = next(enclosing(path))
+    if not calls and isinstance(function, Function) and b"cpp_extension" in source.code:
+        found = (node for node in ast.walk(function) if isinstance(node, ast.Call))
+        calls = [node for node in found if called(node) in BUILDERS]
+    return [call.func for call in calls]
 
 
 def scripted_by_name(source: Source) -> dict[str, list[int]]:
@@ -122,15 +143,19 @@ def of_guard(site: Site, path: list[Any], source: Source) -> Site:
 
 def _is_about_a_library(path: list[Any], source: Source) -> bool:
     """Whether the code that a guard protects names one of NVIDIA's libraries for its own sake."""
-    guarded = next(node for node in reversed(path) if isinstance(node, ast.stmt))
-    if not isinstance(guarded, ast.If) or _LEAVES.search(source.code, *source.span(guarded)):
-        guarded = next((node for node in path if isinstance(node, Function)), guarded)
-    start, end = source.span(guarded)
-    if isinstance(guarded, ast.ClassDef):
-        end = source.start(guarded.body[0])
-    choices = _ONE_WORD.findall(source.data, start, end)  # such as the name of a backend
-    code = _LIBRARY_GUARDS.sub(b"", source.code[start:end])
-    return any(map(guards.LIBRARIES.search, [code, *choices]))
+    statement = next(node for node in reversed(path) if isinstance(node, ast.stmt))
+    start, end = source.span(statement)
+    if isinstance(statement, ast.If) and not _LEAVES.search(source.code, start, end):
+        choices = _ONE_WORD.findall(source.data, start, end)  # such as the name of a backend
+        parts = [_LIBRARY_GUARDS.sub(b"", source.code[start:end]), *choices]
+    else:
+        guarded = next((node for node in path if isinstance(node, Function)), statement)
+        start, end = source.span(guarded)
+        if isinstance(guarded, ast.ClassDef):
+            end = source.start(guarded.body[0])
+        # A variable of the test's own does not make the whole test need the library.
+        parts = [_VARIABLE.sub(b"", _LIBRARY_GUARDS.sub(b"", source.code[start:end]))]
+    return any(map(guards.LIBRARIES.search, parts))
 
 
 def of_string(site: Site, path: list[Any]) -> Site:

@@ -1,10 +1,12 @@
 """Text that a test expects: error messages, reprs and printed graphs."""
 
 import re
+from operator import methodcaller
 
 import libcst as cst
 
 from porter.cuda_words import FAMILY, respell
+from porter.rewrite import phrases
 from porter.rewrite.npu_names import twin
 from porter.rewrite.rule import TextRule, lacking
 from porter.rewrite.site import FIELD, Note, Traits
@@ -30,6 +32,11 @@ _ONLY_CUDA = re.compile("|".join(messages.ONLY_CUDA))
 _ANYWHERE = re.compile("|".join(messages.ANYWHERE))
 _EXPECTING = re.compile(r"^assert|^check(?:_(?!call|output)\w+)?$|Regex|^(?:raises|warns)$")
 _EXPECTED = re.compile(r"(?i)expect|err|msg|message|regex|pattern|profiling_name")
+_REGEX = re.compile(r"(?i)regex|pattern|match|^raises|^warns")
+_PATTERNS = {re.compile(pattern): new for pattern, new in messages.TWIN_PATTERNS.items()}
+_NO_WARNING = re.compile(messages.NO_WARNING)
+_DEVICE = re.compile(r"\b(?:cuda|CUDA|nccl|NCCL)\b")
+_ANY_DEVICE = "text that does not depend on the device"
 _FOR_PEOPLE = {"print", "fail", "warn", "warning", "info", "debug", "add_argument", "exit"}
 
 
@@ -46,31 +53,36 @@ class ExpectedMessages(TextRule):
             return updated_node
         if site.use == "annotation":
             return self.keep(updated_node, "an annotation", harmless=True)
-        if option := next(
-            (each for each in messages.OPTIONS if each in updated_node.raw_value), None
-        ):
-            return self.note_mentions(updated_node, lacking("", f"the allocator option {option}"))
-        updated_node = self.substitute(updated_node, _NAME, self._twin)
-        updated_node = self.substitute(updated_node, _VARIABLE, ENVIRONMENT.__getitem__)
-        updated_node = self.substitute(updated_node, _RESPELLED, messages.TWINS.__getitem__)
-        updated_node = self.substitute(updated_node, _PRINTED, respell)
-        expected = _EXPECTING.search(self.function) or _EXPECTED.search(site.argument)
-        if expected:
-            count = len(self.notes)
-            updated_node = self.substitute(updated_node, _WORD, respell)
-            self.notes[count:] = [note._replace(expected=True) for note in self.notes[count:]]
         text = updated_node.raw_value
+        if option := next((each for each in messages.OPTIONS if each in text), None):
+            return self.note_mentions(updated_node, lacking("", f"the allocator option {option}"))
+        if _NO_WARNING.search(text):
+            return self.note_mentions(updated_node, lacking("", "CUDA's deprecation warning"))
+        node = self.substitute(updated_node, _NAME, self._twin)
+        node = self.substitute(node, _VARIABLE, ENVIRONMENT.__getitem__)
+        node = self.substitute(node, _RESPELLED, messages.TWINS.__getitem__)
+        node = self.substitute(node, _PRINTED, respell)
+        if _EXPECTING.search(self.function) or _EXPECTED.search(site.argument):
+            return self._expected(node)
+        return self.keep(node, _ANY_DEVICE)
+
+    def _expected(self, node: cst.SimpleString) -> cst.SimpleString:
+        if _REGEX.search(self.function + self.site.argument):
+            for pattern, new in _PATTERNS.items():
+                node = self.substitute_in_context(node, pattern, methodcaller("expand", new))
+        count = len(self.notes)
+        node = self.substitute_in_context(node, _DEVICE, _as_torch_npu_words_it)
+        self.notes[count:] = [note._replace(expected=True) for note in self.notes[count:]]
+        text = node.raw_value
         denied = "not" in self.function.lower() or self.function == "assertFalse"
-        if not expected or denied or not FAMILY.search(_ANYWHERE.sub("", text)):
-            return self.keep(updated_node, "text that does not depend on the device")
+        if denied or not FAMILY.search(_ANYWHERE.sub("", text)):
+            return self.keep(node, _ANY_DEVICE)
         # With alternatives, another may match.
         if (found := _ONLY_CUDA.search(text)) and "|" not in text:
-            what = f"CUDA's text '{found[0]}'"
-            return self.note_mentions(
-                updated_node, lacking("", what, optional=True)._replace(expected=True)
-            )
-        why = "torch_npu may word this differently"
-        return self.note_mentions(updated_node, Note("reported", "", why, expected=True))
+            note = lacking("", f"CUDA's text '{found[0]}'", optional=True)
+        else:
+            note = Note("reported", "", "torch_npu may word this differently")
+        return self.note_mentions(node, note._replace(expected=True))
 
     def _explains(self) -> bool:
         """Whether the string is for a person: the message of a failure, or a line of output."""
@@ -88,5 +100,15 @@ class ExpectedMessages(TextRule):
         found = twin(name, self.options.torch_npu)
         if not found or not found.new.startswith("torch."):
             return written
-        new = found.new + name[len(found.old) :]
+        new = messages.PRINTED_AS.get(name) or found.new + name[len(found.old) :]
         return new.replace(".", "\\.") if "\\" in written else new
+
+
+def _as_torch_npu_words_it(found: re.Match[str]) -> str:
+    """The name of a device or a backend, in a message that a test expects."""
+    line, start = found.string, found.start()
+    if any(each.start() <= start < each.end() for each in _ANYWHERE.finditer(line)):
+        return found[0]
+    if spelling := phrases.npu_spelling(phrases.around(line, *found.span())):
+        return spelling
+    return respell(found[0]) if _WORD.match(line, start) else found[0]

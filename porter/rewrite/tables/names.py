@@ -1,5 +1,7 @@
 """The names of torch that are not simply spelled with `npu`. A key covers its members too."""
 
+import re
+
 _C10D = "torch_npu._C._distributed_c10d"
 _SDP = (
     "sdp_kernel", "enable_flash_sdp", "flash_sdp_enabled", "enable_math_sdp", "math_sdp_enabled",
@@ -135,6 +137,13 @@ DEVICE_LISTS = {"supports_fused_on"}
 
 # Functions whose second argument names a member of the first.
 BY_NAME = {"getattr", "hasattr", "setattr", "delattr", "object"}
+
+# The functions that build a C++ extension, and the options and sources that make it a CUDA one.
+BUILDERS = ("load", "load_inline")
+CUDA_OPTIONS = ("with_cuda", "cuda_sources", "extra_cuda_cflags")
+CUDA_SOURCE = re.compile(
+    r"""\.cuh?["']?$|#\s*include\s*\\?[<"](?:cu(?:da|dnn|blas)|(?:ATen|c10)/cu)""", re.M
+)
 
 # Class attributes that wrap each test in a check made for CUDA.
 WRAPPER_SWITCHES = {"_do_cuda_memory_leak_check", "_do_cuda_non_default_stream"}
