@@ -12,11 +12,17 @@ from typing import Any
 import torch
 
 from porter.simulator.build import RUNTIME
-from porter.simulator.hccl_group import Group, new_meeting_place
+from porter.simulator.hccl_group import Group, Parts, new_meeting_place
 from porter.simulator.limits import NotSimulated
+from porter.simulator.refusals import collectives, hook
 
 # HcclResult, HcclDataType and HcclReduceOp of hccl_types.h.
-_SUCCESS, _INTERNAL_ERROR, _NOT_SUPPORTED = 0, 4, 5
+_SUCCESS, _BAD_PARAMETER, _INTERNAL_ERROR, _NOT_SUPPORTED = 0, 1, 4, 5
+_ERROR_CODES = {
+    NotSimulated: _NOT_SUPPORTED,
+    NotImplementedError: _NOT_SUPPORTED,
+    ValueError: _BAD_PARAMETER,
+}
 _DTYPES = {
     0: torch.int8,
     1: torch.int16,
@@ -33,9 +39,7 @@ _DTYPES = {
     15: torch.float8_e4m3fn,
     16: torch.float8_e5m2,
 }
-_REDUCTIONS = (torch.add, torch.mul, torch.maximum, torch.minimum)
-
-Parts = dict[int, torch.Tensor]
+_REDUCTIONS = {"sum": torch.add, "prod": torch.mul, "max": torch.maximum, "min": torch.minimum}
 
 _groups: dict[int, Group] = {}
 # One list for each open HcclGroupStart: the receives that its end waits for.
@@ -61,7 +65,8 @@ def run(name: str, arguments: list[int]) -> int:
                 _TRANSFERS[name](_groups[arguments[0]], *arguments[1:])
     except BaseException as error:
         ctypes.CDLL(RUNTIME).porter_set_error(f"{name}: {error}".encode(errors="replace"))
-        return _NOT_SUPPORTED if isinstance(error, NotSimulated) else _INTERNAL_ERROR
+        codes = (code for kind, code in _ERROR_CODES.items() if isinstance(error, kind))
+        return next(codes, _INTERNAL_ERROR)
     return _SUCCESS
 
 
@@ -115,7 +120,7 @@ def _reduce(
     if group.rank == root:
         _combine(group, sent, _view(result, count, kind), op)
     else:
-        group.exchange(sent, {})
+        group.exchange(sent, {}, _reduction(sent[root].dtype, op))
 
 
 def _reduce_scatter(group: Group, source: int, result: int, count: int, kind: int, op: int) -> None:
@@ -160,8 +165,16 @@ def _all_to_all_uneven(group: Group, *buffers: int) -> None:
 def _combine(group: Group, sent: Parts, result: torch.Tensor, op: int) -> None:
     """Reduce what every rank sends to this one, in rank order so that all get the same bits."""
     got = {peer: torch.empty_like(result) for peer in group.ranks}
-    group.exchange(sent, got)
-    result.copy_(functools.reduce(_REDUCTIONS[op], got.values()))
+    group.exchange(sent, got, _reduction(result.dtype, op))
+    result.copy_(functools.reduce([*_REDUCTIONS.values()][op], got.values()))
+
+
+def _reduction(dtype: torch.dtype, op: int) -> str:
+    """The reduction in words. Raises if HCCL does not have it."""
+    name, dtype_name = [*_REDUCTIONS][op], str(dtype).removeprefix("torch.")
+    if hook.chip and (refusal := collectives.refusal(name, dtype_name, hook.chip)):
+        raise NotImplementedError(refusal.text(hook.chip))
+    return f"{name} on {dtype_name}"
 
 
 def _view(address: int, count: int, kind: int, start: int = 0) -> torch.Tensor:

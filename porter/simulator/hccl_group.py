@@ -1,8 +1,10 @@
 """One HCCL communicator: its ranks send each other bytes through gloo on loopback."""
 
 import ctypes
+import itertools
 import os
 import shutil
+import struct
 import tempfile
 import threading
 from collections.abc import Mapping
@@ -14,6 +16,9 @@ import torch.distributed as dist
 
 # Collectives and messages between two ranks are ordered among themselves, not with each other.
 _COLLECTIVE, _MESSAGE = 0, 1
+_LONGEST_CALL = 64
+
+Parts = Mapping[int, torch.Tensor]
 
 
 class Handle(ctypes.Structure):
@@ -44,8 +49,40 @@ class Group:
             if rank == 0:  # it has heard from every rank, so they are all done with the store
                 shutil.rmtree(place)
 
-    def exchange(self, sent: Mapping[int, torch.Tensor], got: Mapping[int, torch.Tensor]) -> None:
-        """Send and receive at once. Both map a rank, this one included, to a flat CPU tensor."""
+    def exchange(self, sent: Parts, got: Parts, call: str = "a collective") -> None:
+        """Send and receive at once. Both map a rank, this one included, to a flat CPU tensor.
+
+        `call` says what all ranks must agree on. If they do not, each of them raises.
+        """
+        self._agree(sent, got, call)
+        self._transfer(sent, got)
+
+    def _agree(self, sent: Parts, got: Parts, call: str) -> None:
+        """gloo ends the process if a message has another size than its receiver expects."""
+        sizes = [[_bytes(parts, peer) for peer in self.ranks] for parts in (sent, got)]
+        layout = struct.Struct(f"{_LONGEST_CALL}s{2 * len(self.ranks)}q")
+        mine = bytearray(layout.pack(call.encode(), *sizes[0], *sizes[1]))
+        plans = [bytearray(layout.size) for _ in self.ranks]
+        self._transfer(
+            dict.fromkeys(self.ranks, torch.frombuffer(mine, dtype=torch.uint8)),
+            {peer: torch.frombuffer(plans[peer], dtype=torch.uint8) for peer in self.ranks},
+        )
+        calls, *columns = zip(*map(layout.unpack, plans), strict=True)
+        if len(set(calls)) > 1:
+            made = (
+                f"rank {rank} calls {each.rstrip(bytes(1)).decode()}"
+                for rank, each in enumerate(calls)
+            )
+            raise ValueError(f"All ranks must make the same call, but {', '.join(made)}.")
+        for sender, receiver in itertools.product(self.ranks, repeat=2):
+            given, wanted = columns[receiver][sender], columns[len(self.ranks) + sender][receiver]
+            if given != wanted:
+                raise ValueError(
+                    f"Rank {sender} sends {given} bytes, but rank {receiver} expects {wanted}. "
+                    "Give the tensors of all ranks the same size and dtype."
+                )
+
+    def _transfer(self, sent: Parts, got: Parts) -> None:
         # In-place collectives receive into the memory that they send from.
         sent = {peer: data.clone() for peer, data in sent.items()}
         pending = [
@@ -78,12 +115,16 @@ class Group:
         visible = os.environ.get("ASCEND_RT_VISIBLE_DEVICES")
         mine = torch.tensor([int(visible.split(",")[index]) if visible else index])
         devices = mine.new_empty(len(self.ranks))
-        self.exchange(dict.fromkeys(self.ranks, mine), dict(enumerate(devices.split(1))))
+        self._transfer(dict.fromkeys(self.ranks, mine), dict(enumerate(devices.split(1))))
         if len(devices.unique()) < len(self.ranks):
             raise ValueError(
                 f"Each rank needs an NPU of its own, but the ranks use NPUs {devices.tolist()}. "
                 "Call torch.npu.set_device(rank) first."
             )
+
+
+def _bytes(parts: Parts, peer: int) -> int:
+    return parts[peer].nbytes if peer in parts else 0
 
 
 def _timeout() -> timedelta:

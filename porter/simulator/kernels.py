@@ -8,14 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from porter.simulator.attention import fusion_attention
 from porter.simulator.limits import NotSimulated
 
 Kernel = Callable[..., Any]
 
 _FIRST_ASCEND_DTYPE = 256  # lower numbers are torch's own
 
+_ATTENTION = ("npu::npu_fusion_attention", "npu::npu_fusion_attention_v3")
 # Autograd sees the ops inside these, so they need no backward kernel.
-DIFFERENTIATED_BY_PARTS = {"aten::_thnn_fused_lstm_cell", "aten::_thnn_fused_gru_cell"}
+DIFFERENTIATED_BY_PARTS = {"aten::_thnn_fused_lstm_cell", "aten::_thnn_fused_gru_cell", *_ATTENTION}
 
 
 def table() -> dict[str, Kernel]:
@@ -39,6 +41,7 @@ def table() -> dict[str, Kernel]:
         "aten::batch_norm_elemt.out": _with_out(batch_norm_elemt),
         "aten::batch_norm_backward_reduce": batch_norm_backward_reduce,
         "aten::batch_norm_backward_elemt": batch_norm_backward_elemt,
+        **{name: partial(fusion_attention, name) for name in _ATTENTION},
         **{f"aten::{name}.dtype": partial(_widened, name) for name in _PRODUCTS},
         **{f"aten::{name}.dtype_out": _with_out(partial(_widened, name)) for name in _PRODUCTS},
     }

@@ -11,6 +11,15 @@ MAX_DEVICES = 16  # torch_npu's own limit
 DEFAULT_MEMORY = 4 << 30
 LEAST_MEMORY = 32 << 20  # torch_npu's allocator takes 2 MiB and 20 MiB at a time
 
+# A family's name stands for one of its chips.
+_CHIPS = {"910A": "Ascend910A", "A2": "Ascend910B1", "A3": "Ascend910_9391", "310P": "Ascend310P3"}
+_FAMILIES = {
+    "910A": r"Ascend910(Premium|Pro)?[AB]",
+    "A2": r"Ascend910B\d.*",
+    "A3": r"Ascend910_93\d+",
+    "310P": r"Ascend310P\d",
+}
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -18,10 +27,19 @@ class Machine:
     chip: str
     memory: int
     """Of each device, in bytes."""
+    predicts_refusals: bool
+    finds_races: bool
+
+    @property
+    def family(self) -> str:
+        """As the table of operator limits names it. For other chips, the chip's own name."""
+        found = (name for name, chips in _FAMILIES.items() if re.fullmatch(chips, self.chip))
+        return next(found, self.chip)
 
 
 def from_environment() -> Machine:
-    return Machine(_devices(), _chip(), _memory())
+    switches = _is_on("PORTER_SIM_LIMITS"), _is_on("PORTER_SIM_RACES")
+    return Machine(_devices(), _chip(), _memory(), *switches)
 
 
 def _setting(name: str) -> str:
@@ -38,7 +56,15 @@ def _devices() -> int:
 
 
 def _chip() -> str:
-    return _setting("PORTER_SIM_CHIP") or "Ascend910B1"
+    text = _setting("PORTER_SIM_CHIP") or "A2"
+    return _CHIPS.get(text.upper(), text)
+
+
+def _is_on(name: str) -> bool:
+    text = _setting(name) or "on"
+    if text.lower() not in ("on", "off"):
+        raise PorterError(f"{name} is {text!r}. Set it to on or off.")
+    return text.lower() == "on"
 
 
 def _memory() -> int:

@@ -8,8 +8,12 @@ import torch
 
 from porter.simulator import kernels
 from porter.simulator.limits import NotSimulated
+from porter.simulator.machine import Machine
+from porter.simulator.refusals import hook
 
 DEVICE, AUTOGRAD = "PrivateUse1", "AutogradPrivateUse1"
+# A spare key for the kernels of kernels.py, so that the boxed kernel sees each call first.
+WRITTEN = "PrivateUse3"
 EXPLICIT, IMPLICIT = "CompositeExplicitAutograd", "CompositeImplicitAutograd"
 
 # These launch nothing themselves, so they stay torch_npu's, with their checks and their quirks.
@@ -22,6 +26,7 @@ KEPT = {
     *("aten::is_pinned", "aten::_pin_memory", "aten::record_stream"),
     *("aten::_to_copy", "aten::contiguous", "aten::_lazy_clone", "aten::_copy_from_and_resize"),
     *("aten::_local_scalar_dense", "aten::_fused_sdp_choice", "aten::_to_sparse"),
+    "aten::scaled_dot_product_attention",
     *("npu::get_npu_format", "npu::get_storage_size", "npu::npu_change_data_ptr"),
     *("npu::npu_format_cast", "npu::npu_format_cast_", "npu::_npu_format_cast"),
 }
@@ -36,12 +41,17 @@ _registered_for = torch._C._dispatch_get_registrations_for_dispatch_key
 _libraries: dict[str, torch.library.Library] = {}
 
 
-def install(native: ctypes.CDLL) -> None:
+def install(native: ctypes.CDLL, machine: Machine) -> None:
     def route(op: str, key: str, target: str) -> None:
         native.porter_route(op.encode(), key.encode(), target.encode())
 
     native.porter_limit_kernel_memory()
-    written = kernels.table()
+    if machine.predicts_refusals:
+        hook.install(native, machine.family)
+    if machine.finds_races:
+        native.porter_find_races()
+    defined = set(torch._C._dispatch_get_all_op_names())  # older releases lack some
+    written = {op: kernel for op, kernel in kernels.table().items() if op in defined}
     for op in _replaceable(AUTOGRAD):
         if op.startswith("aten::") and op not in KEPT_DERIVATIVES and op not in written:
             # torch_npu's own derivatives call Ascend's operators.
@@ -54,9 +64,10 @@ def install(native: ctypes.CDLL) -> None:
         else:
             _register(op, DEVICE, partial(_refuse, op))
     for op, kernel in written.items():
-        _register(op, DEVICE, kernel)
+        _register(op, WRITTEN, kernel)
+        route(op, DEVICE, WRITTEN)
         if op in kernels.DIFFERENTIATED_BY_PARTS:
-            _register(op, AUTOGRAD, kernel)
+            route(op, AUTOGRAD, WRITTEN)
 
 
 def _replaceable(key: str) -> list[str]:

@@ -60,7 +60,7 @@ def _check_chip() -> None:
 def _replace_kernels() -> None:
     from porter.simulator import hccl, inductor, routes, sleep
 
-    routes.install(_open(load_runtime(), build.KERNEL))
+    routes.install(_open(load_runtime(), build.KERNEL), machine.from_environment())
     sleep.install()
     hccl.install()
     inductor.install()

@@ -42,6 +42,10 @@ def test_reductions():
     for dtype in (torch.int8, torch.int16, torch.int64, torch.half, torch.bfloat16):
         for reduction, values in expected.items():
             x = npu([[2, 5], [6, 3]][RANK], dtype=dtype)
+            if reduction == op.PRODUCT and dtype in (torch.int16, torch.bfloat16):
+                with pytest.raises(RuntimeError, match=r"(?s)error code is 5.*Predicted by porter"):
+                    dist.all_reduce(x, reduction)
+                continue
             dist.all_reduce(x, reduction)
             assert_close(x, npu(values, dtype=dtype))
     x = npu([1.0 + RANK])
@@ -50,6 +54,20 @@ def test_reductions():
     flags = npu([False, RANK == 1])
     dist.all_reduce(flags)
     assert flags.tolist() == [False, True]
+
+
+@pytest.mark.parametrize("other", [torch.int32, torch.half])
+def test_ranks_that_reduce_different_dtypes_all_raise(other):
+    x = npu([1, 2], dtype=[torch.float32, other][RANK])
+    for reduce in (dist.all_reduce, functools.partial(dist.reduce, dst=0)):
+        with pytest.raises(RuntimeError, match="rank 0 calls sum on float32, rank 1 calls sum on "):
+            reduce(x)
+    assert x.tolist() == [1, 2]
+
+
+def test_ranks_that_pass_different_sizes_all_raise():
+    with pytest.raises(RuntimeError, match="Rank 0 sends 4 bytes, but rank 1 expects 8"):
+        dist.broadcast(npu([1.0] * (1 + RANK)), src=0)
 
 
 def test_rooted_collectives():

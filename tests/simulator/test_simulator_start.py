@@ -49,6 +49,16 @@ def test_a_chosen_machine_reaches_a_child_process():
     assert output == "3\n1 Ascend910_9391 100 3145728.0\n", errors
 
 
+def test_refusals_and_races_can_be_turned_off():
+    code = """import torch
+values = torch.ones(1, 1, dtype=torch.float64, device="npu")
+with torch.npu.stream(torch.npu.Stream()):
+    print(values.mm(values).item())"""
+    process = python(START + code, PORTER_SIM_LIMITS="off", PORTER_SIM_RACES="off")
+    output, errors = process.communicate()
+    assert output == "1.0\n", errors
+
+
 @pytest.mark.parametrize(
     ("visible", "count"),
     [("1", 1), ("0,2", 2), ("0,5,1", 1), ("1,0", 0), ("0, 1", 1), ("-1", 0), ("", 0)],

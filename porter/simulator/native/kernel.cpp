@@ -8,7 +8,9 @@
 #include "aliases.h"
 #include "budget.h"
 #include "operands.h"
+#include "races.h"
 #include "randomness.h"
+#include "refusals.h"
 #include "standin.h"
 
 namespace porter {
@@ -73,10 +75,12 @@ void call_cpu(const OperatorHandle& op, Stack& stack, const std::optional<Draw>&
   }
 }
 
+bool is_npu(const IValue& value) { return value.isDevice() && value.toDevice().is_privateuseone(); }
+
 Stack to_host(c10::ArrayRef<IValue> values, Aliases& aliases) {
   Stack stack(values.begin(), values.end());
   for (IValue& value : stack) {
-    if (value.isDevice()) value = c10::Device(c10::kCPU);
+    if (is_npu(value)) value = c10::Device(c10::kCPU);
     map_tensors(value, [&](const at::Tensor& tensor) {
       return tensor.is_privateuseone() ? aliases.of(tensor) : tensor;
     });
@@ -130,7 +134,7 @@ Task replay_of(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, const 
   };
   Stack frozen(arguments.begin(), arguments.end());
   for (IValue& value : frozen) {
-    if (value.isDevice()) value = c10::Device(c10::kCPU);
+    if (is_npu(value)) value = c10::Device(c10::kCPU);
     if (value.isGenerator()) value = IValue();
     map_tensors(value, freeze);
   }
@@ -186,19 +190,64 @@ const at::Tensor* host_side(const OperatorHandle& op, c10::ArrayRef<IValue> argu
   return nullptr;
 }
 
+bool is_pinned(const at::Tensor& host) { return is_allocated(start(host), span(host)); }
+
 // Waits for the stream where torch_npu's own kernel would, which is also what a capture forbids.
-void order_with_host(const OperatorHandle& op, c10::ArrayRef<IValue> arguments) {
+void order_with_host(const OperatorHandle& op, c10::ArrayRef<IValue> arguments,
+                     c10_npu::NPUStream stream) {
   const at::Tensor* host = host_side(op, arguments);
-  if (!host && !reads_back(op, arguments)) return;
-  const c10_npu::NPUStream stream = c10_npu::getCurrentNPUStream();
-  if (host && arguments[2].toBool() && is_allocated(start(*host), span(*host))) {
+  if (host && arguments[2].toBool() && is_pinned(*host)) {
     const c10::DataPtr& block = host->storage().data_ptr();
     at_npu::native::CachingHostAllocator_recordEvent(block.get(), block.get_context(), stream);
+    if (Races::active && host == &arguments[0].toTensor()) PendingOnHost::mark(*host);
   } else if (host) {
     check(aclrtSynchronizeStream(stream.stream(false)));
-  } else {
+  } else if (reads_back(op, arguments)) {
     stream.synchronize();
   }
+}
+
+// The current stream of the source of a copy between two devices, or null.
+aclrtStream other_stream(const OperatorHandle& op, c10::ArrayRef<IValue> arguments,
+                         c10::Device device) {
+  if (!is_copy(op)) return nullptr;
+  const c10::Device source = arguments[1].toTensor().device();
+  if (!source.is_privateuseone() || source == device) return nullptr;
+  return c10_npu::getCurrentNPUStream(source.index()).stream(false);
+}
+
+Uses uses_of(const OperatorHandle& op, c10::ArrayRef<IValue> arguments) {
+  Uses uses;
+  if (!Races::active || !touches_data(op)) return uses;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    visit_tensors(arguments[index], [&](const at::Tensor& tensor) {
+      if (tensor.is_privateuseone() || (is_copy(op) && is_pinned(tensor))) {
+        add_use(uses, op, tensor, is_written(op.schema().arguments()[index]));
+      }
+    });
+  }
+  return uses;
+}
+
+Uses uses_of_results(const OperatorHandle& op, const Stack& results) {
+  Uses uses;
+  if (!Races::active) return uses;
+  for (size_t index = 0; index < results.size(); ++index) {
+    const c10::Argument& result = op.schema().returns()[index];
+    if (result.alias_info() && !is_written(result)) continue;
+    visit_tensors(results[index], [&](const at::Tensor& tensor) {
+      if (tensor.is_privateuseone()) add_use(uses, op, tensor, true);
+    });
+  }
+  return uses;
+}
+
+// Raises if an NPU would refuse the call. Returns whether anything is known of the op.
+bool check_refusals(const OperatorHandle& op, const Stack& stack) {
+  if (!Refusals::active()) return false;
+  const auto arguments = torch::jit::last(stack, op.schema().arguments().size());
+  const bool captured = any_capture() && is_capturing(c10_npu::getCurrentNPUStream().stream(false));
+  return Refusals::check({op, arguments, captured});
 }
 
 void run_on_cpu(const OperatorHandle& op, Stack* stack) {
@@ -207,21 +256,36 @@ void run_on_cpu(const OperatorHandle& op, Stack* stack) {
   const c10::DeviceGuard device_guard(common_device(op, arguments));
   const c10::Device device = device_guard.current_device();
   BareDispatch bare;
+  check_refusals(op, *stack);
+  const Refusals::Pause pause;
 
   std::optional<c10::Device> destination = device;
   for (const IValue& value : arguments) {
-    if (value.isDevice() && value.toDevice().is_cpu()) destination.reset();
+    if (value.isDevice() && !is_npu(value)) destination.reset();
   }
   std::optional<Draw> draw;
   if (draws_random_numbers(op, arguments)) {
     const auto index = find_argument(op, c10::TypeKind::GeneratorType);
     draw.emplace(index ? arguments[*index].toOptional<at::Generator>() : std::nullopt, device);
   }
-  order_with_host(op, arguments);
 
-  const aclrtStream stream = any_capture() ? c10_npu::getCurrentNPUStream().stream(false) : nullptr;
-  Stack results = stream && is_capturing(stream) ? capture(op, arguments, stream, destination, draw)
-                                                 : execute(op, arguments, destination, draw);
+  const c10_npu::NPUStream current = c10_npu::getCurrentNPUStream(device.index());
+  const aclrtStream stream = current.stream(false), other = other_stream(op, arguments, device);
+  if (other) wait_for_stream(stream, other);  // torch_npu makes each wait for the other
+  const Launch launch = count_launch(stream);
+  Uses uses = uses_of(op, arguments);
+  Races::launch(uses, launch);
+  if (other) wait_for_stream(other, stream);
+  order_with_host(op, arguments, current);
+
+  Stack results = launch.graph ? capture(op, arguments, stream, destination, draw)
+                               : execute(op, arguments, destination, draw);
+  const Uses written = uses_of_results(op, results);
+  Races::launch(written, launch);
+  if (launch.graph) {
+    uses.append(written);
+    add_to_graph(stream, [uses](aclrtStream on) { Races::launch(uses, count_launch(on)); });
+  }
   torch::jit::drop(*stack, count);
   for (IValue& result : results) stack->push_back(std::move(result));
 }
@@ -232,16 +296,45 @@ void run_as(const OperatorHandle& op, Stack* stack) {
   op.callBoxedForDispatchKey(key, *stack);
 }
 
+// Whether the call is on its way to a kernel, and not to a mode or a subclass such as FakeTensor.
+bool reaches_device(const OperatorHandle& op, const Stack& stack) {
+  const c10::DispatchKeySet diverting(
+      {DispatchKey::Python, DispatchKey::Functionalize, DispatchKey::FuncTorchBatched,
+       DispatchKey::FuncTorchGradWrapper});
+  c10::DispatchKeySet keys = c10::impl::tls_local_dispatch_key_set().included_;
+  for (const IValue& value : torch::jit::last(stack, op.schema().arguments().size())) {
+    visit_tensors(value, [&](const at::Tensor& tensor) { keys = keys | tensor.key_set(); });
+  }
+  return !keys.has_any(diverting);
+}
+
+// Runs one of torch's kernels that is made of other ops, where an NPU has a kernel of its own. If
+// that kernel's limits are not known, those of the parts apply.
+template <DispatchKey key>
+void run_by_parts(const OperatorHandle& op, Stack* stack) {
+  std::optional<Refusals::Pause> pause;
+  if (reaches_device(op, *stack) && check_refusals(op, *stack)) pause.emplace();
+  run_as<key>(op, stack);
+}
+
+// Runs a kernel of kernels.py, which routes.py keeps under a spare dispatch key.
+void run_written(const OperatorHandle& op, Stack* stack) {
+  if (reaches_device(op, *stack)) check_refusals(op, *stack);
+  const Refusals::Pause pause;
+  run_as<DispatchKey::PrivateUse3>(op, stack);
+}
+
 torch::CppFunction kernel_for(DispatchKey key) {
   using torch::CppFunction;
+  constexpr DispatchKey kImplicit = DispatchKey::CompositeImplicitAutograd;
+  constexpr DispatchKey kExplicit = DispatchKey::CompositeExplicitAutograd;
   switch (key) {
     case DispatchKey::CPU: return CppFunction::makeFromBoxedFunction<run_on_cpu>();
+    case DispatchKey::PrivateUse3: return CppFunction::makeFromBoxedFunction<run_written>();
     case DispatchKey::Autograd:
       return CppFunction::makeFromBoxedFunction<run_as<DispatchKey::Autograd>>();
-    case DispatchKey::CompositeImplicitAutograd:
-      return CppFunction::makeFromBoxedFunction<run_as<DispatchKey::CompositeImplicitAutograd>>();
-    default:
-      return CppFunction::makeFromBoxedFunction<run_as<DispatchKey::CompositeExplicitAutograd>>();
+    case kImplicit: return CppFunction::makeFromBoxedFunction<run_by_parts<kImplicit>>();
+    default: return CppFunction::makeFromBoxedFunction<run_by_parts<kExplicit>>();
   }
 }
 
@@ -254,10 +347,25 @@ struct Silence : c10::WarningHandler {
 
 extern "C" void porter_limit_kernel_memory() { porter::BudgetedAllocator::install(); }
 
-// Replaces the aten op's kernel for the dispatch key `from` by the one that it has for `to`.
-extern "C" void porter_route(const char* op, const char* from, const char* to) {
+extern "C" void porter_find_races() {
+  using namespace porter;
   static auto& library =
-      *new torch::Library(torch::Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__);
+      *new torch::Library(torch::Library::IMPL, "_", PendingOnHost::kKey, __FILE__, __LINE__);
+  library.fallback(torch::CppFunction::makeFromBoxedFunction<PendingOnHost::kernel>());
+  check_read_by_host = Races::read_by_host;
+  Races::active = true;
+}
+
+extern "C" void porter_predict_with(porter::Refusals::Predict predict) {
+  porter::Refusals::use(predict);
+}
+
+// Replaces the op's kernel for the dispatch key `from` by the one that it has for `to`.
+extern "C" void porter_route(const char* op, const char* from, const char* to) {
+  using torch::Library;
+  static auto& aten = *new Library(Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__);
+  static auto& npu = *new Library(Library::IMPL, "npu", std::nullopt, __FILE__, __LINE__);
+  Library& library = std::string_view(op).starts_with("npu::") ? npu : aten;
   porter::Silence silence;  // torch warns that a kernel is being overridden
   c10::WarningUtils::WarningHandlerGuard guard(&silence);
   library.impl(op, torch::dispatch(c10::parseDispatchKey(from),

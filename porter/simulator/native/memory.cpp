@@ -124,6 +124,8 @@ aclError check_fits(size_t size, size_t room) {
 
 }  // namespace
 
+std::string (*check_read_by_host)(const void*, size_t) = nullptr;
+
 const Allocation* find_allocation(const void* address, size_t size) {
   const auto& allocations = state().allocations;
   const char* start = static_cast<const char*>(address);
@@ -273,9 +275,14 @@ aclError aclrtUnmapMem(void* address) {
   return ACL_SUCCESS;
 }
 
-aclError aclrtMemcpy(void* target, size_t room, const void* source, size_t size, aclrtMemcpyKind) {
+aclError aclrtMemcpy(void* target, size_t room, const void* source, size_t size,
+                     aclrtMemcpyKind kind) {
   PORTER_TRY(check_fits(size, room));
   PORTER_TRY((Lock(), check_may_block("aclrtMemcpy")));
+  if (check_read_by_host && kind == ACL_MEMCPY_DEVICE_TO_HOST) {
+    const std::string race = check_read_by_host(source, size);
+    if (!race.empty()) return fail(ACL_ERROR_RT_INTERNAL_ERROR, race);
+  }
   std::memmove(target, source, size);
   return ACL_SUCCESS;
 }

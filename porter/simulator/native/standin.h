@@ -28,6 +28,22 @@ void add_to_graph(aclrtStream stream, Task task);
 // Has `address` hold `bytes` again when the stream's capture ends.
 void restore_after_capture(aclrtStream stream, void* address, std::string bytes);
 
+// An op's place in the work of its stream.
+struct Launch {
+  aclrtStream stream;
+  int device;
+  uint32_t graph;   // the graph that captured it, or 0
+  uint64_t number;  // it counts up over all streams
+};
+
+Launch count_launch(aclrtStream stream);
+// Whether the launch is sure to end before later work of the stream starts. Null means the host.
+bool has_waited(aclrtStream stream, const Launch& launch);
+// Makes later work of `stream` wait for the work that `other` has now.
+void wait_for_stream(aclrtStream stream, aclrtStream other);
+// Asked before a blocking copy reads memory. It returns an error's text, or "".
+extern std::string (*check_read_by_host)(const void* address, size_t size);
+
 // Whether the range lies in device memory or pinned memory that has not been freed.
 bool is_allocated(const void* address, size_t size);
 

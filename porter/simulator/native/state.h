@@ -17,6 +17,9 @@ struct Stream;
 // For each stream of a capture, how many of its tasks are known to come before some point.
 using Progress = std::map<Stream*, size_t>;
 
+// For each stream, the number of its last launch that is known to come before some point.
+using Launches = std::map<Stream*, uint64_t>;
+
 struct Graph {
   uint32_t id;
   Stream* origin;  // null once the capture has ended
@@ -34,6 +37,7 @@ struct Stream {
   Clock::time_point done_at;
   std::shared_ptr<Graph> capture;
   Progress progress;
+  Launches waited;
 };
 
 struct Device {

@@ -12,11 +12,18 @@ struct Event {
   // Recorded in a capture, it only orders that capture's streams.
   std::shared_ptr<Graph> capture;
   Progress progress;
+  Launches waited;
 
   bool in_capture() const { return capture && capture->origin; }
 };
 
 auto& events = *new std::set<Event*>;
+
+auto& waited_by_host = *new Launches;
+
+void join(Launches& known, const Launches& other) {
+  for (const auto& [stream, number] : other) known[stream] = std::max(known[stream], number);
+}
 
 Stream* new_stream(int device) {
   static int count = 0;
@@ -52,6 +59,7 @@ aclError wait_for(void* handle) {
   Lock lock;
   StreamOrEvent* work;
   PORTER_TRY(find_running(handle, &work));
+  join(waited_by_host, work->waited);
   return wait_until(lock, work->done_at);
 }
 
@@ -61,6 +69,7 @@ aclError query(void* handle, Status* status, Status pending, Status complete) {
   StreamOrEvent* work;
   PORTER_TRY(find_running(handle, &work));
   *status = Clock::now() < work->done_at ? pending : complete;
+  if (*status == complete) join(waited_by_host, work->waited);
   return ACL_SUCCESS;
 }
 
@@ -96,6 +105,28 @@ aclError find_stream(aclrtStream handle, Stream** stream) {
   if (!default_stream) default_stream = new_stream(device);
   *stream = default_stream;
   return ACL_SUCCESS;
+}
+
+Launch count_launch(aclrtStream handle) {
+  Lock lock;
+  static uint64_t count = 0;
+  auto* stream = static_cast<Stream*>(handle);
+  stream->waited[stream] = ++count;
+  return {stream, stream->device, stream->capture ? stream->capture->id : 0, count};
+}
+
+bool has_waited(aclrtStream handle, const Launch& launch) {
+  Lock lock;
+  auto* other = static_cast<Stream*>(launch.stream);
+  return launch.number <= waited_by_host[other] ||
+         (handle && launch.number <= static_cast<Stream*>(handle)->waited[other]);
+}
+
+void wait_for_stream(aclrtStream handle, aclrtStream other_handle) {
+  Lock lock;
+  Stream &stream = *static_cast<Stream*>(handle), &other = *static_cast<Stream*>(other_handle);
+  stream.done_at = std::max(stream.done_at, other.done_at);
+  join(stream.waited, other.waited);
 }
 
 }  // namespace porter
@@ -168,6 +199,7 @@ aclError aclrtSynchronizeDevice() {
     if (stream->device != device) continue;
     PORTER_TRY(find_running(stream, &stream));
     last = std::max(last, stream->done_at);
+    join(waited_by_host, stream->waited);
   }
   return wait_until(lock, last);
 }
@@ -200,7 +232,8 @@ aclError aclrtRecordEvent(aclrtEvent event_handle, aclrtStream stream_handle) {
   Stream* stream;
   PORTER_TRY(find_event(event_handle, &event));
   PORTER_TRY(find_stream(stream_handle, &stream));
-  *event = {true, std::max(Clock::now(), stream->done_at), stream->capture, stream->progress};
+  *event = {true, std::max(Clock::now(), stream->done_at), stream->capture, stream->progress,
+            stream->waited};
   return ACL_SUCCESS;
 }
 
@@ -218,6 +251,7 @@ aclError aclrtStreamWaitEvent(aclrtStream stream_handle, aclrtEvent event_handle
   Stream* stream;
   PORTER_TRY(find_event(event_handle, &event));
   PORTER_TRY(find_stream(stream_handle, &stream));
+  join(stream->waited, event->waited);
   if (!event->in_capture()) {
     if (stream->capture && event->recorded) {
       return fail(ACL_ERROR_RT_CAPTURE_DEPENDENCY, "A capture cannot wait for uncaptured work.");

@@ -38,10 +38,10 @@ def test_random_programs_of_views_and_writes_agree_with_the_cpu():
         lambda x: x.mul_(1 + 2j),
         lambda x: x.copy_(x.flip(0)),
         lambda x: x.cumsum(0),
-        lambda x: x @ x.mH,
+        lambda x: x * x.mH.mT,
         lambda x: torch.cat([x, -x], out=x.new_empty(0)),
         lambda x: torch.add(x, 2, out=x),
-        lambda x: x[[0, -1]],
+        lambda x: x.index_select(0, torch.tensor([0], device=x.device)),
     ]
     for seed in range(150):
         host = torch.randn(
@@ -61,6 +61,14 @@ def test_out_grows_in_device_memory_and_keeps_its_views():
     assert torch.add(torch.ones(40, 30, device="npu").t(), 1, out=out) is out
     assert out.shape == (30, 40) and out.eq(2).all()
     assert storage.nbytes() == 4800 <= torch.npu.memory_allocated() - before
+
+
+def test_a_factory_can_make_its_result_elsewhere():
+    values = torch.ones(2, device="npu")
+    assert [torch.ones_like(values, device=d).device.type for d in ("meta", "cpu")] == [
+        "meta",
+        "cpu",
+    ]
 
 
 def test_overlap_is_seen():
@@ -130,7 +138,7 @@ def test_the_steps_of_sync_batch_norm_make_a_batch_norm():
     expected = host(data)
     expected.backward(gradient)
 
-    whole, counts = data.detach().npu(), torch.tensor([4, 6], device="npu")
+    whole, counts = data.detach().npu(), torch.tensor([4.0, 6.0], device="npu")
     parts = [torch.batch_norm_stats(part, norm.eps) for part in whole.split([2, 3])]
     running = norm.running_mean, norm.running_var
     stats = torch.batch_norm_gather_stats_with_counts(
@@ -139,7 +147,7 @@ def test_the_steps_of_sync_batch_norm_make_a_batch_norm():
     output = torch.batch_norm_elemt(whole, norm.weight, norm.bias, *stats, norm.eps)
     operands = gradient.npu(), whole, *stats, norm.weight
     *sums, for_weight, for_bias = torch.batch_norm_backward_reduce(*operands, True, True, True)
-    for_data = torch.batch_norm_backward_elemt(*operands, *sums, counts)
+    for_data = torch.batch_norm_backward_elemt(*operands, *sums, counts.int())
     assert_close(
         [output, *running, for_data, for_weight, for_bias],
         [
@@ -274,14 +282,19 @@ def test_what_is_not_simulated_is_named(call, name):
     ("call", "dtype", "kind", "name"),
     [
         (torch.histc, torch.int32, NotImplementedError, "aten::histc on Int"),
-        (torch.nansum, torch.complex64, RuntimeError, "aten::nansum with these arguments"),
+        (
+            lambda x: torch._softmax(x, 0, True),
+            torch.half,
+            RuntimeError,
+            "aten::_softmax with these arguments",
+        ),
         (lambda x: x @ x[:1], torch.float32, RuntimeError, None),
     ],
 )
 def test_a_gap_in_a_cpu_kernel_explains_only_an_uncaught_error(call, dtype, kind, name):
     limits_met()
     with pytest.raises(kind) as raised:
-        call(torch.ones(2, 2, device="npu", dtype=dtype))
+        call(torch.ones(2, 2, dtype=dtype).npu())
     assert not_simulated(str(raised.value)) == name
     assert limits_met() == []
 

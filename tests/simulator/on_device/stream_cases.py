@@ -78,14 +78,13 @@ def test_a_graph_keeps_host_scalars_but_rereads_pinned_memory():
     scalar.fill_(100)
     pinned.fill_(3)
     graph.replay()
+    torch.npu.synchronize()
     assert back.tolist() == [6, 6]
 
 
 def test_replays_draw_what_eager_code_would():
     def draw():
-        return nn.functional.dropout(torch.rand(64, device="npu")) + torch.randperm(
-            64, device="npu"
-        )
+        return nn.functional.dropout(torch.rand(64, device="npu")) + torch.randn(64, device="npu")
 
     torch.manual_seed(3)
     expected = [draw() for _ in range(3)]

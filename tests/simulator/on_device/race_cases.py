@@ -1,0 +1,144 @@
+"""Each race comes with the wait that fixes it."""
+
+import pytest
+import torch
+
+
+def race(later, earlier):
+    return pytest.raises(RuntimeError, match=f"Race between streams.*{later} on .* {earlier} on ")
+
+
+@pytest.fixture
+def side():
+    torch.npu.synchronize()
+    return torch.npu.Stream()
+
+
+def wait_for_event(side):
+    side.wait_event(torch.npu.current_stream().record_event())
+
+
+def wait_through_a_third_stream(side):
+    third = torch.npu.Stream()
+    third.wait_stream(torch.npu.current_stream())
+    side.wait_stream(third)
+
+
+WAITS = [
+    lambda side: side.wait_stream(torch.npu.current_stream()),
+    wait_for_event,
+    wait_through_a_third_stream,
+    lambda side: torch.npu.synchronize(),
+    lambda side: torch.npu.current_stream().synchronize(),
+    lambda side: torch.npu.current_stream().record_event().synchronize(),
+    lambda side: torch.npu.current_stream().record_event().query(),
+    lambda side: torch.ones(1, device="npu").item(),
+    lambda side: torch.ones(1, device="npu").cpu(),
+]
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_a_read_needs_a_wait_after_a_write(side, wait):
+    values = torch.arange(4, device="npu") * 2
+    wait(side)
+    with torch.npu.stream(side):
+        assert values.sum().item() == 12
+    values.mul_(2)
+    with torch.npu.stream(side), race("aten::sum", "aten::mul_"):
+        values.sum()
+
+
+def test_an_event_covers_only_the_work_before_it(side):
+    values = torch.zeros(4, device="npu")
+    wait_for_event(side)
+    values.add_(1)
+    with torch.npu.stream(side), race("aten::neg", "aten::add_"):
+        values.neg()
+
+
+def test_a_write_needs_a_wait_after_a_read_but_two_reads_do_not(side):
+    values = torch.ones(4).npu()
+    with torch.npu.stream(side):
+        values.exp()
+    values.cos()
+    with pytest.raises(RuntimeError, match=r"aten::zero_ .* writes .*aten::exp .* reading"):
+        values.zero_()
+
+
+@pytest.mark.parametrize(
+    ("read", "name"), [(torch.Tensor.item, "item"), (torch.Tensor.cpu, "aten::copy_")]
+)
+def test_reading_back_waits_only_for_the_current_stream(side, read, name):
+    with torch.npu.stream(side):
+        total = torch.ones(4, device="npu").sum()
+    with race(name, "aten::sum"):
+        read(total)
+
+
+@pytest.mark.parametrize("dimension", [0, 1])
+def test_streams_may_write_different_parts_of_one_tensor(side, dimension):
+    whole = torch.zeros(4, 4).npu()
+    first, second = whole.chunk(2, dimension)
+    first.add_(1)
+    with torch.npu.stream(side):
+        second.add_(2)
+        torch.zeros_like(first)
+    with race("aten::sum", "aten::add_"):
+        whole.sum()
+
+
+def test_memory_that_is_used_again_has_no_history(side):
+    values = torch.zeros(4).npu()
+    address = values.data_ptr()
+    with torch.npu.stream(side):
+        values.add_(1)
+    del values
+    assert torch.ones(4, device="npu").data_ptr() == address
+
+
+def test_a_copy_between_devices_orders_both_current_streams(side):
+    there = torch.arange(3, device="npu:0").to("npu:1")
+    assert (there + 1).to("npu:0").tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda x: x.sum(),
+        lambda x: x[0].item(),
+        lambda x: x.tolist(),
+        lambda x: x.numpy(),
+        lambda x: x.clone(),
+        lambda x: x.view(2, 2).double(),
+    ],
+)
+def test_the_host_must_wait_for_a_non_blocking_copy(read):
+    source = torch.ones(4, device="npu")
+    early = source.to("cpu", non_blocking=True)
+    assert early.is_pinned() and early[1:].shape == torch.empty_like(early[1:]).shape
+    with pytest.raises(RuntimeError, match="on the host reads memory that aten::copy_ on stream"):
+        read(early)
+    late = source.to("cpu", non_blocking=True)
+    assert late.to("npu", non_blocking=True).sum().item() == 4  # the stream keeps these in order
+    read(late)
+    assert torch._C._dispatch_keys(late.add_(1)) == torch._C._dispatch_keys(torch.ones(1))
+
+
+def test_a_replay_is_work_of_the_stream_that_starts_it(side):
+    values, graph = torch.zeros(2, device="npu"), torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        values.add_(1)
+    assert values.tolist() == [0, 0]
+    with torch.npu.stream(side):
+        graph.replay()
+    with race("aten::neg", "aten::add_"):
+        values.neg()
+
+
+def test_backward_waits_for_the_streams_of_forward(side):
+    leaf = torch.ones(2).npu().requires_grad_()
+    with torch.npu.stream(side):
+        hidden = leaf * 3
+    torch.npu.current_stream().wait_stream(side)
+    hidden.square().sum().backward()
+    assert leaf.grad.tolist() == [18, 18]
