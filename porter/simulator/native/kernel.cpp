@@ -242,6 +242,12 @@ Uses uses_of_results(const OperatorHandle& op, const Stack& results) {
   return uses;
 }
 
+// Such a result may be a loss that only starts a backward pass, so that its value does not matter.
+bool is_differentiated(const OperatorHandle& op, c10::ArrayRef<IValue> arguments) {
+  return !op.schema().is_mutable() &&
+         std::ranges::any_of(tensors_in(arguments), &at::Tensor::requires_grad);
+}
+
 // Raises if an NPU would refuse the call. Returns whether anything is known of the op.
 bool check_refusals(const OperatorHandle& op, const Stack& stack) {
   if (!Refusals::active()) return false;
@@ -272,19 +278,22 @@ void run_on_cpu(const OperatorHandle& op, Stack* stack) {
   const c10_npu::NPUStream current = c10_npu::getCurrentNPUStream(device.index());
   const aclrtStream stream = current.stream(false), other = other_stream(op, arguments, device);
   if (other) wait_for_stream(stream, other);  // torch_npu makes each wait for the other
-  const Launch launch = count_launch(stream);
+  const Launch launch = count_launch(stream, is_copy(op));
   Uses uses = uses_of(op, arguments);
-  Races::launch(uses, launch);
+  const std::string race = Races::launch(uses, launch);
+  if (!race.empty() && !is_differentiated(op, arguments)) Races::raise_if_any(race);
   if (other) wait_for_stream(other, stream);
   order_with_host(op, arguments, current);
 
   Stack results = launch.graph ? capture(op, arguments, stream, destination, draw)
                                : execute(op, arguments, destination, draw);
   const Uses written = uses_of_results(op, results);
-  Races::launch(written, launch);
+  Races::raise_if_any(Races::launch(written, launch, race));
   if (launch.graph) {
     uses.append(written);
-    add_to_graph(stream, [uses](aclrtStream on) { Races::launch(uses, count_launch(on)); });
+    add_to_graph(stream, [uses](aclrtStream replaying) {
+      Races::raise_if_any(Races::launch(uses, count_launch(replaying, false)));
+    });
   }
   torch::jit::drop(*stack, count);
   for (IValue& result : results) stack->push_back(std::move(result));

@@ -8,6 +8,7 @@
 
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "operands.h"
 #include "standin.h"
@@ -68,8 +69,10 @@ class Races {
  public:
   static inline bool active = false;
 
-  // Raises if one of an op's uses races with an earlier one, and else remembers them.
-  static void launch(const Uses& uses, const Launch& launch) {
+  // Remembers an op's uses. If one races with an earlier use, it returns the error instead.
+  // `spoiled` is the error to give when what the op writes is read.
+  static std::string launch(const Uses& uses, const Launch& launch,
+                            const std::string& spoiled = "") {
     std::lock_guard lock(mutex_);
     for (const auto& [weak, untimed] : uses) {
       const auto storage = weak.lock();
@@ -77,11 +80,14 @@ class Races {
       Access access = untimed;
       access.launch = launch;
       Block& block = block_of(storage);
-      const std::string race = race_with(block, access);
-      TORCH_CHECK(race.empty(), race);
+      if (std::string race = race_with(block, access); !race.empty()) return race;
       if (launch.stream) remember(block, access);
+      block.spoiled = spoiled;
     }
+    return "";
   }
+
+  static void raise_if_any(const std::string& race) { TORCH_CHECK(race.empty(), race); }
 
   // For `.item()`, which torch_npu does through the runtime. Returns the error, or "".
   static std::string read_by_host(const void* address, size_t size) {
@@ -90,7 +96,9 @@ class Races {
     if (found == blocks_.begin()) return "";
     const auto storage = (--found)->second.storage.lock();
     if (!storage || storage->data() != found->first) return "";
-    return race_with(found->second, {static_cast<const char*>(address), size, "item"});
+    const char* begin = static_cast<const char*>(address);
+    if (begin >= static_cast<const char*>(found->first) + storage->nbytes()) return "";
+    return race_with(found->second, {begin, size, "item"});
   }
 
   // Whether a stream may still be writing to the storage, as far as the host knows.
@@ -107,6 +115,7 @@ class Races {
   struct Block {
     WeakStorage storage;
     c10::SmallVector<Access, 2> accesses;
+    std::string spoiled;
   };
 
   // More uses of one storage are forgotten, so that a loop over its rows takes linear time.
@@ -134,6 +143,7 @@ class Races {
   }
 
   static std::string race_with(Block& block, const Access& access) {
+    if (!block.spoiled.empty() && !access.writes) return std::exchange(block.spoiled, "");
     for (const Access& earlier : block.accesses) {
       // Captured ops do not run before the replay, so they can race only with each other.
       if (earlier.launch.stream == access.launch.stream ||
@@ -202,7 +212,8 @@ struct PendingOnHost : c10::TensorImpl {
         }
       });
     }
-    if (!(on_device && is_copy(op))) Races::launch(uses, {});  // a stream does that copy
+    // A copy to or from a device is done by a stream.
+    if (!(on_device && is_copy(op))) Races::raise_if_any(Races::launch(uses, {}));
     op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kKey), stack);
   }
 

@@ -34,9 +34,10 @@ struct Launch {
   int device;
   uint32_t graph;   // the graph that captured it, or 0
   uint64_t number;  // it counts up over all streams
+  bool is_brief;    // it is no copy, and is not behind a `_sleep`
 };
 
-Launch count_launch(aclrtStream stream);
+Launch count_launch(aclrtStream stream, bool is_copy);
 // Whether the launch is sure to end before later work of the stream starts. Null means the host.
 bool has_waited(aclrtStream stream, const Launch& launch);
 // Makes later work of `stream` wait for the work that `other` has now.

@@ -20,6 +20,9 @@ struct Event {
 auto& events = *new std::set<Event*>;
 
 auto& waited_by_host = *new Launches;
+uint64_t last_launch = 0, last_sleep = 0;
+// In `Launches`, it stands for the sleeps of all streams.
+constexpr Stream* kSleeps = nullptr;
 
 void join(Launches& known, const Launches& other) {
   for (const auto& [stream, number] : other) known[stream] = std::max(known[stream], number);
@@ -107,16 +110,18 @@ aclError find_stream(aclrtStream handle, Stream** stream) {
   return ACL_SUCCESS;
 }
 
-Launch count_launch(aclrtStream handle) {
+Launch count_launch(aclrtStream handle, bool is_copy) {
   Lock lock;
-  static uint64_t count = 0;
   auto* stream = static_cast<Stream*>(handle);
-  stream->waited[stream] = ++count;
-  return {stream, stream->device, stream->capture ? stream->capture->id : 0, count};
+  stream->waited[stream] = ++last_launch;
+  const bool is_brief = !is_copy && stream->waited[kSleeps] <= waited_by_host[kSleeps];
+  return {stream, stream->device, stream->capture ? stream->capture->id : 0, last_launch, is_brief};
 }
 
 bool has_waited(aclrtStream handle, const Launch& launch) {
   Lock lock;
+  // A test that sleeps to set up an order relies on the kernels before that being over in time.
+  if (launch.is_brief && launch.number < last_sleep) return true;
   auto* other = static_cast<Stream*>(launch.stream);
   return launch.number <= waited_by_host[other] ||
          (handle && launch.number <= static_cast<Stream*>(handle)->waited[other]);
@@ -136,8 +141,9 @@ using namespace porter;
 aclError porter_sleep(aclrtStream handle, int64_t cycles) {
   return launch(handle, [cycles](aclrtStream running) {
     Lock lock;
-    auto& done_at = static_cast<Stream*>(running)->done_at;
-    done_at = std::max(done_at, Clock::now()) + std::chrono::nanoseconds(cycles);
+    Stream& stream = *static_cast<Stream*>(running);
+    stream.done_at = std::max(stream.done_at, Clock::now()) + std::chrono::nanoseconds(cycles);
+    stream.waited[kSleeps] = last_sleep = ++last_launch;
   });
 }
 

@@ -135,6 +135,26 @@ def test_a_replay_is_work_of_the_stream_that_starts_it(side):
         values.neg()
 
 
+def test_a_race_in_a_loss_counts_only_if_its_value_is_used(side):
+    leaf = torch.ones(2).npu().requires_grad_()
+    with torch.npu.stream(side):
+        hidden = leaf * 3
+    loss = hidden.sum()
+    loss.backward()
+    with race("aten::sum", "aten::mul"):
+        loss.item()
+
+
+def test_kernels_before_a_sleep_are_over_but_those_behind_it_are_not(side):
+    values = torch.zeros(2, device="npu")
+    with torch.npu.stream(side):
+        torch.npu._sleep(1000)
+        values.add_(1)
+    torch.npu._sleep(1000)
+    with race("aten::neg", "aten::add_"):
+        values.neg()
+
+
 def test_backward_waits_for_the_streams_of_forward(side):
     leaf = torch.ones(2).npu().requires_grad_()
     with torch.npu.stream(side):
