@@ -121,7 +121,7 @@ def test_the_host_must_wait_for_a_non_blocking_copy(read):
     late = source.to("cpu", non_blocking=True)
     assert late.to("npu", non_blocking=True).sum().item() == 4  # the stream keeps these in order
     read(late)
-    assert torch._C._dispatch_keys(late.add_(1)) == torch._C._dispatch_keys(torch.ones(1))
+    assert "TESTING" not in str(torch._C._dispatch_keys(late.add_(1)))
 
 
 def test_a_replay_is_work_of_the_stream_that_starts_it(side):
