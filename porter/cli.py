@@ -19,6 +19,8 @@ VERBS = {
     "check": "Check the ported tests, with no torch and no device.",
     "import": "Take in a tree of hand-made patches.",
     "export": "Write one plain patch a file.",
+    "branches": "Show which hand edits and known failures each git branch has.",
+    "pick": "Bring hand edits and known failures over from a git branch or commit.",
     "test": "Run ported tests, isolated from crashes and hangs.",
     "triage": "Group failures by cause, and keep the known failures.",
     "report": "Write the review page or a PR summary.",

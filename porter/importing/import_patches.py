@@ -26,24 +26,33 @@ def import_patches(
     """What became of each patch, and of the files that were written to `generated/`."""
     with updating(workspace) as updater:
         reports, parts = collect(given, workspace)
-        by_path: dict[str, list[Part]] = defaultdict(list)
-        for part in parts:
-            by_path[part.path].append(part)
-        files = {}
-        for path, ruled in run_rules(workspace, by_path).items():
-            try:
-                files[path] = _file(updater, path, ruled, move_to_npu)
-            except (PorterError, OSError) as error:
-                code = 1 if isinstance(error, Stale) else 2
-                for part in by_path[path]:
-                    reports[part.name].refusal = Refusal(1, str(error).removesuffix("."), code)
-        plans = _plan_all(files, by_path, reports)
-        outcomes = _store(updater, files, plans)
+        outcomes = import_parts(updater, reports, parts, move_to_npu)
         outcomes.append(FileUpdate(str(given), notes=settings_left_behind(given, workspace)))
+    return list(reports.values()), outcomes
+
+
+def import_parts(
+    updater: Updater, reports: dict[str, PatchReport], parts: list[Part], move_to_npu: bool
+) -> list[FileUpdate]:
+    """Stores the parts, and adds what became of each to its report."""
+    workspace = updater.workspace
+    by_path: dict[str, list[Part]] = defaultdict(list)
+    for part in parts:
+        by_path[part.path].append(part)
+    files = {}
+    for path, ruled in run_rules(workspace, by_path).items():
+        try:
+            files[path] = _file(updater, path, ruled, move_to_npu)
+        except (PorterError, OSError) as error:
+            code = 1 if isinstance(error, Stale) else 2
+            for part in by_path[path]:
+                reports[part.name].refusal = Refusal(1, str(error).removesuffix("."), code)
+    plans = _plan_all(files, by_path, reports)
+    outcomes = _store(updater, files, plans)
     for path, planned in plans.items():
         for result in planned.results:
             _add_to_report(reports[result.name], result, path, planned)
-    return list(reports.values()), outcomes
+    return outcomes
 
 
 def _file(

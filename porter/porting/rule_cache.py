@@ -66,7 +66,7 @@ class Ruled:
 
 
 @cache
-def _fingerprint() -> bytes:
+def fingerprint() -> bytes:
     """All that decides a result apart from the file and its options: code, tables, parsers."""
     digest = hashlib.sha1(repr(sys.version_info[:2]).encode())
     package = Path(__file__).parent.parent
@@ -141,7 +141,7 @@ def run_rules(
             results[path] = Ruled(path, upstream, CacheEntry())
             continue
         options = workspace.settings.options(path)
-        inputs = msgspec.msgpack.encode((_fingerprint(), origin, options, blob_id(source)))
+        inputs = msgspec.msgpack.encode((fingerprint(), origin, options, blob_id(source)))
         key = hashlib.sha1(inputs).digest()
         upstreams[path] = upstream
         if path not in entries or entries[path].key != key:

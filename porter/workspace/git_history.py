@@ -43,6 +43,13 @@ class History:
             )
         return tip
 
+    def other_work_trees(self) -> list[Path]:
+        """Where the workspace is in each work tree that `git worktree` has made."""
+        prefix = os.fsdecode(self.git("rev-parse", "--show-prefix") or b"").removesuffix("\n")
+        lines = os.fsdecode(self.git("worktree", "list", "--porcelain") or b"").split("\n")
+        tops = (line.removeprefix("worktree ") for line in lines if line.startswith("worktree "))
+        return [Path(top, prefix) for top in tops if Path(top, prefix) != self.root]
+
     def files(self, commit: str, *paths: str) -> dict[str, str]:
         """The blob id of each file that a commit has at or under these paths."""
         listing = self.git("ls-tree", "-rz", commit, "--", *paths) or b""

@@ -125,8 +125,7 @@ def _is_intact(workspace: Workspace) -> bool:
 def _mirror(workspace: Workspace, folder: Path, upstream: Upstream) -> Summary:
     incoming, links = _listing(folder)
     if not upstream.pin:
-        digest = hashlib.sha1(msgspec.json.encode(incoming, order="sorted")).hexdigest()
-        upstream = Upstream(upstream.source, upstream.ref, digest)
+        upstream = Upstream(upstream.source, upstream.ref, _digest(incoming))
     synced = Synced.load(workspace)
     present, foreign = {}, []
     for path in incoming.keys() | synced.files.keys():
@@ -185,6 +184,15 @@ def _new_torch_npu(workspace: Workspace, upstream: Upstream, before: str, versio
 def other_torch_warning(workspace: Workspace, installed_torch: str) -> str | None:
     version, torch_npu = Synced.load(workspace).version, workspace.settings.torch_npu
     return upstream_version.mismatch(version, torch_npu, installed_torch)
+
+
+def folder_pin(folder: Path) -> str:
+    """The pin that a sync from this plain folder would record."""
+    return _digest(_listing(folder)[0])
+
+
+def _digest(ids: dict[str, str]) -> str:
+    return hashlib.sha1(msgspec.json.encode(ids, order="sorted")).hexdigest()
 
 
 def _listing(folder: Path) -> tuple[dict[str, str], list[str]]:

@@ -1,0 +1,1 @@
+"""Keeps release branches in step: `porter branches` compares them, and `porter pick` copies."""

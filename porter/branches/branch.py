@@ -1,0 +1,115 @@
+"""What one branch holds: its hand edits, its known failures and its `move_to_npu` entries."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cached_property
+
+from msgspec import Struct
+
+from porter.errors import PorterError
+from porter.porting.rule_cache import run_rules
+from porter.results.id_index import npu_spelling
+from porter.results.known_failures import Entry, KnownFailures, Where
+from porter.syntax.outline import Outline
+from porter.workspace import settings
+from porter.workspace.conflict_record import ImportConflict, load_conflicts
+from porter.workspace.layout import MANUAL_SUFFIX, Workspace, file_of
+from porter.workspace.snapshot import Snapshot
+from porter.workspace.stored_diffs import Stored, recall
+
+
+class BranchFile(Struct, frozen=True):
+    """One file on one branch. `stored.ruled` and `stored.final` are None if it has no such file."""
+
+    stored: Stored
+    closed: list[ImportConflict] = []
+    is_excluded: bool = False
+    unknown: str = ""  # why porter cannot tell what the file holds
+
+
+def failure_key(entry: Entry) -> tuple[str, Where]:
+    return npu_spelling(entry.test), entry.where
+
+
+class Branch:
+    """A commit's snapshot, or the workspace itself."""
+
+    def __init__(self, name: str, workspace: Workspace) -> None:
+        self.name, self.workspace = name, workspace
+        self._outlines: dict[str, Outline | None] = {}
+        if isinstance(workspace, Snapshot) and settings.NAME not in workspace.committed:
+            raise PorterError(
+                f"`{name}` has no {settings.NAME} in this folder. Name another branch."
+            )
+        try:
+            self.settings = workspace.settings
+            self.known_failures = KnownFailures(workspace.root)
+        except PorterError as error:
+            said = str(error).removeprefix(f"{workspace.root}/")
+            raise PorterError(f"on `{name}`: {said}") from None
+
+    @cached_property
+    def edited_files(self) -> set[str]:
+        if isinstance(self.workspace, Snapshot):
+            names = {name.removeprefix("patches/") for name in self.workspace.committed}
+        else:
+            names = self.workspace.diff_files
+        return {file_of(name) for name in names if name.endswith(MANUAL_SUFFIX)}
+
+    @cached_property
+    def failures_by_key(self) -> dict[tuple[str, Where], list[Entry]]:
+        by_key = defaultdict(list)
+        for entry in self.known_failures.entries:
+            by_key[failure_key(entry)].append(entry)
+        return dict(by_key)
+
+    @property
+    def has_own_upstream(self) -> bool:
+        return not isinstance(self.workspace, Snapshot) or self.workspace.has_own_upstream
+
+    @property
+    def why_no_upstream(self) -> str:
+        return (
+            f"upstream at the pin of `{self.name}` is not to be had here. Run `porter sync` on "
+            "that branch in a `git worktree`, or make `upstream.source` a git repository."
+        )
+
+    def files(self, paths: Collection[str]) -> dict[str, BranchFile]:
+        """A file that is not ported yet is given as the rules would port it."""
+        workspace = self.workspace
+        found = {path: self._file(path) for path in paths}
+        unported = [
+            path
+            for path, file in found.items()
+            if not (workspace.has_diffs(path) or file.unknown or file.is_excluded)
+            and not (self.settings.whole_tree and self.settings.selects(path))
+        ]
+        for path, ruled in run_rules(workspace, unported, remember=False).items():
+            if isinstance(ruled, PorterError):
+                found[path] = BranchFile(found[path].stored, unknown=str(ruled))
+            else:
+                stored = Stored(ruled.upstream, ruled.source, ruled.source)
+                found[path] = BranchFile(stored, found[path].closed)
+        return found
+
+    def outline(self, path: str) -> Outline | None:
+        """The tests of a file, or None if the branch has no such file."""
+        if path not in self._outlines:
+            stored = self._file(path).stored
+            text = stored.upstream if stored.final is None else stored.final
+            self._outlines[path] = None if text is None else Outline(text)
+        return self._outlines[path]
+
+    def _file(self, path: str) -> BranchFile:
+        workspace = self.workspace
+        try:
+            stored = recall(workspace, path)
+            closed = [each for each in load_conflicts(workspace, path) if each.closed]
+        except PorterError as error:
+            return BranchFile(Stored(None, None, None), unknown=f"on `{self.name}`: {error}")
+        has_diffs, unknown = workspace.has_diffs(path), ""
+        if not self.has_own_upstream and not (has_diffs and stored.current):
+            unknown = self.why_no_upstream
+        elif not stored.current:
+            unknown = f"the diffs of {path} are stale on `{self.name}`. Run `porter regen` there."
+        return BranchFile(stored, closed, not (has_diffs or self.settings.selects(path)), unknown)

@@ -1,0 +1,93 @@
+"""Compares what names a test from outside its file: known failures and `move_to_npu` entries."""
+
+from collections.abc import Iterator, Sequence
+
+from porter.branches.branch import Branch, failure_key
+from porter.branches.states import NO_FILE, NO_TEST, THERE, Cell, Row
+from porter.results.known_failures import Entry, Where
+from porter.syntax.outline import Outline, leaf
+from porter.workspace.targets import Target
+
+
+def named_by(entry: Entry | str) -> Target:
+    """The file and the test. The file is empty for a pattern of files, and for Ascend's form."""
+    name = entry if isinstance(entry, str) else entry.test
+    path, _, test = name.strip().partition("::")
+    if isinstance(entry, str):
+        path = "test/" + path.removeprefix("test/")
+    is_file = path.startswith("test/") and path.endswith(".py") and not {*path} & {*"*?["}
+    return Target(path, test.strip()) if is_file else Target("", name)
+
+
+def files_named(branch: Branch) -> set[str]:
+    entries: list[Entry | str] = [*branch.known_failures.entries, *branch.settings.move_to_npu]
+    return {named_by(entry).path for entry in entries} - {""}
+
+
+def definition(test: str, outline: Outline | None) -> str:
+    """`TestFoo::test_add` for `TestFooNPU::test_add_npu_int8`; empty if the file does not say."""
+    if outline is None or {*test} & {*"*?"}:
+        return ""
+    first, _, method = test.partition("[")[0].partition("::")
+    owners = (scope.name for scope in outline.members("") if first.startswith(scope.name))
+    owner = max(owners, key=len, default="")
+    if not owner or not method or not outline.scopes[owner].is_class:
+        return owner
+    methods = (name for name in outline.methods(owner) if f"{method}_".startswith(f"{name}_"))
+    return f"{owner}::{best}" if (best := max(methods, key=len, default="")) else ""
+
+
+def _is_defined(name: str, outline: Outline) -> bool:
+    owner, _, method = name.partition("::")
+    return owner in outline.scopes and (not method or leaf(name) in outline.methods(owner))
+
+
+def _if_absent(named: Target, source: Branch, target: Branch) -> Cell:
+    """A test that only running the file would reveal is taken to exist."""
+    missing = Cell("missing", source=source.name)
+    if not named.path:
+        return missing
+    if not target.has_own_upstream:
+        return Cell("unknown", target.why_no_upstream)
+    if (outline := target.outline(named.path)) is None:
+        return NO_FILE
+    name = definition(named.test, source.outline(named.path))
+    return NO_TEST if name and not _is_defined(name, outline) else missing
+
+
+def failure_state(entry: Entry, source: Branch, target: Branch) -> Cell:
+    others = target.known_failures.matching(entry.test)
+    others += target.failures_by_key.get(failure_key(entry), [])
+    holding = [other for other in others if other.where in (entry.where, Where())]
+    if any(other.action == entry.action for other in holding):
+        return THERE
+    if holding:
+        return Cell("conflict", f"it is recorded as `{holding[0].action}`", source.name)
+    return _if_absent(named_by(entry), source, target)
+
+
+def move_state(entry: str, source: Branch, target: Branch) -> Cell:
+    named = named_by(entry)
+    moved = target.settings.options(named.path).move_to_npu if named.path else ()
+    wider = {"*", named.test, named.test.partition("::")[0]}
+    if entry in target.settings.move_to_npu or not wider.isdisjoint(moved):
+        return THERE
+    return _if_absent(named, source, target)
+
+
+def rows(branches: Sequence[Branch]) -> Iterator[Row]:
+    seen: set[object] = set()
+    for source in branches:
+        for entry in source.known_failures.entries:
+            if failure_key(entry) not in seen:
+                seen.add(failure_key(entry))
+                cells = {each.name: failure_state(entry, source, each) for each in branches}
+                named = named_by(entry)
+                yield Row(
+                    "known-failure", named.path, named.test, entry.reason, [str(entry)], cells
+                )
+        for moved in source.settings.move_to_npu:
+            if (named := named_by(moved)) not in seen:
+                seen.add(named)
+                cells = {each.name: move_state(moved, source, each) for each in branches}
+                yield Row("move-to-npu", named.path, named.test, "", [moved], cells)
