@@ -10,7 +10,7 @@ import msgspec
 
 from porter.branches.states import Row
 from porter.branches.table import BranchTable
-from porter.checks.formats import one_line
+from porter.quoting import one_line
 from porter.workspace.stored_diffs import shown
 
 _LABELS = {"not-needed": "not needed", "conflict": "would conflict"}

@@ -68,7 +68,7 @@ def store_moves(picking: Picking, leaving: list[str], coming: list[str]) -> None
     after = workspace.settings
     sources = (path for path in workspace.upstream_files if path.endswith(".py"))
     changed = [path for path in sources if after.options(path) != before.options(path)]
-    picking.updates += picking.updater.regen(changed, follow_renames=False)
+    picking.updates += picking.updater.regen(changed)
 
 
 def _report(
