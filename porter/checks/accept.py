@@ -23,6 +23,13 @@ def covers(entry: Accept, path: str) -> bool:
     return matches(entry.file.strip().removeprefix("generated/"), path)
 
 
+def unused_note(entry: Accept) -> str:
+    return (
+        f"{NAME}: [[accept]] of {entry.finding} in {entry.file} matches no finding. "
+        "Run `porter check --remove-unused`."
+    )
+
+
 def accept(
     findings: Sequence[Finding], entries: Sequence[Accept]
 ) -> tuple[list[Finding], list[Accept]]:

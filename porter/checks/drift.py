@@ -22,8 +22,8 @@ KINDS = {
 
 def as_finding(workspace: Workspace, problem: Problem) -> Finding:
     path, kind = problem.path, KINDS[problem.kind]
-    cause, mend = problem.cause, f"Run `{problem.mend}`."
-    if not problem.mend:
+    cause, mend = problem.cause, f"Run `{problem.fix}`."
+    if not problem.fix:
         cause, _, mend = cause.rpartition(". ") if ". " in cause else (cause, "", "")
     if problem.kind in ("conflict", "edited"):
         markers = marker_lines(workspace.read(workspace.generated, path) or b"")

@@ -19,7 +19,7 @@ from porter.rewrite import api
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger
 from porter.workspace.parallel import on_every_core
-from porter.workspace.settings import NAME
+from porter.workspace.settings import Accept
 from porter.workspace.stored_diffs import Stored, load, version_note
 
 
@@ -29,6 +29,7 @@ class Verdict(Struct, frozen=True):
     findings: list[Finding]  # that fail the check
     accepted: list[Finding]
     notes: list[str]
+    unused: Sequence[Accept] = ()  # the [[accept]] entries that are sure to match no finding
 
 
 def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdict:
@@ -63,15 +64,22 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     found += examine_all(files)
 
     marked, idle = accept.accept(list(placed(workspace, found)), settings.accept)
-    notes = [
-        f"{NAME}: [[accept]] of {entry.finding} in {entry.file} matches no finding. Remove it."
+    checked = {path.removeprefix("test/") for path in paths}
+    # A file that is not current may have findings again once it is.
+    unsure = [path for path, kinds in states.items() if kinds]
+    unused = [
+        entry
         for entry in idle
-        if whole or entry.file.removeprefix("test/") in {p.removeprefix("test/") for p in paths}
+        if whole or entry.file.removeprefix("test/") in checked
+        if not any(accept.covers(entry, path) for path in unsure)
     ]
+    notes = [accept.unused_note(entry) for entry in unused]
     if any("stale" in kinds for kinds in states.values()):
         notes += filter(None, [version_note(workspace)])
     failing = [finding for finding in marked if not finding.accepted]
-    return Verdict(rules, stored, failing, [each for each in marked if each.accepted], notes)
+    return Verdict(
+        rules, stored, failing, [each for each in marked if each.accepted], notes, unused
+    )
 
 
 def examine_all(files: Sequence[PortedFile]) -> list[Finding]:

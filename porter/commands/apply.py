@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 @click.option("--all", "everything", is_flag=True, help="Every file that porter.toml includes.")
 @force_option
 def command(targets: tuple[str, ...], everything: bool, force: bool) -> None:
-    """Write generated/ from the stored diffs, porting first what has none.
+    """Write generated/ from the stored diffs. A file that has no diff yet is ported first.
 
-    A TARGET is a file, a folder, or FILE::Class::test. What a file needs to run comes with it.
+    A TARGET is a file, a folder, or FILE::Class::test. The helpers and data that a file needs
+    are written too.
     """
     from porter.porting.apply import apply_targets
     from porter.porting.updater import updating
@@ -50,13 +51,14 @@ def _summarize(workspace: "Workspace", updates: Sequence["FileUpdate"]) -> None:
     if not ported:
         return
     states = Counter(reference.state for one in ruled for reference in one.references)
+    hint = " (see `porter report`)" if states["reported"] else ""
     click.echo(
         f"CUDA references: {states['rewritten']:,} rewritten, {states['kept']:,} kept, "
-        f"{states['reported']:,} reported{' (see `porter report`)' * bool(states['reported'])}."
+        f"{states['reported']:,} reported{hint}."
     )
     causes = Counter(skip.cause for one in ruled for skip in one.skips)
     if causes:
-        click.echo(f"Skipped for what torch_npu lacks: {counted(causes.total(), 'test')}")
+        click.echo(f"Skipped because torch_npu lacks a feature: {counted(causes.total(), 'test')}")
         for cause, number in causes.most_common(8):
             click.echo(f"{number:7,}  {cause}")
         if rest := causes.most_common()[8:]:

@@ -25,8 +25,8 @@ def command(paths: tuple[str, ...], check: bool, force: bool) -> None:
         for problem in problems:
             click.echo(f"{problem.path}: {problem.kind}: {problem.cause}")
         if problems:
-            mend = version_note(workspace) or "Run `porter regen patches/`."
-            click.echo(f"{counted(len(problems), 'file')} out of step. {mend}")
+            fix = version_note(workspace) or "Run `porter regen patches/`."
+            click.echo(f"{counted(len(problems), 'file')} not current. {fix}")
         else:
             click.echo("The diffs are current.")
         sys.exit(bool(problems))
@@ -35,5 +35,7 @@ def command(paths: tuple[str, ...], check: bool, force: bool) -> None:
     print_idle_settings(workspace)
     changed = sum(update.diffs_changed for update in updates)
     held = sum(bool(update.code) for update in updates)
-    click.echo(f"{counted(len(updates), 'file')}: {changed:,} with new diffs, {held:,} held up.")
+    click.echo(
+        f"{counted(len(updates), 'file')}: {changed:,} with new diffs, {held:,} not updated."
+    )
     sys.exit(code)

@@ -6,8 +6,8 @@ import click
 from porter.commands.output import print_idle_settings
 from porter.plural import counted
 
-SHOWN = 20  # of files that one command mends all at once
-IN_ONE_GO = {
+SHOWN = 20  # of files that one command fixes all at once
+FIX_FOR_ALL = {
     "stale": "porter regen patches/",
     "unported": "porter regen patches/",
     "unwritten": "porter regen patches/",
@@ -16,7 +16,7 @@ IN_ONE_GO = {
 
 @click.command("status")
 def command() -> None:
-    """Show what is stale, edited but unsaved, or in conflict, and the command that mends it."""
+    """Show what is stale, edited but unsaved, or in conflict, and the command that fixes it."""
     from porter.porting.status import DRIFT, full_survey
     from porter.workspace.layout import Workspace
     from porter.workspace.stored_diffs import version_note
@@ -30,12 +30,12 @@ def command() -> None:
     for problem in problems:
         by_kind[problem.kind].append(problem)
     for kind, group in sorted(by_kind.items()):
-        listed = group[:SHOWN] if kind in IN_ONE_GO else group
+        listed = group[:SHOWN] if kind in FIX_FOR_ALL else group
         for problem in listed:
-            mend = f". Run `{problem.mend}`." if problem.mend else ""
-            click.echo(f"{kind:9}  {problem.path}: {problem.cause}{mend}")
+            fix = f". Run `{problem.fix}`." if problem.fix else ""
+            click.echo(f"{kind:9}  {problem.path}: {problem.cause}{fix}")
         if rest := len(group) - len(listed):
-            click.echo(f"{kind:9}  and {rest:,} more. Run `{IN_ONE_GO[kind]}`.")
+            click.echo(f"{kind:9}  and {rest:,} more. Run `{FIX_FOR_ALL[kind]}`.")
     print_idle_settings(workspace)
     if note := version_note(workspace):
         click.echo(note)

@@ -24,4 +24,4 @@ def command(upstream: str | None, ref: str | None) -> None:
     if done.torch_npu:
         click.echo(f"Set torch_npu to {done.torch_npu} in porter.toml, to fit upstream's version.")
     if (done.changed or done.removed) and workspace.diff_files:
-        click.echo("If upstream moved, run `porter regen patches/` to bring the diffs along.")
+        click.echo("If upstream moved, run `porter regen patches/` to update the diffs.")

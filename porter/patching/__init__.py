@@ -1,1 +1,1 @@
-"""Diff, parse, apply and merge. Bytes in, bytes out."""
+"""Makes, parses, applies and merges diffs. It works on bytes, and touches no file."""

@@ -1,4 +1,4 @@
-"""Edits to lines: finding them between two texts, and making them."""
+"""Finds the changed lines between two texts, and applies such edits."""
 
 import hashlib
 from collections.abc import Iterable, Sequence

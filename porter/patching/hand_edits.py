@@ -1,4 +1,4 @@
-"""Finding the hand edits in a file, each with the test that it is in and its reason."""
+"""Finds the hand edits in a file, each with its test and its reason."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence

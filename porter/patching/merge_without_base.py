@@ -1,12 +1,13 @@
 """Merges hand edits into a new file when the file that they were made on is not available."""
 
-from porter.patching.diffs import Diff, with_crlf
+from porter.patching.diffs import Diff, Hunk, with_crlf
 from porter.patching.edits import Edit
 from porter.patching.hand_edits import headed
 from porter.patching.hunk_matching import HunkMatcher
 from porter.patching.hunk_placement import place_hunks
 from porter.patching.merge import Layout, Merged
-from porter.syntax.outline import Outline, enclosing, outline
+from porter.syntax.blocks import BlockTree, Statement
+from porter.syntax.outline import Outline, enclosing, indent_of, outline
 
 NO_BASE = "the old upstream is not here, and "
 
@@ -16,6 +17,7 @@ def place(diff: Diff, new: bytes) -> Merged:
     text = outline(new)
     if text.lines and text.lines[0].endswith(b"\r\n"):
         diff = with_crlf(diff)
+    tree = BlockTree(text)
     dropped: list[Edit] = []
     placed: dict[int, list[Edit]] = {}
     failed: dict[int, str] = {}
@@ -24,7 +26,11 @@ def place(diff: Diff, new: bytes) -> Merged:
         if placement.state == "already made":
             dropped += hunk.edits
         elif placement.state == "fits":
-            placed[number] = [edit.moved(placement.start - hunk.start) for edit in hunk.edits]
+            edits = [edit.moved(placement.start - hunk.start) for edit in hunk.edits]
+            if doubt := _doubt(tree, hunk, edits, placement.start):
+                failed[number] = doubt
+            else:
+                placed[number] = edits
         else:
             failed[number] = placement.cause
     while True:
@@ -40,6 +46,30 @@ def place(diff: Diff, new: bytes) -> Merged:
             hunk.edits, hunk.before, hunk.start, slice(at, at), NO_BASE + cause, has_place=False
         )
     return layout.merged(dropped)
+
+
+def _doubt(tree: BlockTree, hunk: Hunk, edits: list[Edit], start: int) -> str:
+    """Why equal context is no proof that the hunk is in its own test and under its own blocks."""
+    if tree.outline.source.count(b"".join(hunk.before)) > 1:
+        return "its context is in another test too"
+    for edit in edits:
+        changed = [
+            line for line in (*tree.lines[edit.start : edit.end], *edit.lines) if line.strip()
+        ]
+        above = next(filter(None, map(tree.at.__getitem__, range(edit.start - 1, -1, -1))), None)
+        # The edit is under each block above it that is less indented than the edit itself.
+        indent = indent_of(changed[0]) if changed else 0
+        while above and above.scope is None:
+            if above.body and above.indent < indent and _first_clause(above).start < start:
+                return "its context does not show the blocks around it"
+            above = above.parent
+    return ""
+
+
+def _first_clause(block: Statement) -> Statement:
+    while block.follows:
+        block = block.follows
+    return block
 
 
 def _lay_out(text: Outline, placed: dict[int, list[Edit]]) -> tuple[Layout, set[int]]:

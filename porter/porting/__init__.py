@@ -1,1 +1,1 @@
-"""What `apply`, `save`, `regen` and `status` do to a workspace."""
+"""The work of `apply`, `save`, `regen`, `resolve` and `status`."""

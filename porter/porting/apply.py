@@ -1,4 +1,4 @@
-"""Which files `apply` takes on, and the choices that it remembers in `porter.toml`."""
+"""Chooses the files for `apply`, and records single tests and `--all` in `porter.toml`."""
 
 from collections.abc import Sequence
 

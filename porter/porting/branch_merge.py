@@ -57,7 +57,7 @@ def _merge(updater: Updater, update: FileUpdate, ruled: Ruled) -> None:
             "then bring in the other branch's patches/ with `porter import`."
         )
     finals = ours.final, theirs.final, sides[1].final, sides[2].final
-    updater.make_way(update, path, *map(blob_id, finals))
+    updater.check_overwrite(update, path, *map(blob_id, finals))
     reason = "; ".join(edit.reason for edit in after.edits[:1]) or "changed on the other branch"
     merged = carry(before, find_hand_edits(before, after.final, reason), onto.final)
     fitting = [edit for side in (ours, theirs) if not side.conflicts for edit in side.edits]

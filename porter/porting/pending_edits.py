@@ -1,4 +1,4 @@
-"""Edits from elsewhere that clash with this workspace's, left in `generated/` as unsaved edits."""
+"""Keeps the reasons of merged edits that wait in `generated/` until a conflict is resolved."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Putting a file's stored hand edits on top of what the rules give now."""
+"""Puts a file's stored hand edits on top of what the rules give now."""
 
 from porter.patching.diffs import NO_FILE, apply
 from porter.patching.edits import blob_id, lines_of

@@ -1,4 +1,4 @@
-"""Which files `regen` takes on."""
+"""Chooses the files for `regen`, and runs its steps in order."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ from porter.workspace.targets import resolve
 from porter.workspace.upstream import require_synced
 
 
-def chosen(workspace: Workspace, typed: Sequence[str], taken_on: set[str]) -> set[str]:
-    """The files typed, where a folder, or nothing at all, stands for those `taken_on`."""
+def chosen(workspace: Workspace, typed: Sequence[str], ported: set[str]) -> set[str]:
+    """The files typed, where a folder, or nothing at all, stands for those `ported`."""
     if not typed:
-        return taken_on
-    known = workspace.portable_files | taken_on
-    return {target.path for target in resolve(workspace, typed, known, taken_on)}
+        return ported
+    known = workspace.portable_files | ported
+    return {target.path for target in resolve(workspace, typed, known, ported)}
 
 
 def drift(workspace: Workspace, typed: Sequence[str]) -> list[Problem]:
@@ -30,15 +30,15 @@ def drift(workspace: Workspace, typed: Sequence[str]) -> list[Problem]:
 
 def regenerate(workspace: Workspace, typed: Sequence[str], force: bool) -> list[FileUpdate]:
     with updating(workspace, force=force) as updater:
-        taken_on = tracked(workspace, updater.ledger)
-        paths = chosen(workspace, typed, taken_on)
+        ported = tracked(workspace, updater.ledger)
+        paths = chosen(workspace, typed, ported)
         updates = merge_branches(updater, paths)
         updates += updater.regen(paths.difference(update.path for update in updates))
         # A new upstream may have brought new imports and data.
         written = [update.path for update in updates if update.written]
-        seen = taken_on.union(paths, (update.path for update in updates))
+        seen = ported.union(paths, (update.path for update in updates))
         if written and not seen >= workspace.portable_files:
             updates += updater.apply(sorted(with_needs(workspace, written) - seen))
-        if paths >= taken_on:
+        if paths >= ported:
             updater.finish(updates)
         return updates

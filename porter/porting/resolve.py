@@ -34,11 +34,9 @@ def resolve_conflicts(
 ) -> list[FileUpdate]:
     """Take one side in the targets, or with none typed, everywhere."""
     workspace = updater.workspace
-    taken_on = tracked(workspace, updater.ledger)
+    ported = tracked(workspace, updater.ledger)
     tests: dict[str, set[str]] = defaultdict(set)  # "" stands for the whole file
-    for target in resolve(
-        workspace, typed or ["test"], taken_on | workspace.portable_files, taken_on
-    ):
+    for target in resolve(workspace, typed or ["test"], ported | workspace.portable_files, ported):
         tests[target.path].add(target.test)
     updates: list[FileUpdate] = []
     for path in sorted(tests):

@@ -1,4 +1,4 @@
-"""Running the rules over upstream files, with a cache of what they gave."""
+"""Runs the rules on upstream files, and caches the results."""
 
 import hashlib
 import sys

@@ -1,4 +1,4 @@
-"""Storing the edits made in `generated/` as manual diffs."""
+"""Stores the edits made in `generated/` as manual diffs."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -28,9 +28,9 @@ BOM = b"\xef\xbb\xbf"
 def save_targets(updater: Updater, typed: Sequence[str], reason: str) -> list[FileUpdate]:
     """Save the files typed. A folder, or nothing at all, stands for those with edits."""
     workspace, ledger = updater.workspace, updater.ledger
-    taken_on = tracked(workspace, ledger)
-    edited = untracked(workspace, taken_on) | set(filter(ledger.in_conflict, taken_on))
-    typed_files = chosen(workspace, typed, taken_on | edited)
+    ported = tracked(workspace, ledger)
+    edited = untracked(workspace, ported) | set(filter(ledger.in_conflict, ported))
+    typed_files = chosen(workspace, typed, ported | edited)
     for path in (typed_files & workspace.generated_files) - edited:
         record = ledger.records.get(path)
         with suppress(PorterError):
@@ -52,7 +52,7 @@ def conform(edited: bytes, original: bytes | None) -> bytes:
     """Undo what an editor did to the whole file: line ends, and a byte order mark."""
     if not original or b"\0" in original:
         return edited
-    edited = BOM * original.startswith(BOM) + edited.removeprefix(BOM)
+    edited = (BOM if original.startswith(BOM) else b"") + edited.removeprefix(BOM)
     crlf = original.count(b"\r\n")
     if crlf not in (0, original.count(b"\n")):
         return edited
@@ -112,7 +112,7 @@ class _Save:
         self.ledger.write(path, edited, self.found, Record(blob_id(edited)))
         clear_pending(self.workspace, path)
         if self.update.diffs_changed:
-            what = f"{len(edits)} hand edit{'s' * (len(edits) != 1)}"
+            what = counted(len(edits), "hand edit")
             self.update.notes.append(f"{path}: saved, {'new file' if ruled is None else what}")
 
     def _current(self) -> tuple[Stored, bytes | None, Merged | None]:
@@ -171,7 +171,7 @@ class _Save:
         record = self.updater.record(self.update, stored, current, blob_id(current.final))
         self.ledger.write(self.path, merged.final, self.found, record)
         self.update.notes += notes_on(self.path, merged if merged.conflicts else current)
-        raise Unsaved(f"Nothing of it was saved. The file as you had it is kept in {copy}.")
+        raise Unsaved(f"Nothing was saved. Your version of the file is kept in {copy}.")
 
     def _refuse_broken(self, edited: bytes, ruled: bytes | None) -> None:
         again = f"then run `porter save {shown(self.path)} --reason TEXT` again"
@@ -182,4 +182,4 @@ class _Save:
         # Upstream may use syntax that is newer than this Python.
         error = self.path.endswith(".py") and syntax_error(edited)
         if error and not (ruled and syntax_error(ruled)):
-            raise PorterError(f"generated/{self.path} does not compile: {error}. Mend it, {again}.")
+            raise PorterError(f"generated/{self.path} does not compile: {error}. Fix it, {again}.")

@@ -1,4 +1,4 @@
-"""What is out of step in a workspace, and the command that mends it. Nothing here writes a diff."""
+"""Finds the files that are not current, and the command that fixes each. It writes no diff."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -27,11 +27,11 @@ class Problem(Struct, frozen=True):
     path: str
     kind: Kind
     cause: str
-    mend: str  # a command; empty if the cause says what to do
+    fix: str  # a command; empty if the cause says what to do
 
 
 def tracked(workspace: Workspace, ledger: Ledger | None = None) -> set[str]:
-    """The files that this workspace has taken on."""
+    """The files that this workspace ports."""
     paths = workspace.stored_files | (ledger or Ledger(workspace)).records.keys()
     paths |= workspace.files_with_conflict_record
     if workspace.settings.whole_tree:

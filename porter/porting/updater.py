@@ -1,4 +1,4 @@
-"""Bringing diffs and `generated/` up to date, a file at a time: what `apply` and `regen` do."""
+"""Brings the diffs and `generated/` up to date, one file at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ from porter.workspace.upstream import require_synced
 
 
 class FileUpdate(Struct):
-    """What became of one file."""
+    """What a command did to one file, and what it has to say about it."""
 
     path: str
     code: int = 0  # the exit code that it asks for
@@ -41,7 +41,7 @@ def describe(edit: Edit) -> str:
 
 @contextmanager
 def updating(workspace: Workspace, *, force: bool = False) -> Iterator["Updater"]:
-    """Hold the workspace for writing."""
+    """Lock the workspace for writing."""
     with workspace.lock():
         require_synced(workspace)
         with Ledger(workspace).writing() as ledger:
@@ -110,7 +110,7 @@ class Updater:
             return
         merged = rebuild(stored, ruled.source)
         if source != path:
-            self.make_way(update, source, blob_id(stored.final))
+            self.check_overwrite(update, source, blob_id(stored.final))
             update.notes.append(f"{source} is now {path}; its hand edits go with it")
         self._write(update, stored, merged)
         update.notes += notes_on(path, merged) if merged else []
@@ -120,7 +120,7 @@ class Updater:
         self.store(update, stored, ruled, merged, source)
 
     def _tolerates_edits(self, path: str, stored: Stored) -> bool:
-        """Edits in progress on a file that is up to date hold nothing up."""
+        """Unsaved edits are no problem in a file that is otherwise up to date."""
         record = self.ledger.records.get(path)
         return not self.force and (record is None or record == Record(blob_id(stored.final)))
 
@@ -140,14 +140,18 @@ class Updater:
             storage.store(workspace, source, b"", b"")
             self.ledger.delete(source)
 
-    def make_way(self, update: FileUpdate, path: str, *harmless: str) -> bytes | None:
-        """What is in `generated/` at `path`, once it is sure that replacing it loses nothing."""
+    def check_overwrite(self, update: FileUpdate, path: str, *harmless: str) -> bytes | None:
+        """Make sure that replacing a file in `generated/` loses nothing, and return its content.
+
+        `harmless` has the blob ids of contents that can be made again.
+        """
         found = self.workspace.read(self.workspace.generated, path)
         if found is not None and all(self.ledger.unsaved(path, found, id) for id in harmless):
             if not self.force:
                 raise Unsaved(
                     f"generated/{path} has unsaved edits, so it was left as it is. Run "
-                    f"`porter save {shown(path)} --reason TEXT`, or add --force to set them aside."
+                    f"`porter save {shown(path)} --reason TEXT`, or add --force to replace them "
+                    "and keep a copy."
                 )
             copy = back_up(self.workspace, f"generated/{path}", found)
             update.notes.append(f"the unsaved edits of generated/{path} are kept in {copy}")
@@ -162,7 +166,7 @@ class Updater:
         old_id = old.final_id
         final_id = old_id if old.final is final else blob_id(final)
         try:
-            found = self.make_way(update, path, *{final_id, old_id})
+            found = self.check_overwrite(update, path, *{final_id, old_id})
         except Unsaved:
             if required:
                 raise
@@ -210,7 +214,9 @@ class Unsaved(PorterError):
 
 def notes_on(path: str, merged: Merged) -> list[str]:
     notes = [f"{path}: {old} is now {new}; its edits go with it" for old, new in merged.renamed]
-    notes += [f"{path}: dropped {describe(edit)}: no longer needed" for edit in merged.dropped]
+    notes += [
+        f"{path}: dropped {describe(edit)}: it is no longer needed" for edit in merged.dropped
+    ]
     notes += [f"{path}: conflict: {describe(edit)}: {cause}" for edit, cause in merged.conflicts]
     if merged.conflicts:
         notes.append(

@@ -1,4 +1,4 @@
-"""One file as UTF-8, with its syntax tree, and the way back to its own bytes."""
+"""A file as UTF-8 with its syntax tree, and the functions that restore its own encoding."""
 
 import ast
 import re

@@ -1,5 +1,6 @@
-"""The hunks that `porter import` could not apply, in `patches/test/X.py.conflicts.json`.
+"""The record of a file's conflicts, in `patches/test/X.py.conflicts.json`.
 
+It has the hunks that `porter import` could not apply, and what `porter resolve` has dropped.
 The file is committed, so every clone sees them. A closed entry stays in it with its reason, which
 also stops a second import from opening it again.
 """

@@ -1,4 +1,4 @@
-"""Reading and writing files, so that a kill or a full disk leaves no half of one."""
+"""Reads and writes files. A kill or a full disk never leaves a file half written."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Getting upstream's `test/` folder from git: one commit, and no other folder."""
+"""Fetches upstream's `test/` folder from git: one commit, and no other folder."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Finding a workspace, and the files in its three folders.
+"""Finds a workspace, and lists the files in its three folders.
 
 A `path` is always rooted at a PyTorch checkout, as in `test/nn/test_dropout.py`.
 """

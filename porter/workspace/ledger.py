@@ -1,6 +1,6 @@
-"""What porter last wrote to `generated/`, which is how it tells an unsaved edit from an old file.
+"""Records what porter last wrote to `generated/`, to tell an unsaved edit from an old file.
 
-It lives in `.porter/`, with the old texts that a merge may need, and with backups.
+The record is in `.porter/`, with the old texts that a merge may need, and with backups.
 """
 
 import os

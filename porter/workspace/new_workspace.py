@@ -1,4 +1,4 @@
-"""Making a folder into a workspace."""
+"""Makes a folder into a workspace."""
 
 import os
 from pathlib import Path
@@ -28,7 +28,7 @@ def create(root: Path, source: str | None, ref: str) -> None:
     path = root / settings.NAME
     if path.exists():
         raise PorterError(
-            f"{settings.NAME} is here already. "
+            f"{settings.NAME} already exists. "
             "To change upstream, run `porter sync --upstream URL|DIR`."
         )
     source = PYTORCH if source is None else source

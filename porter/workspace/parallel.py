@@ -1,4 +1,4 @@
-"""Spreading work over every core, with a progress bar on a terminal."""
+"""Spreads work over all cores, with a progress bar on a terminal."""
 
 import os
 import signal
@@ -67,6 +67,8 @@ def _pool(workers: int) -> Iterator["Executor"]:
     try:
         yield pool
     except BrokenProcessPool:
-        raise PorterError("a worker was killed, perhaps for memory. Run this again.") from None
+        raise PorterError(
+            "a worker process was killed, perhaps because memory ran out. Try again."
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,7 +1,7 @@
-"""`porter.toml`: what it may hold, reading it, and changing it without losing a comment."""
+"""Reads `porter.toml`, and changes it without losing a comment."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -18,6 +18,11 @@ from porter.workspace.rule_options import Options
 
 NAME = "porter.toml"
 FORMAT = 1
+_EMPTY_ACCEPT = re.compile(
+    r"^(?:[ \t]*#.*\n)*[ \t]*\[\[[ \t]*accept[ \t]*\]\].*\n\n?"
+    r"(?=(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:\[|\Z))",
+    re.MULTILINE,
+)
 Text = Annotated[str, Meta(pattern=r"\S")]
 
 
@@ -188,3 +193,24 @@ def update(path: Path, changes: dict[str, Any]) -> None:
         else:
             table[key] = value
     write_atomic(path, tomlkit.dumps(document).encode(), durable=True)
+
+
+def remove_accepts(path: Path, entries: Collection[Accept]) -> None:
+    """Take out these `[[accept]]` entries, each with the comments directly above it."""
+    import tomlkit
+
+    if not entries:
+        return
+    document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    tables = document["accept"]
+    for at in reversed(range(len(tables))):
+        if msgspec.convert(tables[at].unwrap(), Accept) not in entries:
+            continue
+        if isinstance(tables, tomlkit.items.AoT):
+            # To tomlkit, the comments above the next table are part of this one. So this one is
+            # only emptied here, and its header is cut out of the text below.
+            for key in list(tables[at]):
+                del tables[at][key]
+        else:
+            del tables[at]
+    write_atomic(path, _EMPTY_ACCEPT.sub("", tomlkit.dumps(document)).encode(), durable=True)

@@ -1,4 +1,4 @@
-"""A file's two stored diffs: reading them back into texts, and writing them."""
+"""Applies and writes a file's generated diff and manual diff."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -45,7 +45,9 @@ def _blaming(path: str, suffix: str) -> Iterator[None]:
     try:
         yield
     except Damaged as error:
-        again = f", or delete it and run `porter regen {shown(path)}`" * (suffix == RULE_SUFFIX)
+        again = ""
+        if suffix == RULE_SUFFIX:
+            again = f", or delete it and run `porter regen {shown(path)}`"
         name = f"patches/{path}{suffix}"
         raise Damaged(f"{name} is damaged: {error}. Restore it with git{again}.") from None
 

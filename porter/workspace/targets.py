@@ -1,4 +1,4 @@
-"""From what users type to the files and tests that they mean."""
+"""Turns the targets that users type into files and tests."""
 
 import os
 import sys
@@ -66,7 +66,8 @@ def _spellings(workspace: Workspace, name: str) -> list[str]:
     here = os.path.join(os.path.realpath(os.path.dirname(name)), os.path.basename(name))
     paths = []
     for full in (os.path.normpath(here), os.path.normpath(workspace.root / name)):
-        paths += [""] * (full == str(workspace.root))
+        if full == str(workspace.root):
+            paths.append("")
         for folder in folders:
             if f"{full}/".startswith(f"{folder}/"):
                 paths.append(full.removeprefix(str(folder)).lstrip("/"))

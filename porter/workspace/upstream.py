@@ -1,7 +1,8 @@
-"""Filling `upstream_tests/`, and knowing which of its files `sync` wrote."""
+"""Fills `upstream_tests/`, and records which of its files `sync` wrote."""
 
 import hashlib
 import os
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -21,10 +22,10 @@ UNFINISHED = "unfinished"
 
 class Synced(Struct):
     pin: str | None = None
-    files: dict[str, list[str]] = field(
-        default_factory=dict
-    )  # the ids that sync may have put there
-    settled: list[str] = field(default_factory=list)  # what stayed when a file last went away
+    # For each file, the blob ids that sync may have written there.
+    files: dict[str, list[str]] = field(default_factory=dict)
+    # The files that stayed when upstream last removed one. None of them is its new name.
+    settled: list[str] = field(default_factory=list)
     version: str = ""  # of PyTorch, if upstream tells it
 
     @classmethod
@@ -40,7 +41,7 @@ class Synced(Struct):
         write_atomic(workspace.at(workspace.private, "synced.json"), msgspec.json.encode(self))
 
 
-class Summary(Struct):
+class SyncSummary(Struct):
     upstream: Upstream
     files: int
     changed: int = 0
@@ -86,7 +87,7 @@ def is_git(root: Path, upstream: Upstream) -> bool:
     return False
 
 
-def sync(workspace: Workspace, source: str | None, ref: str | None) -> Summary:
+def sync(workspace: Workspace, source: str | None, ref: str | None) -> SyncSummary:
     old = workspace.settings.upstream
     if source is None and not old.source.strip():
         raise PorterError("porter.toml names no upstream. Run `porter sync --upstream URL|DIR`.")
@@ -97,20 +98,38 @@ def sync(workspace: Workspace, source: str | None, ref: str | None) -> Summary:
         ref = old.ref if new_source == old.source or git_fetch.is_url(new_source) else ""
     upstream = Upstream(new_source, ref)
     folder = workspace.root / os.path.expanduser(new_source)
+    if repin or old.pin.rpartition("@")[0] not in ("", ref or "HEAD"):
+        _keep_old_pin(workspace, old)
     if not is_git(workspace.root, upstream):
         if folder.resolve() == workspace.upstream.resolve():
-            return Summary(old, len(workspace.upstream_files))
+            return SyncSummary(old, len(workspace.upstream_files))
         return _mirror(workspace, folder, upstream)
     pinned_ref, _, commit = old.pin.rpartition("@")
     name = ref or "HEAD"
     wanted = name if repin or pinned_ref != name else commit
     if not repin and wanted == commit and _is_intact(workspace):
-        return Summary(old, len(Synced.load(workspace).files))
+        return SyncSummary(old, len(Synced.load(workspace).files))
     url = git_fetch.as_url(workspace.root, new_source)
     with git_fetch.checkout(url, wanted) as (checked_out, commit):
         if not (checked_out / "test").is_dir():
             raise PorterError(f"{new_source} has no test/ folder at {name}. Give another --ref.")
         return _mirror(workspace, checked_out, Upstream(new_source, ref, f"{name}@{commit}"))
+
+
+def _keep_old_pin(workspace: Workspace, old: Upstream) -> None:
+    """A clone that was never at the old pin needs its files too, to carry the hand edits over."""
+    edited = list(filter(workspace.has_hand_edits, workspace.stored_files))
+    if not edited or not old.pin or Synced.load(workspace).pin == old.pin:
+        return
+    # The old upstream may be gone. `regen` then says which edits it cannot place.
+    with suppress(PorterError, OSError), ExitStack() as stack:
+        folder = workspace.root / os.path.expanduser(old.source)
+        if is_git(workspace.root, old):
+            url = git_fetch.as_url(workspace.root, old.source)
+            folder, _ = stack.enter_context(git_fetch.checkout(url, old.pin.rpartition("@")[2]))
+        for path in edited:
+            if not (folder / path).is_symlink() and (data := read(folder / path)) is not None:
+                keep(workspace, data)
 
 
 def _is_intact(workspace: Workspace) -> bool:
@@ -122,7 +141,7 @@ def _is_intact(workspace: Workspace) -> bool:
     )
 
 
-def _mirror(workspace: Workspace, folder: Path, upstream: Upstream) -> Summary:
+def _mirror(workspace: Workspace, folder: Path, upstream: Upstream) -> SyncSummary:
     incoming, links = _listing(folder)
     if not upstream.pin:
         upstream = Upstream(upstream.source, upstream.ref, _digest(incoming))
@@ -135,9 +154,8 @@ def _mirror(workspace: Workspace, folder: Path, upstream: Upstream) -> Summary:
             if present[path] not in ours and all(is_blob(data, id) is None for id in ours):
                 foreign.append(path)
     if foreign:
-        named = ", ".join(sorted(foreign)[:3]) + f" and {len(foreign) - 3} more" * (
-            len(foreign) > 3
-        )
+        named = ", ".join(sorted(foreign)[:3])
+        named += f" and {len(foreign) - 3} more" if len(foreign) > 3 else ""
         raise PorterError(
             f"sync would replace files in upstream_tests/ that it did not write: {named}. "
             "Move them away, or run `porter init` in a new folder and sync there."
@@ -165,7 +183,7 @@ def _mirror(workspace: Workspace, folder: Path, upstream: Upstream) -> Summary:
         workspace.configure({f"upstream.{key}": value for key, value in fields.items()})
     files = {path: [id] for path, id in incoming.items()}
     Synced(upstream.pin, files, synced.settled, version).save(workspace)
-    return Summary(upstream, len(incoming), len(changed), len(removed), links, torch_npu)
+    return SyncSummary(upstream, len(incoming), len(changed), len(removed), links, torch_npu)
 
 
 def _new_torch_npu(workspace: Workspace, upstream: Upstream, before: str, version: str) -> str:

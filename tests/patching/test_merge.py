@@ -298,6 +298,18 @@ def test_with_no_base_a_hunk_needs_exact_context_in_its_own_test():
     assert placed(EDITED, "import os\n" + EDITED).dropped
 
 
+def test_with_no_base_the_context_must_show_the_blocks_around_the_edit():
+    def conflicts(base):
+        edited = base.replace("s()", "mine()")
+        edits = find_hand_edits(base.encode(), edited.encode(), "why")
+        text = diffs.render("a.py", base.encode(), edited.encode(), edits)
+        return place(diffs.parse("a.py", text), b"import os\n" + base.encode()).conflicts
+
+    assert not conflicts(body("if p:; >a(); >z(); >w(s())").replace(TAIL, ""))
+    assert conflicts(body("if p:; >a(); >b(); >c(); >w(s())").replace(TAIL, ""))
+    assert conflicts(body("if p:; >a(); >b(); else:; >w(s())").replace(TAIL, ""))
+
+
 @pytest.mark.parametrize("with_base", [True, False])
 def test_a_random_edit_is_in_its_own_test_or_reported(with_base):
     """The tests are built from four lines, which gives a line merge every chance to go wrong."""

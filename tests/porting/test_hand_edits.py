@@ -347,6 +347,26 @@ def test_a_fresh_clone_without_the_old_upstream_needs_exact_context(edited, tmp_
     assert "the old upstream is not here" in other.porter("regen", code=1)
 
 
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_clone_that_moves_the_pin_at_once_still_gets_the_old_upstream(edited, by_hand):
+    def commit(tag):
+        identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        for arguments in ("init", "-q"), ("add", "."), ("commit", "-qm", tag), ("tag", tag):
+            edited.run("git", *identity, *arguments, cwd=edited.origin)
+
+    commit("v1")
+    edited.porter("sync", "--ref", "v1")
+    (edited.origin / "test/test_a.py").write_text(TEST.replace("x + 1", "1 + x"))
+    commit("v2")
+    edited.run("rm", "-r", "generated", "upstream_tests", ".porter")
+    toml = edited.root / "porter.toml"
+    if by_hand:
+        toml.write_text(toml.read_text().replace('ref = "v1"', 'ref = "v2"'))
+    edited.porter("sync", *([] if by_hand else ["--ref", "v2"]))
+    edited.porter("regen")
+    assert "1 + x\n        self.assertEqual(y, 2, atol=1)" in text(edited)
+
+
 @pytest.mark.parametrize("name", ["test_a.py.diff", "test_a.py.manual.diff"])
 def test_a_damaged_diff_is_refused_by_every_command(edited, name):
     diff = edited.root / "patches/test" / name

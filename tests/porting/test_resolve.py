@@ -96,3 +96,23 @@ def test_the_conflicts_of_an_import_are_resolved_on_a_fresh_clone(project, tmp_p
     for name in "test_a.py", "test_missing.py":
         assert [each["closed"] for each in recorded(project, name)] == ["too old"]
     project.porter("status")
+
+
+def test_unused_accept_entries_are_removed_at_once(bumped):
+    def entry(name, finding="lost-assertion"):
+        return (
+            f'# About {name}\n[[accept]]\nfile = "{name}"\nfinding = "{finding}"\nreason = "x"\n\n'
+        )
+
+    bumped.upstream({"test_b.py": TEST})
+    bumped.porter("apply", "test_b.py")
+    bumped.edit("test_b.py", "        self.assertEqual(y, 2)\n", "")
+    bumped.porter("save", "test_b.py", "--reason", "weaker")
+    toml = bumped.root / "porter.toml"
+    start, end = toml.read_text() + "\n", "# Ours\n[renames]\n"
+    used, in_conflict = entry("test_b.py"), entry("test_a.py")
+    unused = entry("test_old.py"), entry("test_b.py", "lost-test"), entry("nn/")
+    toml.write_text(start + unused[0] + used + unused[1] + in_conflict + unused[2] + end)
+    assert bumped.porter("check", code=1).count("--remove-unused") == 3
+    assert bumped.porter("check", "--remove-unused", code=1).count("removed the") == 3
+    assert toml.read_text() == start + used + in_conflict + end
