@@ -2,16 +2,18 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection, Iterable
 from pathlib import PurePath
 
 from porter.errors import PorterError
 from porter.patching.edits import blob_id
+from porter.runtime import device
 from porter.workspace.dependencies import with_needs
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger, is_blob
 from porter.workspace.stored_diffs import recall, shown
-from porter.workspace.upstream import require_synced
+from porter.workspace.upstream import other_torch_warning, require_synced
 
 _IMPORT_LINE = re.compile(rb"^[ \t]*(?:from|import) .*", re.MULTILINE)
 
@@ -31,6 +33,12 @@ def require_current(workspace: Workspace, test_files: Iterable[str]) -> None:
             f"generated/{path} {cause}, so the results would be those of old tests. "
             f"Run `{_command(verb, [path for path, _, _ in problems])}`."
         )
+
+
+def warn_of_other_torch(workspace: Workspace) -> None:
+    installed = device.installed_version("torch")
+    if installed and (warning := other_torch_warning(workspace, installed)):
+        print(f"porter: {warning}", file=sys.stderr)
 
 
 def _other_helpers(workspace: Workspace, ledger: Ledger, paths: set[str]) -> set[str]:

@@ -21,7 +21,7 @@ class Suite(NamedTuple):
         """Ids start at `test/`, as in torch_npu's repository, if there is such a folder above."""
         common = Path(os.path.commonpath([*map(path_in, arguments)] or [Path.cwd()]))
         folders = [folder for folder in (common, *common.parents) if folder.is_dir()]
-        root = next((folder.parent for folder in folders if folder.name == "test"), None)
+        root = next((folder.parent for folder in folders if _is_top_of_tests(folder)), None)
         root = root or (Path.cwd() if Path.cwd() in folders else folders[0])
         return cls(root, root, "own")
 
@@ -33,6 +33,13 @@ class Suite(NamedTuple):
                 if folder.name == "generated" and os.path.isfile(folder.with_name("porter.toml")):
                     return cls.ported(folder.parent)
         return None
+
+
+def _is_top_of_tests(folder: Path) -> bool:
+    if folder.name != "test":
+        return False
+    in_repository = folder.parent == Path.cwd() or folder.with_name("torch_npu").is_dir()
+    return in_repository or any(folder.glob("test_*.py"))  # not a home folder of that name
 
 
 def path_in(argument: str) -> Path:

@@ -20,7 +20,7 @@ from porter.runner.pool.scheduler import Pool
 from porter.runner.pool.shards import Shard
 from porter.runner.rerun import RerunCommand
 from porter.runner.session.run_context import choose_device, narrowing_options
-from porter.runner.stale_files import require_current
+from porter.runner.stale_files import require_current, warn_of_other_torch
 from porter.runner.suite import Suite
 from porter.workspace.layout import Workspace, find_root
 
@@ -117,6 +117,7 @@ def _narrow(
     if suite.kind == "ported":
         workspace = Workspace(suite.root)
         require_current(workspace, jobs)
+        warn_of_other_torch(workspace)
         for job in jobs.values():
             job.only = workspace.settings.options(job.path).only
     if options.lf:

@@ -47,7 +47,8 @@ class Pool:
             shares_devices = (
                 workers != 1 and not self.collect_only and self.suite.kind != "upstream"
             )
-            visible = devices.visible(servers.count_devices()) if shares_devices else []
+            count = servers.count_devices(lambda: self.progress.stopped) if shares_devices else 0
+            visible = devices.visible(count) if count else []
             workers = workers or len(visible) or 1
             if len(visible) < 2:
                 _Pass(self, servers, jobs, [None] * workers).run()
@@ -125,7 +126,7 @@ class _Pass:
                 busy = self._on(job)
                 spent = job.test_seconds + sum(worker.seconds for worker in busy if worker.held)
                 left = spent / (len(job.settled) + len(busy)) * len(job.queue)
-                if left / len(busy) > 2 * job.import_seconds:
+                if left / len(busy) > 2 * max(job.import_seconds, 2):
                     return job
         return None
 

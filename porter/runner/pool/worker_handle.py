@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections import deque
+from collections.abc import Callable
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -44,9 +45,12 @@ class ForkServers:
             send_request(self._requests, steps, theirs)
         return ours
 
-    def count_devices(self) -> int:
+    def count_devices(self, is_stopped: Callable[[], object]) -> int:
         """A worker asks torch_npu, because the pool itself never holds a device."""
         with self.request_worker((preloads.TORCH,)) as channel:
+            while not channel.poll(0.2):
+                if is_stopped():
+                    return 0
             try:
                 channel.recv()
                 channel.send(messages.CountDevices())

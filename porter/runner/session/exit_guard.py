@@ -34,9 +34,10 @@ class ExitGuard:
 
     def _guarded_exit(self, status: int) -> NoReturn:
         if os.getpid() == self._pid and status % 256 == 0:
-            if self._session is None:
+            if self._session is not None:  # a test's atexit handler called this
+                status = int(self._session.exitstatus)
+            elif self._step:
                 self._fail_the_run("os._exit(0)")
-            status = int(self._session.exitstatus)  # a test's atexit handler called this
         self._exit(status)
 
     def _on_native_exit(self, _: object) -> None:

@@ -18,7 +18,9 @@ from porter.runner.session.exit_guard import ExitGuard
 from porter.runner.session.outcome_recorder import OutcomeRecorder
 from porter.runner.session.run_context import RunContext, await_torch, choose_device
 from porter.runner.session.selection import Selection
+from porter.runner.stale_files import require_current, warn_of_other_torch
 from porter.runner.suite import Suite, is_worker, path_in
+from porter.workspace.layout import Workspace
 
 CONTEXT = pytest.StashKey[RunContext]()
 COLLECTION = pytest.StashKey[collection.Collection]()
@@ -49,7 +51,7 @@ def configure(config: pytest.Config, suite: Suite) -> None:
     prepare(config.option, suite)
     with _as_usage_error():
         if suite.kind == "ported" and not (is_worker() or hasattr(config, "workerinput")):
-            _require_current(suite.root, config.args)
+            _check_workspace(suite.root, config.args)
         context = config.stash[CONTEXT] = RunContext(suite, config)
         selection = Selection(config, context)
     config.option.continue_on_collection_errors = True
@@ -67,16 +69,14 @@ def configure(config: pytest.Config, suite: Suite) -> None:
         config.pluginmanager.register(plugin, f"porter-{type(plugin).__name__.lower()}")
 
 
-def _require_current(root: Path, arguments: list[str]) -> None:
-    from porter.runner.stale_files import require_current
-    from porter.workspace.layout import Workspace
-
+def _check_workspace(root: Path, arguments: list[str]) -> None:
     workspace = Workspace(root)
-    starts = tuple(f"{path_in(argument)}/" for argument in arguments)
+    named = tuple(f"{path_in(argument)}/" for argument in arguments)
     files = workspace.generated_files
     require_current(
-        workspace, [f for f in files if f"{workspace.generated}/{f}/".startswith(starts)]
+        workspace, [f for f in files if f"{workspace.generated}/{f}/".startswith(named)]
     )
+    warn_of_other_torch(workspace)
 
 
 class Reporting:
