@@ -127,7 +127,7 @@ class _EditPicker:
         stored, ruled = load(workspace, path), run_rules_on(workspace, path)
         if not ruled.gives(stored.ruled):
             raise PorterError(f"the diffs of {path} are stale. Run `porter regen {shown(path)}`.")
-        self.updater.make_way(update, path, blob_id(stored.final))
+        self.updater.check_overwrite(update, path, blob_id(stored.final))
         places = {(each.edit.start, each.edit.end) for each in leaving}
         kept = [edit for edit in stored.edits if (edit.start, edit.end) not in places]
         final = b"".join(splice(lines_of(stored.ruled), kept))

@@ -80,8 +80,8 @@ def _patches(workspace: Workspace) -> dict[str, bytes]:
     if problems:
         first = problems[0]
         others = f" `porter status` lists {len(problems) - 1:,} more." if problems[1:] else ""
-        mend = f". Run `{first.mend}`." if first.mend else ""
-        raise PorterError(f"nothing was exported. {first.path}: {first.cause}{mend}{others}")
+        fix = f". Run `{first.fix}`." if first.fix else ""
+        raise PorterError(f"nothing was exported. {first.path}: {first.cause}{fix}{others}")
     patches = {}
     for path in sorted(workspace.stored_files):
         stored = load(workspace, path)
