@@ -1,6 +1,7 @@
 """`porter import`: plans every file, then stores the hand edits and the conflicts."""
 
 from collections import defaultdict
+from importlib import import_module
 from pathlib import Path
 
 from porter.errors import PorterError
@@ -39,6 +40,8 @@ def import_parts(
     by_path: dict[str, list[Part]] = defaultdict(list)
     for part in parts:
         by_path[part.path].append(part)
+    if len(by_path) > 1:  # once here, not in each worker of each step
+        import_module("porter.rewrite.dispatch")
     files = {}
     for path, ruled in run_rules(workspace, by_path).items():
         try:

@@ -15,6 +15,7 @@ from porter.importing.apply_patch import (
     place,
     without_syntax_errors,
 )
+from porter.importing.changed_part import ChangedPart
 from porter.importing.line_accounting import (
     BOILERPLATE,
     CONFLICT,
@@ -31,7 +32,6 @@ from porter.patching.merge import syntax_error
 from porter.rewrite.engine import port
 from porter.rewrite.model import Port
 from porter.rewrite.passes.preamble import SUPPORT
-from porter.syntax.outline import outline
 from porter.workspace.rule_options import Options
 
 _CUDA_STRING = re.compile(rb"""(?<=["'])cuda(?=[:"'])""")
@@ -82,7 +82,7 @@ def translate(file: FilePatch, source: bytes, rules: RuleRunner, exported: bool)
     else:
         try:
             done = _translate_python(fitting(placed), source, rules, verbatim)
-            error = done.final != done.base and syntax_error(_changed_part(done.base, done.final))
+            error = done.final != done.base and _syntax_error(done.base, done.final)
         except PorterError:
             if not (error := syntax_error(apply(source, fitting(placed)))) or syntax_error(source):
                 raise
@@ -96,18 +96,9 @@ def translate(file: FilePatch, source: bytes, rules: RuleRunner, exported: bool)
     return done
 
 
-def _changed_part(old: bytes, new: bytes) -> bytes:
-    """`new` without the bodies of the functions that are as in `old`, which compiles faster."""
-    before, after = outline(old), outline(new)
-    lines = list(after.lines)
-    for name, scope in after.scopes.items():
-        is_same = name in before.scopes and before.text(name) == after.text(name)
-        if is_same and not scope.is_class and scope.body < scope.end:
-            header = lines[scope.line]
-            indent = header[: -len(header.lstrip())]
-            lines[scope.body : scope.end] = [b"\n"] * (scope.end - scope.body)
-            lines[scope.body] = indent + b" pass\n"
-    return b"".join(lines)
+def _syntax_error(old: bytes, new: bytes) -> str | None:
+    """Compiling only what changed is faster. The whole file gives the error its line."""
+    return syntax_error(ChangedPart(old, new).new) and syntax_error(new)
 
 
 def _account_for_unapplied(placed: PlacedHunk, done: Translation, is_python: bool) -> None:

@@ -4,9 +4,11 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from porter.importing.boilerplate import bound_names
+from porter.importing.changed_part import PLACEHOLDER, ChangedPart
 from porter.patching.edits import changes, lines_of
 from porter.patching.hand_edits import positions
 from porter.rewrite.analysis.conditions import Conditions
@@ -37,19 +39,29 @@ _SKIP = re.compile(rb"@[\w.]*?(skipIf|skip_but_pass_in_sandcastle_if|skipUnless)
 
 def without_covered(upstream: bytes, ruled: bytes, ported: bytes) -> bytes:
     """`ported`, which is the rules' port of a patched file, put back to `ruled` where it can be."""
-    old = _split(ruled)
+    part = ChangedPart(ruled, ported)
+    old = _split(part.old)
     touched = _changed_by_rules(old, upstream)
-    spelled = _respelled(old, _split(ported), touched)
+    spelled = _respelled(old, _split(part.new), touched)
     new = _put_back(old, spelled, lambda was, now: _same_on_an_npu(old, was, spelled[now], touched))
-    # A guard's import can go only once its uses have.
-    code = b"".join(part for part in new if not _is_import(part) and not _is_comment(part))
-    unused = _GUARD_NAMES.difference(re.findall(rb"(?<![\w.])\w+", code))
-    return b"".join(_put_back(old, new, lambda was, now: _same_imports(old[was], new[now], unused)))
+
+    @cache
+    def unused() -> set[bytes]:
+        """A guard's import can go only once its uses have."""
+        whole = _split(part.whole(b"".join(new)))
+        code = b"".join(each for each in whole if not _is_import(each) and not _is_comment(each))
+        return _GUARD_NAMES.difference(re.findall(rb"(?<![\w.])\w+", code))
+
+    def is_needless(was: slice, now: slice) -> bool:
+        names = _imports_that_differ(old[was], new[now])
+        return bool(names) and names <= _GUARD_NAMES and names <= unused()
+
+    return part.whole(b"".join(_put_back(old, new, is_needless)))
 
 
 def _changed_by_rules(ported: list[bytes], upstream: bytes) -> set[bytes]:
     lines = set(lines_of(upstream))
-    unlike = (part for part in set(ported) if part not in lines)
+    unlike = (part for part in set(ported) if part not in lines and PLACEHOLDER not in part)
     return {part for part in unlike if not lines.issuperset(lines_of(part))}
 
 
@@ -146,17 +158,16 @@ def _truth(code: bytes) -> bool | None:
     return None
 
 
-def _same_imports(old: list[bytes], new: list[bytes], unused: set[bytes]) -> bool:
-    """Whether an edit only adds or removes the imports of guards that nothing uses."""
+def _imports_that_differ(old: list[bytes], new: list[bytes]) -> set[bytes]:
+    """The names whose imports an edit adds or removes, if that is all it does."""
 
     def imported(block: list[bytes]) -> set[tuple[bytes, bytes]]:
         return {(part.split()[1], name) for part in block for name in bound_names(part)}
 
     old, new = ([part for part in block if part.strip()] for block in (old, new))
     if not all(map(_is_import, old + new)):
-        return False
-    differing = {name for _, name in imported(old) ^ imported(new)}
-    return bool(differing) and differing <= unused
+        return set()
+    return {name for _, name in imported(old) ^ imported(new)}
 
 
 def _spelled(statement: bytes) -> bytes:
