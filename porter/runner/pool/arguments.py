@@ -21,7 +21,7 @@ class _Word(str):
     """An argument that keeps its identity: in `-k nn nn`, only the second is a target."""
 
 
-class _Reader:
+class _OptionReader:
     options: Namespace | None = None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -40,7 +40,7 @@ class _Reader:
 def split(words: tuple[str, ...]) -> tuple[list[str], list[str], Namespace]:
     """The targets, the arguments for each worker, and what pytest makes of those."""
     given = [_Word(word) for word in words]
-    reader = _Reader()
+    reader = _OptionReader()
     pytest.main(["--noconftest", "--assert=plain", *given], plugins=[reader])
     if (options := reader.options) is None:
         raise PorterError("pytest does not take these options. Run `pytest --help`.")

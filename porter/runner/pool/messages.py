@@ -1,6 +1,6 @@
 """What the pool and a worker tell each other.
 
-After the assignment, the pool sends only the name of each test to run, and None at the end.
+After the task, the pool sends only the name of each test to run, and None at the end.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Forked:
 
 
 @dataclass
-class Assignment:
+class WorkerTask:
     file: Path
     arguments: list[str]  # pytest's options
     scratch: str
@@ -26,7 +26,7 @@ class Assignment:
 
 @dataclass
 class CountDevices:
-    """In place of an assignment. The answer is a number, or `Refused`."""
+    """In place of a task. The answer is a number, or `Refused`."""
 
 
 @dataclass

@@ -103,7 +103,7 @@ class WorkerHandle:
     def start(self, pid: int, file: Path, arguments: list[str]) -> None:
         self.pid = pid
         self.begin_step()
-        self._send(messages.Assignment(file, arguments, self.scratch))
+        self._send(messages.WorkerTask(file, arguments, self.scratch))
 
     def begin_step(self) -> None:
         self.since = time.monotonic()

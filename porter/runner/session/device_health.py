@@ -51,8 +51,9 @@ def end_captures() -> None:
     _open_captures.clear()
 
 
-def fatal_error(text: str) -> str | None:
-    return next((words for words in FATAL_ERRORS if words in text), None)
+def is_fatal(text: str) -> bool:
+    """The simulator's predicted refusals quote such words too, but leave the device working."""
+    return any(words in text for words in FATAL_ERRORS) and "Predicted by porter" not in text
 
 
 def probe(devices: list[int]) -> str | None:

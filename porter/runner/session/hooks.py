@@ -17,7 +17,7 @@ from porter.runner.session import collection
 from porter.runner.session.exit_guard import ExitGuard
 from porter.runner.session.outcome_recorder import OutcomeRecorder
 from porter.runner.session.run_context import RunContext, await_torch, choose_device
-from porter.runner.session.selection import Selection
+from porter.runner.session.selection import PortedTestsOnly
 from porter.runner.stale_files import require_current, warn_of_other_torch
 from porter.runner.suite import Suite, is_worker, path_in
 from porter.workspace.layout import Workspace
@@ -53,7 +53,7 @@ def configure(config: pytest.Config, suite: Suite) -> None:
         if suite.kind == "ported" and not (is_worker() or hasattr(config, "workerinput")):
             _check_workspace(suite.root, config.args)
         context = config.stash[CONTEXT] = RunContext(suite, config)
-        selection = Selection(config, context)
+        selection = PortedTestsOnly(config, context)
     config.option.continue_on_collection_errors = True
     if config.option.tbstyle == "auto":
         # pytest's own style parses whole source files, and prints tensors from a broken device.
@@ -82,7 +82,9 @@ def _check_workspace(root: Path, arguments: list[str]) -> None:
 class Reporting:
     """Works from reports alone, so that it also works in xdist's controller."""
 
-    def __init__(self, config: pytest.Config, context: RunContext, selection: Selection) -> None:
+    def __init__(
+        self, config: pytest.Config, context: RunContext, selection: PortedTestsOnly
+    ) -> None:
         self.config = config
         self.selection = selection
         self.context = context

@@ -152,7 +152,7 @@ class OutcomeRecorder:
                 device_health.end_captures()
                 fault = device_health.probe([name for name in moved if isinstance(name, int)])
         errors = [each.message for each in test.failures + test.expected_failures]
-        fatal = errors and device_health.fatal_error("\n".join([*errors, test.output]))
+        fatal = errors and device_health.is_fatal("\n".join([*errors, test.output]))
         test.poisoned = bool(fault or fatal)
         if fault:
             _fail(test, report, f"{outcomes.POISONED}: {fault}")

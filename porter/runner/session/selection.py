@@ -9,7 +9,7 @@ from porter.runner.suite import is_worker, path_in
 from porter.workspace.layout import Workspace
 
 
-class Selection:
+class PortedTestsOnly:
     def __init__(self, config: pytest.Config, context: RunContext) -> None:
         self.context = context
         self.reasons = narrowing_options(config.option)  # why some tests of a file are left out
