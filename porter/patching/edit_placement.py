@@ -32,13 +32,10 @@ def _replacement(matching: StatementMatching, edit: Edit, removed: list[int]) ->
     shifts = {matching.line(line) - line for line in removed}
     if not edit.lines:
         # Deleting any one of several equal lines gives the same file, so all must be together.
-        lines = matching.old.lines
+        old = matching.old
         for outside, inside in (edit.start - 1, edit.end - 1), (edit.end, edit.start):
-            if (
-                inside in removed
-                and outside >= 0
-                and lines[outside : outside + 1] == [lines[inside]]
-            ):
+            is_code = 0 <= outside < len(old.lines) and old.at[outside]
+            if is_code and old.lines[outside] == old.lines[inside]:
                 shifts.add(matching.line(outside) - outside)
     shift = shifts.pop()
     start, end = removed[0] + shift, removed[-1] + 1 + shift

@@ -112,12 +112,12 @@ class _Merge:
         edited = outline(b"".join(splice(self.old.lines, edits)))
         scopes = ScopeMatching(self.old, self.new, same_upstream)
         self.counterpart = scopes.counterpart
-        near = _scopes_near(self.old, edits)
-        self.folded = _functions(self.new) - set(map(self.counterpart, near))
-        far = _functions(self.old) - near
+        # Functions that no edit bears on need not be read.
+        far = _unedited(_functions(self.old) - _scopes_near(self.old, edits), self.old, edited)
+        self.folded = _functions(self.new) - set(map(self.counterpart, _functions(self.old) - far))
         trees = BlockTree(self.old, far), BlockTree(self.new, self.folded)
         self.matching = StatementMatching(*trees, scopes)
-        self.edited = BlockTree(edited, _unedited(far, self.old, edited))
+        self.edited = BlockTree(edited, far)
         parts = [part for edit in edits for part in line_by_line(self.old.lines, edit)]
         self.made_at = dict(positions(headed(self.old, self.edited.outline, parts)))
         self.homes = {edit: self._home(edit) for edit in self.made_at}

@@ -71,10 +71,14 @@ class _Version:
         return decorators + body
 
     def parts(self, name: str) -> tuple[Content, Content]:
-        """The content as the decorators and the rest."""
+        """The content in two parts. Only the second counts for how much is left of a scope."""
         if name not in self._parts:
             if members := self.outline.members(name):
-                self._parts[name] = (), tuple(leaf(member.name).encode() for member in members)
+                # The text tells a class from a copy that has the same members.
+                scope = self.scopes[name]
+                text = b"".join(self.outline.lines[scope.body : scope.end])
+                text += " ".join(scope.bases).encode()
+                self._parts[name] = (text,), tuple(leaf(each.name).encode() for each in members)
             else:
                 spans = self.outline.statements({}, name)
                 found = (Statement(self.outline.lines, *span) for span in spans)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
 from functools import cache
+from itertools import pairwise
 from operator import ge
 
 from porter.patching.scope_matching import ALIKE, MARGIN, ScopeMatching, likeness
@@ -19,6 +20,7 @@ MOST_TWINS = 200  # more equal statements than this in one changed block are not
 
 SAME_LINES = "the same lines changed"
 OTHER_BLOCK = "the blocks around it changed"
+MOVED = "an equal statement is in another place now, and it may not be the same one"
 TWINS = "there are several statements like it, and porter cannot tell which one it is for"
 
 
@@ -55,6 +57,23 @@ class _Sequences:
                 return count
         return CONTEXT
 
+    def _may_be_replaced(self, old: int, new: int) -> bool:
+        """Whether an item is in a new place, while something else has taken its old place.
+
+        Upstream may then have changed it, and written an equal one for another purpose.
+        """
+        ours, theirs = ([None, *side, None] for side in self.keys)
+        above, below = ours[old], ours[old + 2]
+        if (above and above == theirs[new]) or (below and below == theirs[new + 2]):
+            return False
+        if (above, below) in pairwise(theirs):
+            return False
+        return any(
+            (places[0] < old) != (self.places[1][key][0] < new)
+            for key, places in self.places[0].items()
+            if len(places) == len(self.places[1].get(key, ())) == 1
+        )
+
     def match(self, old: int, inside: Callable[[int, int], float] | None = None) -> int:
         """The new index of an old item. `inside` says how alike the bodies of two blocks are."""
         if self.is_unchanged:
@@ -63,6 +82,8 @@ class _Sequences:
         if not news:
             raise Unmatched(SAME_LINES)
         if len(olds) == len(news) == 1:
+            if self._may_be_replaced(old, news[0]):
+                raise Unmatched(MOVED)
             return news[0]
         if max(len(olds), len(news)) > MOST_TWINS:
             raise Unmatched(TWINS)

@@ -158,7 +158,9 @@ def verdict(seed):
     test, chain, around = description(old, node.id)
     now = description(new, node.id)
     if merged.dropped:
-        return "dropped" if now is None and merged.final == source(new) else "wrong"
+        # Deleting either of two equal neighbours is the same edit.
+        is_gone = now is None or now[2].count(node.text) < around.count(node.text)
+        return "dropped" if is_gone and merged.final == source(new) else "wrong"
     # Nobody can tell a statement from its copy, if the blocks and the neighbours are the same too.
     twins = [
         twin.id

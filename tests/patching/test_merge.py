@@ -211,6 +211,12 @@ STATEMENTS = {
         "g(); s(); f(); s()",
         None,
     ),
+    "statement changed, and written again for another purpose": (
+        "f(); s(); g(); t(); z()",
+        "f(); mine(); g(); t(); z()",
+        "f(); s(1); g(); h(); s(); z()",
+        None,
+    ),
     "statement doubled": ("f(); s(); g()", "f(); mine(); g()", "f(); s(); s(); g()", None),
     "rows of a table swapped": (
         "t = [; >R(; >>1,; >>tol=0,; >),; >R(; >>2,; >>tol=0,; >),; ]; z()",
@@ -261,6 +267,17 @@ def test_a_test_is_known_by_its_content_when_its_name_is_used_again():
     )
     assert merged(EDITED, HEAD + A + other + C + TAIL).conflicts
     assert merged(EDITED, HEAD + case("a", 2) + case("b", 1) + C + TAIL).conflicts
+
+
+def test_a_class_is_not_taken_for_a_copy_that_has_its_name():
+    base = HEAD + "    layout = dense\n" + B
+    new = base.replace("dense", "sparse") + base.partition("\n\n")[2].replace("TestA", "TestDense")
+    assert merged(base.replace(B, B_EDITED), new, base).conflicts
+
+
+def test_an_edit_can_move_tests_to_a_new_class():
+    edited = HEAD + A + "class TestNew(TestCase):\n" + B + C + TAIL
+    assert merged(edited, "import os\n" + BASE).final.decode() == "import os\n" + edited
 
 
 def test_a_header_that_only_a_rule_changed_is_the_same_block():
