@@ -1,10 +1,14 @@
 """Finds the tests whose ported text, helpers or known failures a git branch has changed."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import accumulate
 
 from porter.errors import PorterError
+from porter.patching.edits import blob_id
+from porter.results.id_index import ASCEND_FORM
 from porter.results.known_failures import Entry, KnownFailures
 from porter.runner.source_tests import Definition, SourceTests, definitions
 from porter.runner.suite import is_test_file
@@ -12,6 +16,7 @@ from porter.workspace.dependencies import with_needs
 from porter.workspace.files import read, walk
 from porter.workspace.git_history import History
 from porter.workspace.layout import Workspace
+from porter.workspace.ledger import Ledger
 from porter.workspace.snapshot import snapshot
 from porter.workspace.stored_diffs import recall
 
@@ -28,6 +33,7 @@ def changed_tests(workspace: Workspace, ref: str) -> dict[str, TestFilter | None
 class _Comparison:
     def __init__(self, old: Workspace, new: Workspace) -> None:
         self.old, self.new = old, new
+        self.ledger = Ledger(new)
         self.text = cache(self._text)
         self.known = KnownFailures(old.root), KnownFailures(new.root)
 
@@ -44,67 +50,79 @@ class _Comparison:
             for path in {*comparable, *new.stored_files}
             if self.text(old, path) != self.text(new, path)
         }
-        entries = set(self.known[0].entries) ^ set(self.known[1].entries)
-        # Following the imports of every file is slow, so first see which could need a change.
-        words = {_word_for(path).encode() for path in changed}
-        suspects = set(changed)
-        while more := {
-            path
-            for path in files - suspects
-            if path.endswith(".py") and any(word in (self.text(new, path) or b"") for word in words)
-        }:
-            suspects |= more
-            words = {_word_for(path).encode() for path in more}
+        suspects = self._suspects(files, changed)
+        is_named = self._named_by(set(self.known[0].entries) ^ set(self.known[1].entries))
         selected: dict[str, TestFilter | None] = {}
         for path in test_files:
             needs = with_needs(new, [path]) if path in suspects else {path}
-            named = any(self._may_name(entry, path) for entry in entries)
-            if needs & changed or named:
+            if needs & changed or is_named(path):
                 selected[path] = self._filter(path, needs, needs & changed)
         return selected
 
-    def _text(self, workspace: Workspace, path: str) -> bytes | None:
+    def _text(self, workspace: Workspace, path: str) -> bytes:
         """The ported text. Today's includes edits that are not saved yet."""
-        if (found := workspace.read(workspace.generated, path)) is not None:
-            return found
+        stored = None
         with suppress(PorterError):  # a damaged diff counts as a change
-            return recall(workspace, path).final
-        return None
+            stored = recall(workspace, path).final
+        found = workspace.read(workspace.generated, path)
+        if stored is None or self.ledger.unsaved(path, found, blob_id(stored)):
+            return found or b""
+        return stored
 
-    def _may_name(self, entry: Entry, path: str) -> bool:
-        file = entry.test.partition("::")[0]
-        if file.endswith(".py") and not {"*", "?"} & set(file):
-            return file == path
-        # A pattern, or a key of Ascend's list: look for the start of the test's name.
-        name = entry.test.rpartition("::")[2].replace("*", " ").replace("?", " ").split(" ")[0]
-        return name.partition("_npu")[0].partition("_cpu")[0].encode() in (
-            self.text(self.new, path) or b""
-        )
+    def _suspects(self, files: set[str], changed: set[str]) -> set[str]:
+        """The files that could use a changed one. Following the imports of all would be slow."""
+        suspects, latest = set(changed), changed
+        while latest:
+            words = {_word_for(path).encode() for path in latest}
+            others = (path for path in files - suspects if path.endswith(".py"))
+            latest = {p for p in others if any(word in self.text(self.new, p) for word in words)}
+            suspects |= latest
+        return suspects
+
+    def _named_by(self, entries: set[Entry]) -> Callable[[str], bool]:
+        """Tells whether a file may hold a test that one of these known failures names."""
+        files, names, starts = set(), set(), set()
+        for entry in entries:
+            file, _, test = entry.test.partition("::")
+            if key := ASCEND_FORM.fullmatch(entry.test):
+                names.update(accumulate(key[1].split("_"), "{}_{}".format))
+            elif {"*", "?"} & set(file):
+                name = re.split(r"[*?\[]", test.partition("::")[2])[0]
+                names.update(accumulate(name.split("_"), "{}_{}".format))
+                starts.add(name)
+            else:
+                files.add(file)
+
+        def is_named(path: str) -> bool:
+            text = self.text(self.new, path) if names else b""
+            defined = map(bytes.decode, re.findall(rb"def (test\w*)", text))
+            return path in files or any(n in names or n.startswith((*starts,)) for n in defined)
+
+        return is_named
 
     def _filter(self, path: str, needs: set[str], changed: set[str]) -> TestFilter | None:
         if any(not each.endswith(".py") for each in changed):
             return None
-        if self.new.has_diffs(path) and not self.old.has_diffs(path) and self._is_new_port(path):
-            return None
-        start: set[Definition] = set()
-        for each in changed:
-            old, new = (set(definitions(self.text(w, each) or b"")) for w in (self.old, self.new))
-            # An import that went with its last use says nothing more than that use does.
-            used = "\n".join(found.text for found in old - new if found.kind != "import")
-            start |= new - old
-            start |= {d for d in old - new if not (d.kind == "import" and d.name in used)}
-        sources = [self.text(self.new, each) or b"" for each in needs if each.endswith(".py")]
-        uses_change = SourceTests(*sources).users_of(start, through_statements=True)
+        old_texts = {each: self.text(self.old, each) for each in changed}
+        texts = {each: self.text(self.new, each) for each in needs if each.endswith(".py")}
+
+        @cache  # not before the file runs: a branch may change a thousand
+        def users() -> TestFilter:
+            start = [d for each in changed for d in _differences(old_texts[each], texts[each])]
+            return SourceTests(*texts.values()).users_of(start, through_statements=True)
 
         def is_selected(test: str) -> bool:
             before, after = (set(known.matching(f"{path}::{test}")) for known in self.known)
-            return before != after or uses_change(test)
+            return before != after or users()(test)
 
         return is_selected
 
-    def _is_new_port(self, path: str) -> bool:
-        preamble = b"import npu_support"
-        return preamble in (self.text(self.new, path) or b"")
+
+def _differences(old_text: bytes, new_text: bytes) -> set[Definition]:
+    old, new = set(definitions(old_text)), set(definitions(new_text))
+    # An import that went with its last use says nothing more than that use does.
+    used = "\n".join(each.text for each in old - new if each.kind != "import")
+    return (new - old) | {d for d in old - new if not (d.kind == "import" and d.name in used)}
 
 
 def _word_for(path: str) -> str:

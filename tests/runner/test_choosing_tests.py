@@ -113,6 +113,21 @@ def test_base_runs_only_what_the_branch_changed(project):
     project.porter("test", "--base", "main", *SIM)
     assert set(outcomes(project)) == {"test_one", "test_four"}
     assert junit.read_run(project.root / ".porter/results.xml").facts["partial"] == "--base"
+
+    # A pull changes the diffs and not generated/. That is a change too, and must not pass unseen.
+    diff = project.root / "patches/test/test_b.py.manual.diff"
+    pulled = diff.read_bytes()
+    project.edit("test_b.py", "assert 2 + 2", "assert 4")
+    project.porter("save", "--reason", "undo")
+    diff.write_bytes(pulled)
+    assert "test_b.py is older" in project.porter("test", "--base", "main", *SIM, code=2)
+    diff.unlink()
+
+    entry = "test_three (__main__.TestX) | everywhere | skip | other | why\n"
+    entry += "test/test_a.py::test_two | everywhere | skip | other | why\n"
+    (project.root / "known_failures.txt").write_text(entry)
+    project.porter("test", "--base", "main", *SIM)
+    assert set(outcomes(project)) == {"test_one", "test_two"}
     assert "no commit `nope`" in project.porter("test", "--base", "nope", code=2)
 
 
