@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from porter.branches.branch import Branch
 from porter.branches.entries import definition
 from porter.errors import PorterError
+from porter.results.id_index import npu_spelling
 from porter.syntax.outline import leaf
 from porter.workspace.layout import Workspace
 from porter.workspace.targets import Target, resolve
@@ -20,7 +21,7 @@ class Selection:
         for target in (
             resolve(workspace, typed, {*known, *workspace.upstream_files}, known) if typed else ()
         ):
-            self._tests[target.path].add(target.test)
+            self._tests[target.path].add(npu_spelling(target.test))
         self.paths = set(known) if self.is_everything else set(self._tests)
         self._unused = {Target(path, t) for path, tests in self._tests.items() for t in tests}
 

@@ -7,7 +7,7 @@ from porter.porting.updater import FileUpdate, Updater
 from porter.workspace.dependencies import with_needs
 from porter.workspace.rule_options import Options
 from porter.workspace.stored_diffs import shown
-from porter.workspace.targets import Target, resolve
+from porter.workspace.targets import Target, as_defined, resolve
 
 
 def apply_targets(updater: Updater, typed: Sequence[str]) -> list[FileUpdate]:
@@ -16,7 +16,7 @@ def apply_targets(updater: Updater, typed: Sequence[str]) -> list[FileUpdate]:
     known = workspace.portable_files | workspace.stored_files
     selected = set(filter(workspace.settings.selects, known))
     if typed:
-        targets = resolve(workspace, typed, known, selected)
+        targets = [as_defined(workspace, t) for t in resolve(workspace, typed, known, selected)]
     else:
         targets = [Target(path) for path in selected]
         if not workspace.settings.whole_tree:

@@ -26,7 +26,7 @@ from porter.workspace.conflict_record import (
 from porter.workspace.files import write_atomic
 from porter.workspace.layout import CONFLICTS_SUFFIX, MANUAL_SUFFIX
 from porter.workspace.stored_diffs import shown
-from porter.workspace.targets import resolve
+from porter.workspace.targets import as_defined, resolve
 
 
 def resolve_conflicts(
@@ -37,7 +37,7 @@ def resolve_conflicts(
     ported = tracked(workspace, updater.ledger)
     tests: dict[str, set[str]] = defaultdict(set)  # "" stands for the whole file
     for target in resolve(workspace, typed or ["test"], ported | workspace.portable_files, ported):
-        tests[target.path].add(target.test)
+        tests[target.path].add(as_defined(workspace, target).test)
     updates: list[FileUpdate] = []
     for path in sorted(tests):
         with updater.attempt(path, updates) as update:

@@ -12,18 +12,17 @@ from porter.porting.rule_cache import Ruled, run_rules
 from porter.porting.status import tracked
 from porter.results import history, junit
 from porter.results.history import RunHistory
-from porter.results.id_index import npu_spelling
 from porter.results.outcomes import LABELS
 from porter.search.helpers import FileUses, Use
 from porter.search.uses import IN_A_STRING, ON_A_VALUE
-from porter.syntax.outline import ScopeTree, leaf, outline, parent
+from porter.syntax.outline import ScopeTree, outline, parent
+from porter.syntax.running_names import RunningNames
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
 from porter.workspace.stored_diffs import recall
 
 PORTED, NOT_PORTED = "ported", "not ported"
 
 _DOUBTS = {IN_A_STRING: "in a string", ON_A_VALUE: "maybe, on a value of unknown type"}
-_DEVICE_SUFFIX = re.compile(r"(CPU|NPU|META)$")
 _Outcomes = dict[str, tuple[str, str]]
 
 
@@ -102,28 +101,12 @@ def _results(tree: ScopeTree, outcomes: _Outcomes) -> dict[str, str]:
     """The outcomes in words, by the source's name of each test. Its variants are counted."""
     if not outcomes:
         return {}
-    definitions = defaultdict(list)
-    for scope in tree.tests:
-        definitions[leaf(scope.name)].append(scope.name)
+    names = RunningNames(tree)
     counts: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
     for test, outcome in outcomes.items():
-        for name in _source_names(tree, definitions, test) if test else [""]:
+        for name in names.source_tests(test) if test else [""]:
             counts[name][outcome] += 1
     return {name: _in_words(found) for name, found in counts.items()}
-
-
-def _source_names(tree: ScopeTree, definitions: dict[str, list[str]], test: str) -> list[str]:
-    """`TestFoo::test_add` for `TestFooNPU::test_add_npu_float32`."""
-    owner, _, method = npu_spelling(test).partition("[")[0].rpartition("::")
-    owner = owner if owner in tree.scopes else _DEVICE_SUFFIX.sub("", owner)
-    parts = method.split("_")
-    names = ["_".join(parts[:length]) for length in range(len(parts), 0, -1)]
-    names = [name for name in names if name in definitions]
-    lineage = {each.name for each in tree.lineage(owner)} if owner in tree.scopes else set()
-    for name in names:
-        if any(parent(each) in lineage for each in definitions[name]):
-            return [f"{owner}::{name}".removeprefix("::")]
-    return definitions[names[0]] if names else []  # it was copied from a template class
 
 
 def _in_words(counts: Counter[tuple[str, str]]) -> str:

@@ -9,6 +9,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from porter.errors import PorterError
+from porter.syntax.outline import outline
+from porter.syntax.running_names import RunningNames
 from porter.workspace import file_lists
 from porter.workspace.layout import Workspace, file_of
 
@@ -41,6 +43,19 @@ def resolve(
         else:
             targets.append(Target(_by_base_name(name, known), test))
     return list(dict.fromkeys(targets))
+
+
+def as_defined(workspace: Workspace, target: Target) -> Target:
+    """The class or test of the source, for an id such as `TestFooNPU::test_add_npu_int8`."""
+    owner, _, method = target.test.partition("::")
+    if not owner:
+        return target
+    tree = outline(workspace.read(workspace.upstream, target.path) or b"")
+    names = RunningNames(tree)
+    if owner in tree.scopes or names.source_class(owner) not in tree.scopes:
+        return target
+    found = names.source_tests(target.test) if method else [names.source_class(owner)]
+    return Target(target.path, found[0]) if len(found) == 1 else target
 
 
 def _from_list(name: str, category: str, known: Collection[str]) -> list[Target]:

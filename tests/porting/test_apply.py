@@ -80,7 +80,7 @@ def test_one_test_alone_is_remembered(project):
     project.porter("regen")
     ported = project.generated("test_a.py").read_text()
     assert 'ones(1, device="cuda")' in ported and 'ones(2, device="npu")' in ported
-    project.porter("apply", "test_a.py::TestA::test_one")
+    project.porter("apply", "test_a.py::TestAPRIVATEUSE1::test_one_npu_float32")
     assert '"cuda"' not in project.generated("test_a.py").read_text()
 
 
