@@ -24,6 +24,7 @@ _IN_UPSTREAM = Cell("not-needed", "upstream or the rules make this change")
 class StoredEdit(NamedTuple):
     edit: Edit
     removed: tuple[bytes, ...]
+    context: tuple[bytes, ...]  # the lines above and below
 
     @property
     def content(self) -> tuple[str, tuple[bytes, ...], tuple[bytes, ...]]:
@@ -50,11 +51,16 @@ def _words(lines: Iterable[bytes]) -> list[bytes]:
 def edits_of(file: BranchFile) -> list[StoredEdit]:
     """Read from the manual diff alone, so also where upstream is not to be had."""
     manual = file.stored.manual
-    return [
-        StoredEdit(edit, tuple(hunk.before[edit.start - hunk.start : edit.end - hunk.start]))
-        for hunk in (manual.hunks if manual else ())
-        for edit in hunk.edits
-    ]
+    found = []
+    for hunk in manual.hunks if manual else ():
+        for edit in hunk.edits:
+            start, end, lines = edit.start - hunk.start, edit.end - hunk.start, hunk.before
+            context = (
+                *lines[max(start - diffs.CONTEXT, 0) : start],
+                *lines[end : end + diffs.CONTEXT],
+            )
+            found.append(StoredEdit(edit, tuple(lines[start:end]), context))
+    return found
 
 
 def states(source: BranchFile, target: BranchFile) -> list[Cell]:
@@ -71,7 +77,7 @@ def states(source: BranchFile, target: BranchFile) -> list[Cell]:
     elif theirs.final is None:
         return [NO_FILE] * len(edits)
     else:
-        cells = list(_by_merging(edits, source.stored, theirs))
+        cells = _of_edits(edits, source.stored, target)
     return list(_settled(edits, cells, target))
 
 
@@ -84,10 +90,12 @@ def _of_new_file(text: bytes, theirs: Stored) -> Cell:
 
 
 class _Trial:
-    """What merging all edits of a file onto another text does to each."""
+    """What merging the edits of some tests onto another text does to each."""
 
-    def __init__(self, source: Stored, onto: bytes | None) -> None:
-        merged = rebuild(replace(source, current=False), onto) or Merged(b"", ())
+    def __init__(self, source: Stored, tests: set[str], onto: bytes | None) -> None:
+        edits = [edit for edit in source.edits if edit.test in tests]
+        merged = rebuild(replace(source, edits=edits, current=False), onto) if tests else None
+        merged = merged or Merged(b"", ())
         self._lines = lines_of(source.ruled)
         self._made = {_place(edit) for edit in merged.dropped}
         self._causes = {_place(edit): cause for edit, cause in merged.conflicts}
@@ -108,15 +116,40 @@ def _place(edit: Edit) -> tuple[object, ...]:
     return edit.start, edit.end, edit.lines
 
 
+def _of_edits(edits: list[StoredEdit], source: Stored, target: BranchFile) -> list[Cell]:
+    """Most are settled without a merge, which is slow."""
+    theirs = target.stored
+    own = Counter((each.content, each.context) for each in edits_of(target))
+    ours = Counter((each.content, each.context) for each in edits)
+    cells: dict[StoredEdit, Cell] = {}
+    for each in edits:
+        if own[each.content, each.context] >= ours[each.content, each.context]:
+            cells[each] = THERE
+        elif _is_untouched(each.edit.test, source.ruled, theirs.final):
+            cells[each] = Cell("missing")
+    rest = [each for each in edits if each not in cells]
+    cells.update(zip(rest, _by_merging(rest, source, theirs), strict=True))
+    return [cells[each] for each in edits]
+
+
+def _is_untouched(test: str, base: bytes | None, other: bytes | None) -> bool:
+    """Whether the other file has this function just as it was before the edit."""
+    if not (test and base and other):
+        return False
+    sides = outline(base), outline(other)
+    is_function = all(test in side.scopes and not side.scopes[test].is_class for side in sides)
+    return is_function and sides[0].text(test) == sides[1].text(test)
+
+
 def _by_merging(edits: list[StoredEdit], source: Stored, theirs: Stored) -> Iterator[Cell]:
-    trial = _Trial(source, theirs.final)
+    trial = _Trial(source, {each.edit.test for each in edits}, theirs.final)
     own = {each.content for each in edits_of(BranchFile(theirs))}
-    is_unclear = any(trial.has(each.edit) and each.content not in own for each in edits)
-    without_edits = _Trial(source, theirs.ruled) if is_unclear and theirs.manual else None
+    # Those that are made may be made by upstream, or by a hand edit that is written differently.
+    unclear = [each for each in edits if trial.has(each.edit) and each.content not in own]
+    unedited = _Trial(source, {e.edit.test for e in unclear}, theirs.ruled) if own else trial
     for each in edits:
         if trial.has(each.edit):
-            in_upstream = without_edits.has(each.edit) if without_edits else not theirs.manual
-            yield _IN_UPSTREAM if in_upstream else THERE
+            yield _IN_UPSTREAM if each in unclear and unedited.has(each.edit) else THERE
         elif not (cause := trial.conflict(each.edit)):
             yield Cell("missing")
         elif _is_gone(each.edit.test, source, theirs, trial.renamed):

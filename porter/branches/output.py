@@ -44,7 +44,7 @@ def _lines(table: BranchTable, rows: Sequence[Row]) -> Iterator[str]:
         )
         yield f"{name}: {said or 'no hand edits and no known failures'}."
     yield from (note[0].upper() + note[1:] for note in table.notes)
-    for row in (row for row in rows if row.file):
+    for row in sorted((row for row in rows if row.file), key=lambda row: not row.test):
         for name, cell in row.branches.items():
             if cell.state == "missing":
                 target = shown(f"{row.file}::{row.test}" if row.test else row.file)

@@ -166,7 +166,7 @@ class _EditPicker:
     def _needed_by(
         self, path: str, wanted: list[StoredEdit], others: list[StoredEdit], ours: BranchFile
     ) -> list[StoredEdit]:
-        """The edits outside tests that bring a name which the wanted ones use, as an import does."""
+        """The edits outside tests that define a name which the wanted ones use."""
         known = set(_NAME.findall(ours.stored.final or b""))
         found, todo = [], list(wanted)
         spare = [e for e in others if e not in wanted and not leaf(e.edit.test).startswith("test")]
