@@ -1,6 +1,5 @@
 """Tells for each hand edit of one branch whether another branch has it, needs it or can take it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, get_args
@@ -14,10 +13,10 @@ from porter.patching.edits import Edit, lines_of
 from porter.patching.line_changes import line_by_line
 from porter.patching.merge import Merged
 from porter.porting.reapply_edits import rebuild
+from porter.syntax import tokens
 from porter.syntax.outline import leaf, outline, parent
 from porter.workspace.stored_diffs import Stored
 
-_WORD = re.compile(rb"\w+|[^\w\s]")
 _IN_UPSTREAM = Cell("not-needed", "upstream or the rules make this change")
 
 
@@ -33,10 +32,12 @@ class StoredEdit(NamedTuple):
 
     @property
     def change_in_words(self) -> tuple[str, frozenset[tuple[bytes, int]]]:
-        """What stays the same when it is made on a line that upstream has changed."""
+        """What stays the same when it is made on a changed line, or with another comment."""
         words = Counter(_words(self.edit.lines))
         words.subtract(_words(self.removed))
-        return leaf(self.edit.test), frozenset(item for item in words.items() if item[1])
+        changed = {item for item in words.items() if item[1]}
+        code = {item for item in changed if not item[0].startswith(b"#")}
+        return leaf(self.edit.test), frozenset(code or changed)
 
     @property
     def signed_lines(self) -> list[str]:
@@ -45,7 +46,7 @@ class StoredEdit(NamedTuple):
 
 
 def _words(lines: Iterable[bytes]) -> list[bytes]:
-    return _WORD.findall(b"".join(lines))
+    return tokens.split(b"".join(lines))
 
 
 def edits_of(file: BranchFile) -> list[StoredEdit]:

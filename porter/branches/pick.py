@@ -104,11 +104,12 @@ class _EditPicker:
         after_commit = dict(zip(edits_of(before), states(before, after), strict=True))
         here = dict(zip(edits_of(before), states(before, ours), strict=True))
         own = {each.content: each for each in edits_of(ours)}
-        moved_on = before.stored.upstream != after.stored.upstream
+        moved_on = before.stored.ruled != after.stored.ruled
         for each in (each for each in gone if here[each].state == "there"):
             if moved_on and after_commit[each].state != "missing":
                 self.picking.say(
-                    path, f"kept {describe(each.edit)}: it went with a change of upstream"
+                    path,
+                    f"kept {describe(each.edit)}: it went with a change of upstream or of the rules",
                 )
             elif each.content in own:
                 self.to_remove.setdefault(path, []).append(own.pop(each.content))
