@@ -10,7 +10,7 @@ from porter.branches.hand_edits import StoredEdit, edits_of, states
 from porter.branches.pick_entries import plan_failures, plan_moves, store_failures, store_moves
 from porter.branches.picking import Picking
 from porter.branches.selection import Selection
-from porter.checks.analysis.hand_edit import surplus
+from porter.checks.analysis.edited_file import surplus
 from porter.errors import PorterError
 from porter.importing.import_patches import import_parts
 from porter.importing.patch_files import ManualDiffPart, Part, PatchReport
@@ -109,7 +109,7 @@ class _EditPicker:
             if moved_on and after_commit[each].state != "missing":
                 self.picking.say(
                     path,
-                    f"kept {describe(each.edit)}: it went with a change of upstream or of the rules",
+                    f"kept {describe(each.edit)}: upstream or the rules changed there",
                 )
             elif each.content in own:
                 self.to_remove.setdefault(path, []).append(own.pop(each.content))

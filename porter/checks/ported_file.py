@@ -8,8 +8,8 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from porter.checks.analysis.checkpoints import Checkpoint, checkpoints
-from porter.checks.analysis.hand_edit import HandEdit
-from porter.checks.analysis.module import Module, Unit
+from porter.checks.analysis.edited_file import EditedFile
+from porter.checks.analysis.module import CodeUnit, Module
 from porter.checks.analysis.spelling import quoted
 from porter.checks.file_pair import LineMap, Pair
 from porter.checks.findings import Finding
@@ -87,14 +87,14 @@ class PortedFile(Pair):
         return _module(parsed(self.upstream))
 
     @cached_property
-    def edit(self) -> HandEdit:
-        return HandEdit(_module(parsed(self.ruled)), self.final_module)
+    def edit(self) -> EditedFile:
+        return EditedFile(_module(parsed(self.ruled)), self.final_module)
 
     @cached_property
     def by_rules(self) -> LineMap:
         return LineMap(self.upstream, self.ruled)
 
-    def quoted_upstream(self, checkpoint: Checkpoint, unit: Unit) -> str:
+    def quoted_upstream(self, checkpoint: Checkpoint, unit: CodeUnit) -> str:
         """A checkpoint of `ruled` in upstream's words, which `match` in the settings goes by."""
         if re.search(r"(?i)npu|hccl", ast.unparse(checkpoint.node)):
             line = self.by_rules.old_line(checkpoint.line)

@@ -1,7 +1,7 @@
 """Faults inside a ported file, as a table of hand edits: with as many harmless ones as harmful."""
 
 import pytest
-from edited_file import PATH, all_findings
+from one_file_check import PATH, all_findings
 
 from porter.rewrite.engine import port
 from porter.workspace.rule_options import Options

@@ -7,7 +7,7 @@ import ast
 import textwrap
 
 import pytest
-from edited_file import PATH, all_findings, quick_findings
+from one_file_check import PATH, all_findings, quick_findings
 
 from porter.rewrite.engine import port
 from porter.workspace.rule_options import Options

@@ -18,7 +18,7 @@ _SHRINKS = {"remove", "pop", "clear", "discard", "popitem", "difference_update"}
 _NAMESPACES = {"globals", "locals", "vars", "__dict__", "environ"}
 
 
-class Binding(Struct, frozen=True):
+class NameBinding(Struct, frozen=True):
     name: str  # the last part of `a.b.c`
     how: How
     node: Any  # the code to show
@@ -32,12 +32,12 @@ class Binding(Struct, frozen=True):
         return self.name, self.how, plain(self.value) if self.value else self.origin
 
 
-def bindings_in(nodes: Iterable[ast.AST]) -> list[Binding]:
+def bindings_in(nodes: Iterable[ast.AST]) -> list[NameBinding]:
     found = [binding for node in nodes for binding in _bindings(node)]
     return sorted(found, key=lambda binding: binding.node.lineno)
 
 
-def _bindings(node: ast.AST) -> Iterator[Binding]:
+def _bindings(node: ast.AST) -> Iterator[NameBinding]:
     match node:
         case ast.Assign(targets, value):
             for target in targets:
@@ -56,7 +56,7 @@ def _bindings(node: ast.AST) -> Iterator[Binding]:
             for alias in names:
                 origin = f"{module}.{alias.name}" if module else alias.name
                 name = alias.asname or alias.name.partition(".")[0]
-                yield Binding(name, "import", node, None, True, origin)
+                yield NameBinding(name, "import", node, None, True, origin)
         case ast.arguments():
             named = [*node.posonlyargs, *node.args][::-1]
             defaults: list[tuple[ast.arg, ast.expr | None]]
@@ -67,32 +67,34 @@ def _bindings(node: ast.AST) -> Iterator[Binding]:
             ]:
                 if default:
                     shown = ast.copy_location(ast.keyword(argument.arg, default), argument)
-                    yield Binding(argument.arg, "set", shown, default, True)
+                    yield NameBinding(argument.arg, "set", shown, default, True)
         case ast.Call():
             yield from _by_call(node)
         case _ if isinstance(node, Definition):
-            yield Binding(node.name, "define", node, None, True)
+            yield NameBinding(node.name, "define", node, None, True)
 
 
-def _stored(target: ast.expr, how: How, node: ast.AST, value: ast.expr | None) -> Iterator[Binding]:
+def _stored(
+    target: ast.expr, how: How, node: ast.AST, value: ast.expr | None
+) -> Iterator[NameBinding]:
     match target:
         case ast.Name(name):
-            yield Binding(name, how, node, value, is_local=True)
+            yield NameBinding(name, how, node, value, is_local=True)
         case ast.Attribute(owner, name):
-            yield Binding(name, how, node, value, owner=ast.unparse(owner))
+            yield NameBinding(name, how, node, value, owner=ast.unparse(owner))
         case ast.Tuple(elements) | ast.List(elements):
             values = getattr(value, "elts", ())
             for at, element in enumerate(elements):
                 own = values[at] if len(values) == len(elements) else value
                 yield from _stored(element, how, node, own)
         case ast.Subscript(owner, key) if called(owner) in _NAMESPACES:
-            yield Binding(_name_in(key), how, node, value)
+            yield NameBinding(_name_in(key), how, node, value)
         case ast.Subscript(owner, key):
             grows = how != "delete" and not isinstance(key, ast.Slice)
             yield from _stored(owner, "grow" if grows else "shrink", node, key)
 
 
-def _by_call(call: ast.Call) -> Iterator[Binding]:
+def _by_call(call: ast.Call) -> Iterator[NameBinding]:
     name, arguments = called(call), call.args
     owner = call.func.value if isinstance(call.func, ast.Attribute) else None
     is_patch = owner is not None and called(owner) == "patch"
@@ -100,18 +102,20 @@ def _by_call(call: ast.Call) -> Iterator[Binding]:
         if len(arguments) > 1:
             value = arguments[2] if len(arguments) > 2 else keyword(call, "new")
             how: How = "delete" if name == "delattr" else "set"
-            yield Binding(_name_in(arguments[1]), how, call, value, owner=ast.unparse(arguments[0]))
+            yield NameBinding(
+                _name_in(arguments[1]), how, call, value, owner=ast.unparse(arguments[0])
+            )
     elif name == "patch" and arguments and isinstance(literal(arguments[0]), str):
         value = arguments[1] if len(arguments) > 1 else keyword(call, "new")
         module, _, member = _name_in(arguments[0]).rpartition(".")
-        yield Binding(member, "set", call, value, owner=module)
+        yield NameBinding(member, "set", call, value, owner=module)
     elif is_patch and name == "multiple":
-        yield from (Binding(k.arg or UNKNOWN, "set", call, k.value) for k in call.keywords)
+        yield from (NameBinding(k.arg or UNKNOWN, "set", call, k.value) for k in call.keywords)
     elif owner and name in _GROWS | _SHRINKS and called(owner) in _NAMESPACES:
         keys = getattr(arguments[0], "keys", arguments[:1]) if arguments else []
         names = [*map(_name_in, keys), *(each.arg or UNKNOWN for each in call.keywords)]
         for each in names or [UNKNOWN]:
-            yield Binding(each, "set" if name in _GROWS else "delete", call, call)
+            yield NameBinding(each, "set" if name in _GROWS else "delete", call, call)
     elif owner and name in _GROWS | _SHRINKS:
         yield from _stored(owner, "grow" if name in _GROWS else "shrink", call, call)
     elif owner and name == "copy_" and arguments:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from porter.checks.analysis import vocabulary
-from porter.checks.analysis.module import Unit, is_test_code, parameters
+from porter.checks.analysis.module import CodeUnit, is_test_code, parameters
 from porter.checks.analysis.spelling import plain
 from porter.rewrite.analysis.scopes import called, dotted
 from porter.syntax.nodes import Function
@@ -108,7 +108,7 @@ class _Exit:
 
 
 def checkpoints(
-    unit: Unit, new_helpers: Collection[str] = (), node: Any = None
+    unit: CodeUnit, new_helpers: Collection[str] = (), node: Any = None
 ) -> list[Checkpoint]:
     """Those of the unit, or of a function inside it. A new helper counts where it is used."""
     finder = _Finder(unit, new_helpers)
@@ -153,7 +153,7 @@ def is_silent(handler: ast.ExceptHandler) -> bool:
 
 
 class _Finder:
-    def __init__(self, unit: Unit, new_helpers: Collection[str]) -> None:
+    def __init__(self, unit: CodeUnit, new_helpers: Collection[str]) -> None:
         self.unit, self.module, self.new_helpers = unit, unit.module, new_helpers
         self.found: list[Checkpoint] = []
         self._inner_helpers: set[str] = set()

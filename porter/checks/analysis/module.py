@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from porter.checks.analysis import vocabulary
-from porter.checks.analysis.bindings import Binding, bindings_in
+from porter.checks.analysis.bindings import NameBinding, bindings_in
 from porter.checks.analysis.conditions import NEVER, clauses
 from porter.checks.analysis.spelling import plain_name
 from porter.rewrite.analysis.scopes import called, dotted
@@ -17,7 +17,7 @@ from porter.syntax.outline import Scope, leaf, parent
 from porter.syntax.source import Source
 
 
-class Unit:
+class CodeUnit:
     """The module, a class, or a function with everything inside it."""
 
     def __init__(self, module: "Module", scope: Scope) -> None:
@@ -45,11 +45,11 @@ class Unit:
         return {plain_name(name) for name in names if name}
 
     @cached_property
-    def bindings(self) -> list[Binding]:
+    def bindings(self) -> list[NameBinding]:
         return bindings_in(self.nodes)
 
     @cached_property
-    def values(self) -> dict[str, list[Binding]]:
+    def values(self) -> dict[str, list[NameBinding]]:
         """The bindings of each plain name, in order."""
         values = defaultdict(list)
         for binding in self.bindings:
@@ -90,12 +90,12 @@ class Unit:
 class Module:
     def __init__(self, source: Source) -> None:
         self.source, self.outline = source, source.outline
-        self.units = {name: Unit(self, scope) for name, scope in self.outline.scopes.items()}
+        self.units = {name: CodeUnit(self, scope) for name, scope in self.outline.scopes.items()}
         self.top = self.units[""]
         self._asserting: dict[str, bool] = {}
 
     @cached_property
-    def functions(self) -> dict[str, list[Unit]]:
+    def functions(self) -> dict[str, list[CodeUnit]]:
         """The functions and methods, by their own names."""
         functions = defaultdict(list)
         for name, unit in self.units.items():
@@ -115,7 +115,7 @@ class Module:
                 flags[name] = True if holds else None
         return flags
 
-    def mentioning(self, names: set[str]) -> Iterator[Unit]:
+    def mentioning(self, names: set[str]) -> Iterator[CodeUnit]:
         """The units whose own lines may use one of these names."""
         code, owners = self.source.code, set()
         for name in map(str.encode, names):

@@ -6,7 +6,7 @@ import re
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.checkpoints import Checkpoint
 from porter.checks.analysis.conditions import always, terms
-from porter.checks.analysis.module import Unit
+from porter.checks.analysis.module import CodeUnit
 from porter.checks.analysis.spelling import literal, original, plain_name, variables
 from porter.rewrite.analysis.scopes import called
 
@@ -31,7 +31,7 @@ def is_boundless(name: str | None, value: ast.expr | None) -> bool:
     return bool(re.search(r"\binf\b|finfo\(.*\)\.max", ast.unparse(value)))
 
 
-def why_hollow(checkpoint: Checkpoint, unit: Unit) -> str:
+def why_hollow(checkpoint: Checkpoint, unit: CodeUnit) -> str:
     """Why an assertion cannot fail; empty if it can."""
     node, name = checkpoint.node, checkpoint.name
     if checkpoint.kind not in ("assertion", "helper"):
@@ -65,7 +65,7 @@ def _always_holds(test: ast.expr, truth: bool) -> bool:
     )
 
 
-def why_weaker(old: Checkpoint, new: Checkpoint, before: Unit, after: Unit) -> str:
+def why_weaker(old: Checkpoint, new: Checkpoint, before: CodeUnit, after: CodeUnit) -> str:
     """Why `new` does not do the work of `old`; empty if it may."""
     if (why := why_hollow(new, after)) and not why_hollow(old, before):
         return why
@@ -91,14 +91,14 @@ def why_weaker(old: Checkpoint, new: Checkpoint, before: Unit, after: Unit) -> s
     )
 
 
-def _may_replace_by_name(old: Checkpoint, new: Checkpoint, after: Unit) -> bool:
+def _may_replace_by_name(old: Checkpoint, new: Checkpoint, after: CodeUnit) -> bool:
     """A helper gives way to itself or to assertions. Only what is known stands for an assertion."""
     if plain_name(old.name) == plain_name(new.name) or new.kind == "assertion":
         return True
     return old.kind == "assertion" and new.name in after.module.functions
 
 
-def _has_subject_of(old: Checkpoint, new: Checkpoint, before: Unit, after: Unit) -> bool:
+def _has_subject_of(old: Checkpoint, new: Checkpoint, before: CodeUnit, after: CodeUnit) -> bool:
     """Whether the new assertion still reads the data of the old one, or new data made from it."""
     reads, results = set(_data(new)), set()
     for binding in reversed(after.bindings):
@@ -158,12 +158,12 @@ def _sides(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
     )
 
 
-def _is_same(left: ast.expr, right: ast.expr, unit: Unit, line: int) -> bool:
+def _is_same(left: ast.expr, right: ast.expr, unit: CodeUnit, line: int) -> bool:
     first, second = (_meanings(side, unit, line) for side in (left, right))
     return bool(first & second)
 
 
-def _meanings(node: ast.expr, unit: Unit, line: int, depth: int = 0) -> set[str]:
+def _meanings(node: ast.expr, unit: CodeUnit, line: int, depth: int = 0) -> set[str]:
     """The expression, and each other one that it may be a mere copy of."""
     node = original(node)
     found = {ast.unparse(node)}

@@ -7,7 +7,7 @@ from typing import Any
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.cases import is_parametrizer
 from porter.checks.analysis.checkpoints import is_seen, is_silent
-from porter.checks.analysis.module import Unit, parameters
+from porter.checks.analysis.module import CodeUnit, parameters
 from porter.checks.analysis.spelling import literal
 from porter.rewrite.analysis.scopes import called, dotted
 from porter.syntax.nodes import Function, blocks, statements
@@ -30,7 +30,7 @@ _SKIPS = re.compile(r"(?i).*(skip|require).*|only(?!CPU|Meta|MPS|XPU|HPU)[A-Z]\w
 _OF_TEST_CASE = re.compile(r"subTest|assert(?!Raises)\w+")
 
 
-def lets_it_fail(wrapper: ast.expr, unit: Unit, depth: int = 0) -> bool:
+def lets_it_fail(wrapper: ast.expr, unit: CodeUnit, depth: int = 0) -> bool:
     """False also for any wrapper that porter does not know."""
     if depth > _MOST_DEPTH:
         return False
@@ -60,7 +60,7 @@ def hides_errors(exit_method: Function) -> bool:
     return any(literal(each.value) for each in returns)
 
 
-def _is_known(origin: str, wrapper: ast.expr, unit: Unit, depth: int) -> bool:
+def _is_known(origin: str, wrapper: ast.expr, unit: CodeUnit, depth: int) -> bool:
     name = origin.rpartition(".")[2]
     if _HARMLESS.fullmatch(origin) or is_parametrizer(wrapper):
         return True
@@ -71,19 +71,19 @@ def _is_known(origin: str, wrapper: ast.expr, unit: Unit, depth: int) -> bool:
     return bool(_SKIPS.fullmatch(name) or _HARMLESS_IN_HARNESS.fullmatch(name))
 
 
-def _passes_on(node: ast.AST, unit: Unit, depth: int) -> bool:
+def _passes_on(node: ast.AST, unit: CodeUnit, depth: int) -> bool:
     """For a decorator or a context manager that the file defines."""
     if isinstance(node, ast.ClassDef):
         methods = {each.name: each for each in node.body if isinstance(each, Function)}
         is_plain = "__exit__" in methods and "__call__" not in methods
         return is_plain and not hides_errors(methods["__exit__"])
-    return isinstance(node, Function) and _Wrapper(unit, depth + 1).passes_on(node)
+    return isinstance(node, Function) and _WrapperPaths(unit, depth + 1).passes_on(node)
 
 
-class _Wrapper:
+class _WrapperPaths:
     """Follows each path through a function. Each must run what was given, or return what does."""
 
-    def __init__(self, unit: Unit, depth: int, outer: "_Wrapper | None" = None) -> None:
+    def __init__(self, unit: CodeUnit, depth: int, outer: "_WrapperPaths | None" = None) -> None:
         self.unit, self.depth = unit, depth
         self.given: set[str] = set(outer.given) if outer else set()
         self.inner: dict[str, Function] = dict(outer.inner) if outer else {}
@@ -127,5 +127,5 @@ class _Wrapper:
         if isinstance(value, ast.Call) and isinstance(value.func, ast.Call):
             value = value.func  # `skipIf(...)(function)`
         if function := self.inner.get(called(value)):
-            return _Wrapper(self.unit, self.depth + 1, self).passes_on(function)
+            return _WrapperPaths(self.unit, self.depth + 1, self).passes_on(function)
         return lets_it_fail(value, self.unit, self.depth)

@@ -13,8 +13,8 @@ from porter.checks.analysis import vocabulary
 from porter.checks.analysis.cases import is_empty, keeps_cases
 from porter.checks.analysis.checkpoints import Checkpoint, Gate, one_per_chain
 from porter.checks.analysis.conditions import NEVER, Clause, clauses, follows
-from porter.checks.analysis.hand_edit import UnitChange
-from porter.checks.analysis.module import Unit
+from porter.checks.analysis.edited_file import UnitChange
+from porter.checks.analysis.module import CodeUnit
 from porter.checks.analysis.spelling import literal, plain, plain_name, quoted
 from porter.checks.analysis.wrappers import lets_it_fail
 from porter.checks.findings import Finding
@@ -53,7 +53,7 @@ def _in_unit(file: PortedFile, change: UnitChange, judge: "_Judge") -> Iterator[
 
 
 def _finding(
-    file: PortedFile, unit: Unit, gate: Gate, olds: list[Checkpoint], is_final: bool, how: str
+    file: PortedFile, unit: CodeUnit, gate: Gate, olds: list[Checkpoint], is_final: bool, how: str
 ) -> Finding:
     first = olds[0]
     what = first.name if first.kind == "test" else file.quoted_upstream(first, unit)
@@ -72,7 +72,7 @@ def _finding(
 
 
 class _Judge:
-    def __init__(self, change: UnitChange, old: Unit) -> None:
+    def __init__(self, change: UnitChange, old: CodeUnit) -> None:
         self.change, self.old, self.new = change, old, change.new
         self._has_assertions = any(each.kind in ("assertion", "helper") for each in change.before)
         self._clauses: dict[Gate, list[Clause]] = {}
@@ -111,7 +111,7 @@ class _Judge:
                 return bindings[0].value
         return source
 
-    def _of(self, gate: Gate, unit: Unit) -> list[Clause]:
+    def _of(self, gate: Gate, unit: CodeUnit) -> list[Clause]:
         """What must hold to get past a gate."""
         if gate not in self._clauses:
             if gate.kind in ("condition", "exit"):

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, get_args
 
 from porter.checks import findings
-from porter.checks.analysis.bindings import Binding
+from porter.checks.analysis.bindings import NameBinding
 from porter.checks.analysis.cases import is_parametrizer, keeps_cases
 from porter.checks.analysis.checkpoints import Checkpoint, checkpoints
 from porter.checks.analysis.conditions import clauses, follows, terms
-from porter.checks.analysis.hand_edit import UnitChange
-from porter.checks.analysis.module import Unit, parameters
+from porter.checks.analysis.edited_file import UnitChange
+from porter.checks.analysis.module import CodeUnit, parameters
 from porter.checks.analysis.spelling import keyword, literal, plain, quoted
 from porter.checks.findings import Finding
 from porter.checks.ported_file import PortedFile
@@ -47,7 +47,7 @@ _MEND = "Take it back. If some cases cannot pass, skip them with a reason or rec
 
 def find(file: PortedFile) -> Iterator[Finding]:
     module = file.edit.new
-    local: dict[Unit, Breaches] = {}
+    local: dict[CodeUnit, Breaches] = {}
     shared: Breaches = {}
     for change in file.edit.changes:
         for binding, duty in _breaches(change):
@@ -70,7 +70,7 @@ def find(file: PortedFile) -> Iterator[Finding]:
     return iter(blamed.values())
 
 
-def _is_own(name: str, unit: Unit) -> bool:
+def _is_own(name: str, unit: CodeUnit) -> bool:
     """Whether a name is a variable of this function, and not one of the module."""
     if unit.scope.is_class or any(name in n.names for n in unit.nodes if isinstance(n, ast.Global)):
         return False
@@ -78,7 +78,7 @@ def _is_own(name: str, unit: Unit) -> bool:
     return is_set or name not in unit.module.top.values
 
 
-def _breaches(change: UnitChange) -> Iterator[tuple[Binding, Duty]]:
+def _breaches(change: UnitChange) -> Iterator[tuple[NameBinding, Duty]]:
     if change.old is None:
         attributes = (each for each in change.new.bindings if not each.is_local)
         added = change.new.bindings if change.new.scope.is_class else list(attributes)
@@ -105,17 +105,17 @@ def _breaches(change: UnitChange) -> Iterator[tuple[Binding, Duty]]:
         if old.how == "grow":
             line = change.edit.unindented.new_line(old.node.lineno)
             gone = ast.Name(f"without {ast.unparse(old.node)}", lineno=line)
-            yield Binding(old.name, old.how, gone, None, old.is_local), "keep items"
+            yield NameBinding(old.name, old.how, gone, None, old.is_local), "keep items"
     if change.old and not change.new.scope.is_class:
         befores, afters = _returned(change.old), _returned(change.new)
         for after in afters:
             if befores and plain(after) not in map(plain, befores):
                 duties = set.intersection(*({*_neglected(each, after)} for each in befores))
-                binding = Binding(leaf(change.new.name), "set", after)
+                binding = NameBinding(leaf(change.new.name), "set", after)
                 yield from ((binding, duty) for duty in _DUTIES if duty in duties)
 
 
-def _items(binding: Binding) -> ast.expr:
+def _items(binding: NameBinding) -> ast.expr:
     """What `names += more`, `names.extend(more)` or `names.append(one)` adds."""
     value = binding.value or ast.List([])
     if isinstance(binding.node, ast.Call) and called(value) in ("extend", "update"):
@@ -123,7 +123,7 @@ def _items(binding: Binding) -> ast.expr:
     return value if isinstance(binding.node, ast.AugAssign) else ast.List([value])
 
 
-def _earlier_value(new: Binding, change: UnitChange) -> ast.expr | None:
+def _earlier_value(new: NameBinding, change: UnitChange) -> ast.expr | None:
     """What an added assignment replaces. None if upstream does not have the name."""
     if new.name.encode() not in change.edit.old.source.code:
         return None
@@ -136,7 +136,7 @@ def _earlier_value(new: Binding, change: UnitChange) -> ast.expr | None:
     return name
 
 
-def _returned(function: Unit) -> list[ast.expr]:
+def _returned(function: CodeUnit) -> list[ast.expr]:
     returns = (each for each in statements(function.node.body) if isinstance(each, ast.Return))
     return [each.value for each in returns if each.value]
 
@@ -158,7 +158,7 @@ def _neglected(old: ast.expr, new: ast.expr) -> Iterator[Duty]:
         yield "name the NPU"
 
 
-def _breaches_by_arguments(change: UnitChange) -> Iterator[tuple[Unit, Need, ast.AST]]:
+def _breaches_by_arguments(change: UnitChange) -> Iterator[tuple[CodeUnit, Need, ast.AST]]:
     """Those that a changed call of a helper brings into that helper."""
     module = change.new.module
     for old, new in change.pairs.items():
@@ -171,7 +171,7 @@ def _breaches_by_arguments(change: UnitChange) -> Iterator[tuple[Unit, Need, ast
                     yield helper, (name, duty), new.node
 
 
-def _argument(call: ast.Call, name: str, helper: Unit) -> ast.expr | None:
+def _argument(call: ast.Call, name: str, helper: CodeUnit) -> ast.expr | None:
     names = [each for each in parameters(helper.node) if each not in ("self", "cls")]
     given = dict(zip(names, call.args, strict=False)).get(name) or keyword(call, name)
     defaults = (
@@ -180,12 +180,12 @@ def _argument(call: ast.Call, name: str, helper: Unit) -> ast.expr | None:
     return given or next(defaults, None)
 
 
-def _spread(unit: Unit, shared: Breaches, local: Breaches) -> Breaches:
+def _spread(unit: CodeUnit, shared: Breaches, local: Breaches) -> Breaches:
     """The breaches that a unit sees. Those that it passes on to other units go into `shared`."""
     hidden = set() if unit.scope.is_class else {*parameters(unit.node)} - {"self"}
     breaches = {need: node for need, node in shared.items() if need[0] not in hidden} | local
     results = [] if unit.scope.is_class else _returned(unit)
-    for binding in *unit.bindings, *(Binding(leaf(unit.name), "set", r, r) for r in results):
+    for binding in *unit.bindings, *(NameBinding(leaf(unit.name), "set", r, r) for r in results):
         for duty in _DUTIES if binding.value and binding.how in ("set", "grow") else ():
             value = _items(binding) if binding.how == "grow" else binding.value
             if node := _first(_needs(value, duty), breaches):
@@ -195,7 +195,9 @@ def _spread(unit: Unit, shared: Breaches, local: Breaches) -> Breaches:
     return breaches
 
 
-def _harm(file: PortedFile, unit: Unit, breaches: Breaches) -> Iterator[tuple[ast.AST, Finding]]:
+def _harm(
+    file: PortedFile, unit: CodeUnit, breaches: Breaches
+) -> Iterator[tuple[ast.AST, Finding]]:
     if unit not in file.edit.origins:
         return
     for decorator in filter(is_parametrizer, getattr(unit.node, "decorator_list", ())):

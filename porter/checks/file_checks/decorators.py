@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.cases import is_empty, is_parametrizer, keeps_arguments
-from porter.checks.analysis.hand_edit import UnitChange, surplus
-from porter.checks.analysis.module import Unit
+from porter.checks.analysis.edited_file import UnitChange, surplus
+from porter.checks.analysis.module import CodeUnit
 from porter.checks.analysis.spelling import plain, plain_name, quoted
 from porter.checks.analysis.wrappers import lets_it_fail
 from porter.checks.findings import BYPASSED_TEST, FEWER_CASES, KEEP_TEST, Finding
@@ -54,7 +54,7 @@ def _is_reported_elsewhere(decorator: ast.expr) -> bool:
 
 
 def _fewer_variants(
-    file: PortedFile, unit: Unit, before: list[ast.expr], after: list[ast.expr]
+    file: PortedFile, unit: CodeUnit, before: list[ast.expr], after: list[ast.expr]
 ) -> Iterator[Finding]:
     olds, news = _parametrizers(before), _parametrizers(after)
     for key in olds | news:

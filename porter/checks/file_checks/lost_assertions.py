@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from porter.checks.analysis.checkpoints import Checkpoint, checkpoints, one_per_chain
-from porter.checks.analysis.hand_edit import UnitChange
-from porter.checks.analysis.module import Unit
+from porter.checks.analysis.edited_file import UnitChange
+from porter.checks.analysis.module import CodeUnit
 from porter.checks.analysis.spelling import literal, quoted
 from porter.checks.analysis.strength import ALWAYS_HOLDS, is_boundless, why_hollow
 from porter.checks.findings import BYPASSED_ASSERTION, KEEP_ASSERTION, LOST_ASSERTION, Finding
@@ -45,7 +45,7 @@ def _reasons(change: UnitChange) -> Iterator[tuple[Checkpoint, str]]:
 
 
 def _lost(
-    file: PortedFile, unit: Unit, lost: dict[Checkpoint, str], change: UnitChange | None = None
+    file: PortedFile, unit: CodeUnit, lost: dict[Checkpoint, str], change: UnitChange | None = None
 ) -> Iterator[Finding]:
     for old in one_per_chain(lost):
         if old.kind not in (*_ASSERTING, "forward") or why_hollow(old, unit) == ALWAYS_HOLDS:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.checkpoints import Checkpoint
-from porter.checks.analysis.hand_edit import UnitChange
-from porter.checks.analysis.module import Unit
+from porter.checks.analysis.edited_file import UnitChange
+from porter.checks.analysis.module import CodeUnit
 from porter.checks.analysis.spelling import keyword, literal, plain, plain_name, quoted
 from porter.checks.findings import BYPASSED_TEST, KEEP_TEST, LOST_TEST, Finding
 from porter.checks.ported_file import PortedFile
@@ -29,7 +29,7 @@ def find(file: PortedFile) -> Iterator[Finding]:
                 yield file.lost(LOST_TEST, made.line, cause, KEEP_TEST)
 
 
-def _why_gone(old: Unit, new: Unit | None) -> str:
+def _why_gone(old: CodeUnit, new: CodeUnit | None) -> str:
     if old.scope.is_test:
         if new is None:
             return f"{old.name} is in upstream, but the port does not define it"
@@ -44,7 +44,7 @@ def _why_gone(old: Unit, new: Unit | None) -> str:
     return f"{old.name} is renamed to {new.name}" if new.name != old.name else ""
 
 
-def _changed_bases(file: PortedFile, old: Unit, new: Unit) -> Iterator[Finding]:
+def _changed_bases(file: PortedFile, old: CodeUnit, new: CodeUnit) -> Iterator[Finding]:
     if not old.in_test_class:
         return
     line, old_line = new.scope.line + 1, old.scope.line + 1
@@ -69,14 +69,14 @@ def _has_base(node: ast.ClassDef) -> bool:
     return any(called(base) not in ("object", "NoTest") for base in node.bases)
 
 
-def _may_have_tests(base: ast.expr, unit: Unit) -> bool:
+def _may_have_tests(base: ast.expr, unit: CodeUnit) -> bool:
     name, outline = called(base), unit.module.outline
     if name in outline.scopes:
         return any(method.is_test for method in outline.methods(name).values())
     return "Test" in name and not name.endswith(("TestCase", "TestBase"))
 
 
-def _is_known_base(base: ast.expr | ast.keyword, unit: Unit) -> bool:
+def _is_known_base(base: ast.expr | ast.keyword, unit: CodeUnit) -> bool:
     """A class of the harness, or one of this file. Other checks read what that one defines."""
     if not isinstance(base, ast.Name | ast.Attribute):
         return False

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 
-from porter.checks.analysis.module import Module, Unit
+from porter.checks.analysis.module import CodeUnit, Module
 from porter.checks.findings import MISSING_API, UNDEFINED, Finding
 from porter.checks.ported_file import PortedFile
 from porter.rewrite import api
@@ -107,7 +107,7 @@ def _nodes_of_interest(module: Module) -> list[ast.AST]:
     return nodes
 
 
-def _is_skipped(unit: Unit) -> bool:
+def _is_skipped(unit: CodeUnit) -> bool:
     if not unit.name:
         return False
     head = b"".join(unit.module.outline.lines[unit.scope.start : unit.scope.line])

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from porter.checks import findings
 from porter.checks.analysis import vocabulary
-from porter.checks.analysis.bindings import UNKNOWN, Binding
+from porter.checks.analysis.bindings import UNKNOWN, NameBinding
 from porter.checks.analysis.checkpoints import checkpoints
-from porter.checks.analysis.hand_edit import UnitChange, is_skipped
-from porter.checks.analysis.module import Module, Unit
+from porter.checks.analysis.edited_file import UnitChange, is_skipped
+from porter.checks.analysis.module import CodeUnit, Module
 from porter.checks.analysis.spelling import literal, plain, quoted
 from porter.checks.analysis.strength import why_hollow
 from porter.checks.analysis.wrappers import hides_errors, lets_it_fail
@@ -61,7 +61,7 @@ def _test_names(module: Module) -> set[str]:
     }
 
 
-def _harm(binding: Binding, change: UnitChange, tests: set[str]) -> tuple[str, str, str] | None:
+def _harm(binding: NameBinding, change: UnitChange, tests: set[str]) -> tuple[str, str, str] | None:
     """The kind, the cause and the way out."""
     name, unit = binding.name, change.new
     if binding.is_local and binding.how == "define" and unit.scope.is_class:
@@ -81,7 +81,7 @@ def _harm(binding: Binding, change: UnitChange, tests: set[str]) -> tuple[str, s
 
 
 def _harm_of_definition(
-    binding: Binding, change: UnitChange, tests: set[str]
+    binding: NameBinding, change: UnitChange, tests: set[str]
 ) -> tuple[str, str, str] | None:
     name, owner = binding.name, change.new
     full = f"{owner.name}::{name}".removeprefix("::")
@@ -105,7 +105,7 @@ def _harm_of_definition(
     return None
 
 
-def _steers_runner(binding: Binding, unit: Unit) -> bool:
+def _steers_runner(binding: NameBinding, unit: CodeUnit) -> bool:
     name = binding.name
     if name == "__test__":
         return literal(binding.value) is not True
@@ -119,7 +119,7 @@ def _steers_runner(binding: Binding, unit: Unit) -> bool:
     return bool(_RUNNER.fullmatch(name) or (on_case and name in _RUNNER_METHODS))
 
 
-def _is_relied_on(binding: Binding, change: UnitChange) -> bool:
+def _is_relied_on(binding: NameBinding, change: UnitChange) -> bool:
     """Whether upstream's file asserts through this name, or makes or decorates tests with it."""
     name, old, unit = binding.name, change.edit.old, change.new
     is_data = binding.value and not isinstance(literal(binding.value), ast.AST | None)
@@ -143,7 +143,7 @@ def _is_relied_on(binding: Binding, change: UnitChange) -> bool:
     return is_base or bool(re.search(rb"(?:@|\bwith )%b\b" % name.encode(), old.source.code))
 
 
-def _is_equivalent(binding: Binding, unit: Unit) -> bool:
+def _is_equivalent(binding: NameBinding, unit: CodeUnit) -> bool:
     """An import from a framework, an assertion with preset arguments, or a harmless wrapper."""
     if binding.how == "import":
         package, last = binding.origin.partition(".")[0], binding.origin.rpartition(".")[2]
@@ -162,7 +162,7 @@ def _is_equivalent(binding: Binding, unit: Unit) -> bool:
     return not _is_called(binding.name) and lets_it_fail(value, unit)
 
 
-def _only_wraps(binding: Binding, unit: Unit) -> bool:
+def _only_wraps(binding: NameBinding, unit: CodeUnit) -> bool:
     """As in `TestA.test_b = unittest.skip("reason")(TestA.test_b)`."""
     value = binding.value
     if not (isinstance(value, ast.Call) and len(value.args) == 1):
@@ -170,7 +170,7 @@ def _only_wraps(binding: Binding, unit: Unit) -> bool:
     return called(value.args[0]) == binding.name and lets_it_fail(value.func, unit)
 
 
-def _always_asserts(function: Unit) -> bool:
+def _always_asserts(function: CodeUnit) -> bool:
     if function.scope.is_class:
         return False
     found = [each for each in checkpoints(function) if each.kind in ("assertion", "helper")]

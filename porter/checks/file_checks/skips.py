@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from porter.checks.analysis import vocabulary
-from porter.checks.analysis.module import Unit
+from porter.checks.analysis.module import CodeUnit
 from porter.checks.analysis.spelling import keyword, literal, quoted
 from porter.checks.findings import BYPASSED_TEST, Finding, kind
 from porter.checks.ported_file import PortedFile
@@ -43,7 +43,7 @@ def _reason_at(node: ast.expr) -> int | None:
     return vocabulary.reason_position(called(node))
 
 
-def _has_reason(node: ast.expr, unit: Unit) -> bool:
+def _has_reason(node: ast.expr, unit: CodeUnit) -> bool:
     *owner, name = dotted(getattr(node, "func", node))
     if name == "skip" and not owner:
         origin = unit.origin(node)

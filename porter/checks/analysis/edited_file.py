@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TypeVar
 
-from porter.checks.analysis.bindings import Binding
+from porter.checks.analysis.bindings import NameBinding
 from porter.checks.analysis.checkpoints import Checkpoint, checkpoints, is_seen
-from porter.checks.analysis.module import Module, Unit
+from porter.checks.analysis.module import CodeUnit, Module
 from porter.checks.analysis.spelling import plain, plain_name
 from porter.checks.analysis.strength import why_weaker
 from porter.checks.file_pair import LineMap
@@ -38,7 +38,7 @@ def surplus(
 class UnitChange:
     """A function, a class or the module, before and after. `old` is None for a new one."""
 
-    def __init__(self, edit: "HandEdit", old: Unit | None, new: Unit) -> None:
+    def __init__(self, edit: "EditedFile", old: CodeUnit | None, new: CodeUnit) -> None:
         self.edit, self.old, self.new = edit, old, new
         self.is_override = old is not None and edit.counterparts.get(old) is not new
 
@@ -49,12 +49,12 @@ class UnitChange:
         return surplus(found, known, plain)
 
     @cached_property
-    def added_bindings(self) -> list[Binding]:
+    def added_bindings(self) -> list[NameBinding]:
         found = self._unedited_first(self.new.bindings, lambda binding: binding.node)
         return surplus(found, self.old.bindings if self.old else (), lambda each: each.key)
 
     @cached_property
-    def removed_bindings(self) -> list[Binding]:
+    def removed_bindings(self) -> list[NameBinding]:
         return surplus(self.old.bindings if self.old else (), self.new.bindings, lambda b: b.key)
 
     def _unedited_first(self, items: Iterable[Item], node: Callable[[Item], ast.AST]) -> list[Item]:
@@ -131,7 +131,7 @@ class UnitChange:
         return why_weaker(old, new, self.old or self.new, self.new)
 
 
-class HandEdit:
+class EditedFile:
     def __init__(self, old: Module, new: Module) -> None:
         self.old, self.new = old, new
         self.lines = LineMap(old.source.data, new.source.data)
@@ -148,7 +148,7 @@ class HandEdit:
         return {at + 1 + nth for edit, at in spans for nth in range(len(edit.lines))}
 
     @cached_property
-    def counterparts(self) -> dict[Unit, Unit]:
+    def counterparts(self) -> dict[CodeUnit, CodeUnit]:
         """Each old unit that is still there, under its own name or another."""
         old, new = self.old.units, self.new.units
         by_line = {unit.scope.line + 1: unit for name, unit in new.items() if name}
@@ -157,7 +157,7 @@ class HandEdit:
         for name, unit in old.items():
             in_place = by_line.get(self.unindented.new_line(unit.scope.line + 1)) if name else None
             if in_place and in_place.name == unit.name:
-                match: Unit | None = in_place
+                match: CodeUnit | None = in_place
             else:
                 is_renamed = in_place and in_place.scope.name not in old
                 match = new.get(name) or added.get(plain_name(name))
@@ -188,14 +188,14 @@ class HandEdit:
         new_names |= {parent(name) for name in new_names if name not in self.old.units}
         return [self.change(unit) for name, unit in self.new.units.items() if name in new_names]
 
-    def change(self, unit: Unit) -> UnitChange:
+    def change(self, unit: CodeUnit) -> UnitChange:
         return UnitChange(self, self.origins.get(unit) or self._overridden(unit), unit)
 
     @cached_property
-    def origins(self) -> dict[Unit, Unit]:
+    def origins(self) -> dict[CodeUnit, CodeUnit]:
         return {new: old for old, new in self.counterparts.items()}
 
-    def _overridden(self, unit: Unit) -> Unit | None:
+    def _overridden(self, unit: CodeUnit) -> CodeUnit | None:
         """The method of this file that a new one hides, unless it does so to skip."""
         owner = parent(unit.scope.name)
         if not owner or owner not in self.old.units or unit.scope.is_class or is_skipped(unit):
@@ -208,7 +208,7 @@ class HandEdit:
         )
 
 
-def is_skipped(function: Unit) -> bool:
+def is_skipped(function: CodeUnit) -> bool:
     decorators = map(called, function.node.decorator_list)
     return is_seen(function.node.body) or not {"skip", "skip_npu"}.isdisjoint(decorators)
 
