@@ -33,7 +33,7 @@ class Selection:
 
     def takes_entry(self, named: Target, branch: Branch) -> bool:
         """An entry may be for one variant of the test that was named."""
-        if self.takes(named.path, named.test):
+        if self.takes(named.path, npu_spelling(named.test)):
             return True
         if named.path not in self._tests:
             return False
