@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from porter.checks import findings as kinds
 from porter.checks.findings import Finding
@@ -15,6 +18,7 @@ from porter.report.comparison import CONTEXT, Comparison, texts
 from porter.report.model import LocatedFinding, Origin, Span
 from porter.report.rewrites import RuleOutput
 from porter.syntax.outline import outline
+from porter.workspace.conflict_record import ImportConflict, open_conflicts
 from porter.workspace.layout import Workspace
 from porter.workspace.stored_diffs import Stored, recall
 
@@ -34,11 +38,37 @@ def located(
         except PorterError:
             stored = None
         for finding in own:
+            if conflict := _import_conflict(workspace, finding):
+                yield _of_import_conflict(finding, conflict)
+                continue
             if not finding.line or stored is None:
                 yield _of_diff(workspace, finding, stored, ruled)
                 continue
             file = file or _PortedFile(stored, ruled, _in_progress(workspace, verdict, path))
             yield file.locate(finding)
+
+
+def _import_conflict(workspace: Workspace, finding: Finding) -> ImportConflict | None:
+    if finding.finding == kinds.CONFLICT:
+        with suppress(PorterError):  # a damaged record is a finding of its own
+            conflicts = open_conflicts(workspace, finding.file)
+            return next((c for c in conflicts if finding.cause.startswith(f"{c.source} ")), None)
+    return None
+
+
+def _of_import_conflict(finding: Finding, conflict: ImportConflict) -> LocatedFinding:
+    """The hunk that did not fit, numbered from the line where it probably belongs."""
+    old, new = (
+        "".join(f"{line[1:]}\n" for line in conflict.hunk if not line.startswith(sign))
+        for sign in "+-"
+    )
+    whole = Comparison.between(old.encode(errors="replace"), new.encode(errors="replace"))
+    spans = [
+        replace(span, old=span.old + conflict.near, new=span.new + conflict.near)
+        for span in whole.excerpt(0, len(conflict.hunk))
+    ]
+    sides = ("What the patch expects", "What the patch makes of it")
+    return LocatedFinding(finding, conflict.test, spans, sides)
 
 
 def _in_progress(workspace: Workspace, verdict: Verdict, path: str) -> bytes | None:
@@ -90,9 +120,11 @@ class _PortedFile:
         is_deleted = bool(edits) and not edits[0].lines
         is_gone = removal is not None and (is_deleted or self.whole.adding(line) is None)
         test = edits[0].test if is_gone and edits else self._scope(line)
-        origins = self._origins(finding, line, old_line)
+        origins = None
+        if finding.finding != kinds.CONFLICT:
+            origins = self._origins(finding, line, old_line)
         windows = [(line - _REACH, line + _REACH + 1)]
-        windows += [(each.line - 1 - CONTEXT, each.line + CONTEXT) for each in origins]
+        windows += [(each.line - 1 - CONTEXT, each.line + CONTEXT) for each in origins or ()]
         spans = [s for window in _merged(windows) for s in self.whole.excerpt(*window, old_line)]
         marks = (0 if removal is None else old_line + 1, 0 if is_gone else line + 1)
         return LocatedFinding(finding, test, spans, marks=marks, origins=origins)
@@ -117,6 +149,11 @@ class _PortedFile:
             for text in (*self.by_hand.old[edit.start : edit.end], *edit.lines)
             if any(name in text for name in names)
         ]
+        words = set(re.findall(r"\w+", finding.cause))
+        for assignment in self.outline.assignments:
+            if not assignment.owner and words.intersection(assignment.names):
+                lines = range(assignment.start, assignment.end + 1)
+                likely += [index for index, _ in edits if self.by_hand.new_starts[index] in lines]
         if not likely and (test := self._scope(line)):
             likely = [index for index, edit in edits if edit.test == test]
         if likely:

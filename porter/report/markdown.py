@@ -101,7 +101,7 @@ def _finding_lines(findings: Iterable[LocatedFinding], root: Path) -> list[str]:
     lines = []
     for each in findings:
         line = github.list_item(each.finding, root)
-        for origin in each.origins[:1]:
+        for origin in (each.origins or [])[:1]:
             name = f" {code_span(origin.name)}" if origin.name else ""
             line += f", {'' if origin.certain else 'probably '}from the {origin.kind}{name}"
         if each.finding.accepted:

@@ -67,7 +67,7 @@ class LocatedFinding(Struct):
     spans: list[Span] = field(default_factory=list)
     sides: tuple[str, ...] = ("Upstream", "Port")  # one title if there is only one text
     marks: tuple[int, int] = (0, 0)  # the line to point at on each side, or 0
-    origins: list[Origin] = field(default_factory=list)
+    origins: list[Origin] | None = None  # empty if porter cannot tell; None for a diff's fault
     is_new: bool = False
 
 

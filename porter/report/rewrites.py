@@ -19,7 +19,8 @@ _ADDITIONS = {
     b"import torch_npu": "preamble",
     b"import transfer_to_npu": "preamble",
 }
-_NAME = re.compile(r"[\w.]+")
+# Two ways to split a line: with each string as one piece, and with its words apart.
+_PIECES = (re.compile(r"""'[^']*'|"[^"]*"|[\w.]+"""), re.compile(r"[\w.]+"))
 _REACH = 10  # lines of a long change that are shown on each side of a reference
 
 
@@ -34,7 +35,7 @@ class RuleOutput:
     def rewrites(self) -> Iterator[Rewrite]:
         explained = set()
         for reference in self.ruled.references:
-            if reference.state == "rewritten":
+            if reference.state != "kept":
                 explained.add(self.by_rules.removing(reference.line - 1))
             yield self._of_reference(reference)
         decorators = []
@@ -108,16 +109,21 @@ def _line_by_line(edits: Sequence[Edit]) -> Iterator[Edit]:
 
 
 def _new_text(text: str, span: Span, line: int) -> str:
-    """What a reference became. Empty if more than names changed on its line."""
-    old = _NAME.findall(span.before[line - span.old])
+    """What a reference became. Empty if the code around it changed too."""
     after = span.after or []
     # Decorators and imports are added above a line, so the lines pair up from the bottom.
     at = line - span.old + len(after) - len(span.before)
-    new = _NAME.findall(after[at]) if 0 <= at < len(after) else []
-    if len(old) != len(new):
-        old, new = [w for w in old if w not in new], [w for w in new if w not in old]
-    for was, now in zip(old, new, strict=True) if len(old) == len(new) else ():
-        head, found, tail = was.rpartition(text)
-        if found and was != now and now.startswith(head) and now.endswith(tail):
-            return now[len(head) : len(now) - len(tail)]
+    if not 0 <= at < len(after):
+        return ""
+    for pieces in _PIECES:
+        old, new = pieces.findall(span.before[line - span.old]), pieces.findall(after[at])
+        if len(old) != len(new):
+            old, new = (
+                [each for each in old if each not in new],
+                [each for each in new if each not in old],
+            )
+        for was, now in zip(old, new, strict=True) if len(old) == len(new) else ():
+            head, found, tail = was.rpartition(text)
+            if found and was != now and now.startswith(head) and now.endswith(tail):
+                return now[len(head) : len(now) - len(tail)]
     return ""

@@ -11,7 +11,10 @@ from review_branch import GIT, commit
 
 from porter.checks.findings import Finding
 from porter.report import model
+from porter.report.gather import gather
 from porter.report.markdown import as_markdown
+from porter.results.outcomes import Run
+from porter.workspace.layout import Workspace
 
 SOURCE = """
     import torch
@@ -199,3 +202,42 @@ def test_it_fits_in_a_comment_and_says_what_was_left_out():
     shown = text.count(b"</details>")
     assert len(text) < 65_536 and shown == text.count(b"<details") > 30
     assert f"{500 - shown} more sections did not fit".encode() in text
+
+
+def test_each_finding_shows_its_own_lines_and_cause(project, tmp_path):
+    guarded = "from torch.testing._internal.common_cuda import SM90OrLater\n\nif SM90OrLater:\n"
+    project.upstream(
+        {
+            "test_guard.py": guarded + "\n    def test_a():\n        pass\n",
+            "test_name.py": "import os\n" + "\n" * 40 + "\ndef test_a(x):\n    x.cuda(os)\n",
+            **{f"test_{name}.py": SOURCE for name in ("unsaved", "stale", "damaged", "imported")},
+        }
+    )
+    project.porter("apply", "--all")
+    project.edit("test_name.py", "import os\n", "")
+    project.porter("save", "--reason", "Unused")
+    hunk = "@@ -5,2 +5,2 @@\n     other = 1\n-    assert other == 1\n+    assert other == 2\n"
+    patch = tmp_path / "old.patch"
+    patch.write_text(f"--- a/test/test_imported.py\n+++ b/test/test_imported.py\n{hunk}")
+    project.porter("import", patch, code=1)
+    project.edit("test_unsaved.py", "assert lane.sum() == 2", "pass")
+    project.configure('[rules_off]\n"test_stale.py" = ["devices"]')
+    diff = project.root / "patches/test/test_damaged.py.diff"
+    diff.write_text(diff.read_text() + "a stray line\n")
+
+    shown = {}
+    for each in gather(Workspace(project.root), Run(), None).findings:
+        lines = [line.strip() for span in each.spans for line in span.before + (span.after or [])]
+        origins = [(origin.kind, origin.name, origin.certain) for origin in each.origins or ()]
+        shown[each.finding.file, each.finding.finding] = lines, origins
+
+    def check(file, kind, line, origins):
+        lines, found = shown[f"test/test_{file}.py", kind]
+        assert line in lines and found == origins
+
+    check("guard", "leftover-guard", "if SM90OrLater:", [("rule", "guards", True)])
+    check("name", "undefined-name", "import os", [("hand edit", "Unused", False)])
+    check("unsaved", "lost-assertion", "assert lane.sum() == 2", [("unsaved edit", "", True)])
+    check("stale", "stale-diff", 'lane = torch.ones(2, device="cuda")', [])
+    check("damaged", "damaged-diff", "a stray line", [])
+    check("imported", "conflict-marker", "assert other == 2", [])

@@ -11,10 +11,16 @@ const OPEN_AT_MOST = 3; // a longer list starts folded
 /** Findings as items. Two on one line get different keys. */
 export function findingItems(located) {
   const seen = new Map();
-  return located.map(({ finding, ...rest }) => {
+  return located.map(({ finding, origins, ...rest }) => {
     const key = `${finding.file}:${finding.line}:${finding.finding}`;
     seen.set(key, (seen.get(key) ?? 0) + 1);
-    return { ...finding, ...rest, key: seen.get(key) > 1 ? `${key}:${seen.get(key)}` : key };
+    return {
+      ...finding,
+      ...rest,
+      origins: origins ?? [],
+      hasCause: origins !== null,
+      key: seen.get(key) > 1 ? `${key}:${seen.get(key)}` : key,
+    };
   });
 }
 
@@ -41,7 +47,7 @@ function originText({ kind, name, line, note }, file) {
 function facts(item) {
   const origins = item.origins.map((origin) => originText(origin, item.file));
   const isCertain = item.origins.every((origin) => origin.certain);
-  const unknown = item.line > 0 && "porter cannot tell which hand edit or rule caused this.";
+  const unknown = item.hasCause && "porter cannot tell which hand edit or rule caused this.";
   const rows = [
     [isCertain ? "Caused by" : "Probably caused by", origins[0] ? joined(origins, "; ") : unknown],
     ["Accepted because", item.accepted],
