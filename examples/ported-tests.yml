@@ -72,9 +72,12 @@ jobs:
       - name: Run the tests that this pull request changes
         run: porter test --base "origin/$GITHUB_BASE_REF" --porter-device sim -n auto
       - name: Find out whose fault each failure is
-        if: ${{ failure() && hashFiles('**/.porter/results.xml') != '' }}
+        if: ${{ failure() }}
         timeout-minutes: 30
-        run: porter triage --diagnose
+        run: |
+          if [[ -e .porter/results.xml ]]; then
+            porter triage --diagnose
+          fi
       - name: Summarise
         if: ${{ !cancelled() }}
         run: |

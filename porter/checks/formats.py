@@ -1,32 +1,29 @@
-"""Writes a verdict as text and as JSON, and makes users' text safe to print."""
+"""Writes a verdict as text and as JSON."""
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
 from porter.checks.findings import Finding
+from porter.checks.gate import Verdict
 from porter.plural import counted
 from porter.quoting import one_line
 
-if TYPE_CHECKING:  # the gate is slow to import, and `one_line` does not need it
-    from porter.checks.gate import Verdict
 
-
-def summary(verdict: "Verdict") -> str:
+def summary(verdict: Verdict) -> str:
     found = counted(len(verdict.findings), "finding") if verdict.findings else "no findings"
     accepted = f", {len(verdict.accepted):,} accepted" if verdict.accepted else ""
     return f"{counted(len(verdict.rules), 'file')} checked: {found}{accepted}."
 
 
-def as_text(verdict: "Verdict") -> Iterator[str]:
+def as_text(verdict: Verdict) -> Iterator[str]:
     yield from map(as_line, verdict.findings)
     yield from map(one_line, verdict.notes)
     yield summary(verdict)
 
 
-def as_json(verdict: "Verdict") -> Iterator[str]:
+def as_json(verdict: Verdict) -> Iterator[str]:
     document = {
         "format": 1,
         "files": len(verdict.rules),

@@ -17,7 +17,7 @@ from porter.report import list_changes
 from porter.report.comparison import Comparison
 from porter.report.edit_changes import edit_changes
 from porter.report.finding_lines import located
-from porter.report.model import Branch, FileChange, LocatedFinding
+from porter.report.model import BranchChanges, FileChange, LocatedFinding
 from porter.report.rewrites import RuleOutput
 from porter.report.skip_changes import skip_changes
 from porter.results import known_failures
@@ -36,9 +36,9 @@ _MOST_CHANGES = 200  # of one file; a new upstream release changes 100,000 lines
 
 def compare_with_base(
     now: Workspace, verdict: Verdict, findings: Sequence[LocatedFinding], base: str, commit: str
-) -> Branch:
+) -> BranchChanges:
     """What the branch changes. This also marks those of `findings` that are new."""
-    branch = Branch(base, commit)
+    branch = BranchChanges(base, commit)
     with snapshot(now, History(now.root, "--base"), commit) as old:
         changed = _changed_files(old, now)
         diffs = {name for name in changed if name.endswith(RULE_SUFFIX)}
@@ -70,7 +70,7 @@ def _changed_files(old: Workspace, now: Workspace) -> set[str]:
 
 
 def _compare_file(
-    branch: Branch, old: Workspace, now: Workspace, verdict: Verdict, path: str
+    branch: BranchChanges, old: Workspace, now: Workspace, verdict: Verdict, path: str
 ) -> None:
     branch.files.append(path)
     try:
@@ -127,7 +127,10 @@ def _file_change(path: str, title: str, rules: list[str], comparison: Comparison
 
 
 def _compare_findings(
-    branch: Branch, old: Workspace, paths: Collection[str], findings: Sequence[LocatedFinding]
+    branch: BranchChanges,
+    old: Workspace,
+    paths: Collection[str],
+    findings: Sequence[LocatedFinding],
 ) -> None:
     verdict = check(old, paths, whole=False)
     blocked = [

@@ -7,15 +7,15 @@ from msgspec.structs import replace
 
 from porter.patching.edits import Edit
 from porter.report.comparison import Comparison
-from porter.report.model import EditChange, HandEdit
+from porter.report.model import EditChange, ShownEdit
 
 
 def hand_edits(
     path: str, by_hand: Comparison, wanted: Collection[int] | None = None
-) -> list[HandEdit]:
+) -> list[ShownEdit]:
     indexes = range(len(by_hand.edits)) if wanted is None else sorted(wanted)
     return [
-        HandEdit(path, by_hand.new_starts[index] + 1, edit.test, edit.reason, spans)
+        ShownEdit(path, by_hand.new_starts[index] + 1, edit.test, edit.reason, spans)
         for index, spans in zip(indexes, by_hand.with_context(wanted), strict=True)
         for edit in [by_hand.edits[index]]
     ]

@@ -16,7 +16,7 @@ from porter.report.model import FILE_STATES, REFERENCE_STATES, Report
 from porter.results.outcomes import LABELS
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
-_STYLES = ("theme.css", "layout.css", "code.css")
+_STYLES = ("theme.css", "layout.css", "lists.css", "coverage.css", "code.css")
 
 
 def as_html(report: Report) -> bytes:

@@ -12,14 +12,14 @@ from porter.quoting import code_block, code_span, one_line
 from porter.report.model import (
     FILE_STATES,
     REFERENCE_STATES,
-    Branch,
+    BranchChanges,
     EditChange,
     FileChange,
-    HandEdit,
     ListChange,
     LocatedFinding,
     Report,
     ResultGroup,
+    ShownEdit,
     Span,
 )
 from porter.results.outcomes import FAILED, LABELS
@@ -127,7 +127,7 @@ def _failure(group: ResultGroup) -> str:
     return _folded(title, [*parts, "To run the first one again:", _fenced("sh", [first.command])])
 
 
-def _branch(branch: Branch) -> Iterator[str]:
+def _branch(branch: BranchChanges) -> Iterator[str]:
     def skips(status: str) -> list[str]:
         return [
             f"- {code_span(f'{s.file}::{s.test}'.removesuffix('::'))} {code_span(s.statement)}, "
@@ -178,14 +178,14 @@ def _edit_change(change: EditChange) -> str:
     return _edit(change.edit, title, backwards=change.status == "removed")
 
 
-def _hand_edits(edits: Sequence[HandEdit]) -> Iterator[str]:
+def _hand_edits(edits: Sequence[ShownEdit]) -> Iterator[str]:
     if edits:
         yield f"### {counted(len(edits), 'hand edit')}"
     for path, own in groupby(edits, key=lambda edit: edit.file):
         yield _edits_of_file(path, [_edit(edit, "Hand edit") for edit in own], is_open=False)
 
 
-def _edit(edit: HandEdit, title: str, *, backwards: bool = False) -> str:
+def _edit(edit: ShownEdit, title: str, *, backwards: bool = False) -> str:
     where = f"in {code_span(edit.test)}" if edit.test else "at module level"
     return f"{title} {where}: {code_span(edit.reason)}\n\n{_diff(edit.spans, backwards)}"
 

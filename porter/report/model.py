@@ -29,7 +29,7 @@ class Span(Struct, frozen=True, array_like=True):
     after: list[str] | None  # None if the lines are unchanged
 
 
-class HandEdit(Struct, frozen=True):
+class ShownEdit(Struct, frozen=True):
     file: str
     line: int  # in the ported file
     test: str
@@ -111,7 +111,7 @@ class FileSummary(Struct, frozen=True):
 
 class EditChange(Struct, frozen=True):
     status: Status
-    edit: HandEdit
+    edit: ShownEdit
     old_reason: str = ""  # if the reason has changed
     against_base: bool = False  # the spans compare the two ported files
 
@@ -149,7 +149,7 @@ class FileChange(Struct, frozen=True):
     left_out: int  # changes that are not in `spans`
 
 
-class Branch(Struct):
+class BranchChanges(Struct):
     """What a branch changes since it left its base."""
 
     base: str
@@ -174,7 +174,7 @@ class Report(Struct):
     simulated: bool = False
     findings: list[LocatedFinding] = field(default_factory=list)
     results: list[ResultGroup] = field(default_factory=list)
-    branch: Branch | None = None
+    branch: BranchChanges | None = None
     files: list[FileSummary] = field(default_factory=list)
-    edits: list[HandEdit] = field(default_factory=list)
+    edits: list[ShownEdit] = field(default_factory=list)
     rewrites: dict[str, list[Rewrite]] = field(default_factory=dict)  # by file

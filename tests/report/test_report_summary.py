@@ -163,13 +163,13 @@ def test_results_from_before_an_edit_are_called_old(project):
 def report_with(text):
     """A report of a branch with this text wherever users' text can be."""
     spans = [model.Span(1, 1, [text], None), model.Span(2, 2, [text], [text, "````"])]
-    edit = model.HandEdit(text, 1, text, text, spans)
+    edit = model.ShownEdit(text, 1, text, text, spans)
     finding = Finding(text, 1, "lost-test", text, text, text, 1, text)
     origin = model.Origin("hand edit", text, 1)
     located = model.LocatedFinding(finding, text, origins=[origin], is_new=True)
     row, detail = model.ResultRow(text, text, text), model.ResultDetail(*[text] * 8)
     entry = model.ListChange("changed", text, text, text, text)
-    branch = model.Branch(
+    branch = model.BranchChanges(
         base=text,
         commit="0",
         resolved=[located],
@@ -197,7 +197,7 @@ def test_users_text_stays_text(monkeypatch):
 
 def test_it_fits_in_a_comment_and_says_what_was_left_out():
     spans = [model.Span(1, 1, [], ["\N{SNOWMAN}" * 300])]
-    edits = [model.HandEdit(f"test/{n}.py", 1, "test_a", "Why", spans) for n in range(500)]
+    edits = [model.ShownEdit(f"test/{n}.py", 1, "test_a", "Why", spans) for n in range(500)]
     text = as_markdown(model.Report(edits=edits), Path.cwd())
     shown = text.count(b"</details>")
     assert len(text) < 65_536 and shown == text.count(b"<details") > 30
@@ -235,7 +235,7 @@ def test_each_finding_shows_its_own_lines_and_cause(project, tmp_path):
         lines, found = shown[f"test/test_{file}.py", kind]
         assert line in lines and found == origins
 
-    check("guard", "leftover-guard", "if SM90OrLater:", [("rule", "guards", True)])
+    check("guard", "leftover-guard", "if SM90OrLater:", [("rule", "hidden-code", True)])
     check("name", "undefined-name", "import os", [("hand edit", "Unused", False)])
     check("unsaved", "lost-assertion", "assert lane.sum() == 2", [("unsaved edit", "", True)])
     check("stale", "stale-diff", 'lane = torch.ones(2, device="cuda")', [])
