@@ -1,14 +1,9 @@
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from porter.plural import counted
-
-if TYPE_CHECKING:
-    from porter.results.outcomes import Run
 
 _OUTPUT = click.Path(dir_okay=False, allow_dash=True)
 
@@ -36,13 +31,14 @@ def command(
     from porter.report.html_page import as_html
     from porter.report.markdown import as_markdown
     from porter.results.junit import NAME
+    from porter.results.run_comparison import merge
     from porter.workspace.layout import Workspace
     from porter.workspace.upstream import require_synced
 
     workspace = Workspace.find()
     last = workspace.private / NAME
     uses_last_run = not results and last.exists()
-    run = _read_runs([last] if uses_last_run else results)
+    run = merge([last] if uses_last_run else map(Path, results))
     with workspace.lock(shared=True):
         require_synced(workspace)
         report = gather(workspace, run, base)
@@ -60,16 +56,6 @@ def command(
         _write(markdown, before + as_markdown(report, workspace.root, room))
     elif markdown:
         _write(markdown, as_markdown(report, workspace.root))
-
-
-def _read_runs(paths: Sequence[Path | str]) -> "Run":
-    from porter.results.junit import read_run
-    from porter.results.outcomes import Run, distinct
-
-    runs = [read_run(path) for path in paths]
-    devices = sorted({run.facts.get("device", "") for run in runs} - {""})
-    results = distinct(result for run in runs for result in run.results)
-    return Run(results, {"device": "; ".join(devices)})
 
 
 def _write(target: str, content: bytes) -> None:

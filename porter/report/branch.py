@@ -24,7 +24,7 @@ from porter.results import known_failures
 from porter.workspace import settings
 from porter.workspace.files import walk
 from porter.workspace.git_history import History
-from porter.workspace.layout import RULE_SUFFIX, Workspace, file_of
+from porter.workspace.layout import CONFLICTS_SUFFIX, RULE_SUFFIX, Workspace, file_of
 from porter.workspace.ledger import is_blob
 from porter.workspace.snapshot import COMMITTED, snapshot
 from porter.workspace.stored_diffs import Stale, Stored, load
@@ -52,11 +52,32 @@ def compare_with_base(
         branch.settings = list_changes.setting_changes(old, now)
         if known_failures.NAME in changed:
             branch.known_failures = list_changes.known_failure_changes(old, now)
-        paths = tracked(old)
-        if not branch.settings:
-            paths &= ported | {each.finding.file for each in findings}
-        _compare_findings(branch, old, paths, findings)
+        suspects = _suspects(changed, findings, accept_changed=bool(branch.accept))
+        before = tracked(old)
+        untouched = (before - suspects) & verdict.rules.keys()
+        same = {path for path in untouched if _has_same_input(old, now, path)}
+        others = [each for each in findings if each.finding.file not in same]
+        _compare_findings(branch, old, before - same, others)
     return branch
+
+
+def _suspects(
+    changed: set[str], findings: Sequence[LocatedFinding], *, accept_changed: bool
+) -> set[str]:
+    """The files whose findings may differ, even if upstream and the rules' options are the same."""
+    names = (name.removeprefix("patches/").removesuffix(CONFLICTS_SUFFIX) for name in changed)
+    in_no_commit = (kinds.UNSAVED, kinds.CONFLICT)
+    found = (each.finding for each in findings)
+    return {
+        *map(file_of, names),
+        *(f.file for f in found if accept_changed or f.finding in in_no_commit),
+    }
+
+
+def _has_same_input(old: Workspace, now: Workspace, path: str) -> bool:
+    """Whether the rules see the same file. With the same diffs, it has the same findings."""
+    is_same_text = old.read(old.upstream, path) == now.read(now.upstream, path)
+    return is_same_text and old.settings.options(path) == now.settings.options(path)
 
 
 def _changed_files(old: Workspace, now: Workspace) -> set[str]:

@@ -34,6 +34,7 @@ def gather(workspace: Workspace, run: Run, base: str | None) -> Report:
         "torch_npu": settings.torch_npu,
         "porter": __version__,
         "Device": run.facts.get("device", ""),
+        "Tests chosen by": run.facts.get("partial", ""),
     }
     report = Report(
         facts={name: value for name, value in facts.items() if value},
@@ -41,12 +42,19 @@ def gather(workspace: Workspace, run: Run, base: str | None) -> Report:
         simulated=any(result.place.device == "sim" for result in run.results),
         findings=sorted(findings, key=lambda each: by_seriousness(each.finding)),
         results=grouped(run.results),
+        unfinished=_unfinished(run),
     )
     if base is not None and fork is not None:
         report.branch = compare_with_base(workspace, verdict, report.findings, base, fork)
     else:
         _add_whole_tree(report, workspace, verdict, run)
     return report
+
+
+def _unfinished(run: Run) -> str:
+    missing = run.facts.get("missing-shards")
+    causes = [run.facts.get("unfinished"), missing and f"these shards are missing: {missing}"]
+    return "; ".join(filter(None, causes))
 
 
 def diffs_newer_than(workspace: Workspace, results: Path) -> int:

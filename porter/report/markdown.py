@@ -52,6 +52,8 @@ def _blocks(report: Report, root: Path, room: int) -> Iterator[str]:
     blockers = [
         counted(n, noun) for n, noun in [(len(blocking), "finding"), (failed, "failed test")] if n
     ]
+    if report.unfinished:
+        blockers.append("an unfinished test run")
     verdict = f"blocked by {' and '.join(blockers)}" if blockers else "nothing blocks this"
     yield f"## Ported tests: {verdict}"
     yield "\n".join([*_totals(report), *(f"- {code_span(note)}" for note in report.notes)])
@@ -95,6 +97,8 @@ def _totals(report: Report) -> Iterator[str]:
         outcomes[group.outcome] += len(group.rows)
     where = " on the simulator, not on hardware" if report.simulated else ""
     yield f"- **Test results{where}:** {_tally(outcomes, LABELS)}"
+    if report.unfinished:
+        yield f"- **The test run is not finished:** {code_span(report.unfinished)}"
 
 
 def _finding_lines(findings: Iterable[LocatedFinding], root: Path) -> list[str]:

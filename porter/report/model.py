@@ -175,6 +175,7 @@ class Report(Struct):
     findings: list[LocatedFinding] = field(default_factory=list)
     results: list[ResultGroup] = field(default_factory=list)
     branch: BranchChanges | None = None
+    unfinished: str = ""  # why the test run lacks results that it should have
     files: list[FileSummary] = field(default_factory=list)
     edits: list[ShownEdit] = field(default_factory=list)
     rewrites: dict[str, list[Rewrite]] = field(default_factory=dict)  # by file

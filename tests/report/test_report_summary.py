@@ -13,7 +13,8 @@ from porter.checks.findings import Finding
 from porter.report import model
 from porter.report.gather import gather
 from porter.report.markdown import as_markdown
-from porter.results.outcomes import Run
+from porter.results.junit import to_xml
+from porter.results.outcomes import Result, Run
 from porter.workspace.layout import Workspace
 
 SOURCE = """
@@ -133,6 +134,7 @@ def test_a_new_upstream_is_compared_with_the_old_pin(project):
     changed = '\n-x = torch.ones(2, device="npu")\n+x = torch.ones(3, device="npu")\n'
     assert changed in summary(project, "--base", "HEAD")
     shutil.rmtree(project.origin)
+    shutil.rmtree(project.root / ".porter")  # it has kept the old pin
     assert "cannot be compared\n\n- `test/test_a.py`" in summary(project, "--base", "HEAD")
 
 
@@ -146,6 +148,28 @@ def test_results_of_shards_are_merged_and_a_bad_file_is_named(project):
     assert "```sh\nporter test test/test_a.py::TestA::test_two\n```" in said
     (project.root / "two.xml").write_text("<testsuite>\n<oops")
     assert "two.xml:2" in summary(project, "--results", "two.xml", code=2)
+
+
+def test_a_run_that_lacks_a_shard_is_not_green(project):
+    project.upstream({"test_a.py": "x = 1\n"})
+    for shard in 1, 2:
+        run = Run([Result("test/test_a.py", f"test_{shard}", "passed")], {"shard": f"{shard}/2"})
+        (project.root / f"{shard}.xml").write_bytes(to_xml(run))
+    said = summary(project, "--results", "1.xml")
+    assert "blocked by an unfinished test run" in said and "shards are missing: 2/2" in said
+    assert "nothing blocks" in summary(project, "--results", "1.xml", "--results", "2.xml")
+
+
+def test_a_finding_in_a_file_that_the_branch_leaves_is_new_only_if_its_setting_changed(project):
+    project.upstream({"test_a.py": SOURCE, "test_b.py": SOURCE})
+    project.porter("apply", "--all")
+    project.edit("test_a.py", "assert lane.sum() == 2", "pass")
+    project.porter("save", "--reason", "Later")
+    commit(project)
+    project.configure('[rules_off]\n"test_b.py" = ["devices"]')
+    new, _, old = summary(project, "--base", "HEAD").partition("1 finding from before")
+    assert "1 new finding\n\n- **stale-diff**" in new and "**lost-assertion**" in old
+    assert "Added: `rules_off.test_b.py`" in old
 
 
 def test_results_from_before_an_edit_are_called_old(project):

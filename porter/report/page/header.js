@@ -56,6 +56,7 @@ function verdict() {
   const blockers = [
     figureLink(blockingCount, "finding", BLOCKING),
     figureLink(failedCount, "failed test", FAILED),
+    report.unfinished && "an unfinished test run",
   ];
   const isBlocked = blockers.some(Boolean);
   const clear = resultCount ? "no finding and no failed test" : "no finding";
@@ -73,6 +74,10 @@ export const pageTitle = report.branch ? `Changes since ${report.branch.base}` :
 
 export function header() {
   const base = report.branch ? { "Base commit": report.branch.commit.slice(0, 9) } : {};
+  const notes = [
+    report.unfinished && `The test run is not finished: ${report.unfinished}.`,
+    ...report.notes,
+  ];
   const facts = Object.entries({ ...base, ...report.facts });
   return [
     h(
@@ -84,7 +89,7 @@ export function header() {
       ),
     ),
     verdict(),
-    ...report.notes.map((note) => h("p.note", withCode(note))),
+    ...notes.filter(Boolean).map((note) => h("p.note", withCode(note))),
   ];
 }
 

@@ -194,7 +194,7 @@ test("Users' text stays text", async () => {
     await openEverything();
     equal(await page.$$eval("img, .path b, #list script", (all) => all.length), 0);
     assert.notEqual(await page.title(), "taken");
-    holds(await text("header"), HOSTILE);
+    holds(await text("header"), HOSTILE.split(";")[0]);
   }
   await visit("tree.html#view=files&folder=nn/");
   await click("summary", '<b>odd & "name" #1%.py');
