@@ -31,7 +31,7 @@ def failure_key(entry: Entry) -> tuple[str, Where]:
     return npu_spelling(entry.test), entry.where
 
 
-class Branch:
+class ReleaseBranch:
     """A commit's snapshot, or the workspace itself."""
 
     def __init__(self, name: str, workspace: Workspace) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from porter.branches.branch import Branch, failure_key
+from porter.branches.branch import ReleaseBranch, failure_key
 from porter.branches.states import NO_FILE, NO_TEST, THERE, Cell, Row
 from porter.results.known_failures import Entry, Where
 from porter.syntax.outline import Outline, leaf
@@ -19,7 +19,7 @@ def named_by(entry: Entry | str) -> Target:
     return Target(path, test.strip()) if is_file else Target("", name)
 
 
-def files_named(branch: Branch) -> set[str]:
+def files_named(branch: ReleaseBranch) -> set[str]:
     entries: list[Entry | str] = [*branch.known_failures.entries, *branch.settings.move_to_npu]
     return {named_by(entry).path for entry in entries} - {""}
 
@@ -42,7 +42,7 @@ def _is_defined(name: str, outline: Outline) -> bool:
     return owner in outline.scopes and (not method or leaf(name) in outline.methods(owner))
 
 
-def _if_absent(named: Target, source: Branch, target: Branch) -> Cell:
+def _if_absent(named: Target, source: ReleaseBranch, target: ReleaseBranch) -> Cell:
     """A test that only running the file would reveal is taken to exist."""
     missing = Cell("missing", source=source.name)
     if not named.path:
@@ -55,7 +55,7 @@ def _if_absent(named: Target, source: Branch, target: Branch) -> Cell:
     return NO_TEST if name and not _is_defined(name, outline) else missing
 
 
-def failure_state(entry: Entry, source: Branch, target: Branch) -> Cell:
+def failure_state(entry: Entry, source: ReleaseBranch, target: ReleaseBranch) -> Cell:
     others = target.known_failures.matching(entry.test)
     others += target.failures_by_key.get(failure_key(entry), [])
     holding = [other for other in others if other.where in (entry.where, Where())]
@@ -66,7 +66,7 @@ def failure_state(entry: Entry, source: Branch, target: Branch) -> Cell:
     return _if_absent(named_by(entry), source, target)
 
 
-def move_state(entry: str, source: Branch, target: Branch) -> Cell:
+def move_state(entry: str, source: ReleaseBranch, target: ReleaseBranch) -> Cell:
     named = named_by(entry)
     moved = target.settings.options(named.path).move_to_npu if named.path else ()
     wider = {"*", named.test, named.test.partition("::")[0]}
@@ -75,7 +75,7 @@ def move_state(entry: str, source: Branch, target: Branch) -> Cell:
     return _if_absent(named, source, target)
 
 
-def rows(branches: Sequence[Branch]) -> Iterator[Row]:
+def rows(branches: Sequence[ReleaseBranch]) -> Iterator[Row]:
     seen: set[object] = set()
     for source in branches:
         for entry in source.known_failures.entries:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from porter.branches import entries
-from porter.branches.branch import Branch, BranchFile
+from porter.branches.branch import BranchFile, ReleaseBranch
 from porter.branches.hand_edits import StoredEdit, edits_of, states
 from porter.branches.pick_entries import plan_failures, plan_moves, store_failures, store_moves
 from porter.branches.picking import Picking
@@ -42,7 +42,7 @@ def pick(
         snapshots = [
             stack.enter_context(empty_snapshot(workspace, history, c)) for c in commits.values()
         ]
-        source, *earlier = map(Branch, commits, snapshots)
+        source, *earlier = map(ReleaseBranch, commits, snapshots)
         edited = source.edited_files.union(*(each.edited_files for each in earlier))
         named = entries.files_named(source).union(*map(entries.files_named, earlier))
         chosen = Selection(workspace, typed, edited | named)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from porter.branches.branch import Branch, failure_key
+from porter.branches.branch import ReleaseBranch, failure_key
 from porter.branches.entries import failure_state, move_state, named_by
 from porter.branches.picking import Picking
 from porter.checks.analysis.edited_file import surplus
@@ -15,7 +15,7 @@ _MOVE = "move_to_npu"
 
 
 def _changes(
-    picking: Picking, listed_in: Callable[[Branch], Sequence[Listed]]
+    picking: Picking, listed_in: Callable[[ReleaseBranch], Sequence[Listed]]
 ) -> tuple[list[Listed], list[Listed]]:
     """The chosen entries that the picked commits removed, and those that they added."""
     now, old = listed_in(picking.source), listed_in(picking.earlier) if picking.earlier else []

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from porter.branches.branch import Branch
+from porter.branches.branch import ReleaseBranch
 from porter.branches.selection import Selection
 from porter.branches.states import Cell
 from porter.porting.updater import FileUpdate, Updater
@@ -12,10 +12,14 @@ class Picking:
     """`earlier` is the commit before those that are picked, or None for a whole branch."""
 
     def __init__(
-        self, updater: Updater, source: Branch, earlier: Branch | None, chosen: Selection
+        self,
+        updater: Updater,
+        source: ReleaseBranch,
+        earlier: ReleaseBranch | None,
+        chosen: Selection,
     ) -> None:
         self.updater, self.source, self.earlier, self.chosen = updater, source, earlier, chosen
-        self.here = Branch("this branch", updater.workspace)
+        self.here = ReleaseBranch("this branch", updater.workspace)
         self.updates: list[FileUpdate] = []
         self._present: Counter[str] = Counter()
 

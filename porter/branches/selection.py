@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from porter.branches.branch import Branch
+from porter.branches.branch import ReleaseBranch
 from porter.branches.entries import definition
 from porter.errors import PorterError
 from porter.results.id_index import npu_spelling
@@ -31,7 +31,7 @@ class Selection:
         self._unused -= {Target(path, name) for name in chosen}
         return self.is_everything or bool(chosen)
 
-    def takes_entry(self, named: Target, branch: Branch) -> bool:
+    def takes_entry(self, named: Target, branch: ReleaseBranch) -> bool:
         """An entry may be for one variant of the test that was named."""
         if self.takes(named.path, npu_spelling(named.test)):
             return True

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from porter.branches import entries, hand_edits
-from porter.branches.branch import Branch
+from porter.branches.branch import ReleaseBranch
 from porter.branches.selection import Selection
 from porter.branches.states import Cell, Row
 from porter.errors import PorterError
@@ -39,7 +39,7 @@ def compare(workspace: Workspace, refs: Sequence[str], typed: Sequence[str]) -> 
         snapshots = [
             stack.enter_context(empty_snapshot(workspace, history, c)) for c in commits.values()
         ]
-        branches = list(map(Branch, names, snapshots))
+        branches = list(map(ReleaseBranch, names, snapshots))
         edited = {path for branch in branches for path in branch.edited_files}
         chosen = Selection(workspace, typed, edited.union(*map(entries.files_named, branches)))
         for snapshot in snapshots:
@@ -58,7 +58,7 @@ def compare(workspace: Workspace, refs: Sequence[str], typed: Sequence[str]) -> 
     return BranchTable(commits, sorted(rows, key=lambda row: row.file), list(dict.fromkeys(notes)))
 
 
-def _edit_rows(workspace: Workspace, branches: list[Branch], paths: list[str]) -> list[Row]:
+def _edit_rows(workspace: Workspace, branches: list[ReleaseBranch], paths: list[str]) -> list[Row]:
     """Merging takes most of the time, so each file's rows are kept until an input changes."""
     store = workspace.at(workspace.private, "branches.json")
     cache: dict[str, tuple[str, list[Row]]] = {}
@@ -86,7 +86,7 @@ def _edit_rows(workspace: Workspace, branches: list[Branch], paths: list[str]) -
     return [row for path in paths for row in cache[path][1]]
 
 
-def _key(salt: bytes, branches: list[Branch], path: str) -> str:
+def _key(salt: bytes, branches: list[ReleaseBranch], path: str) -> str:
     inputs: list[object] = [salt]
     for branch in branches:
         workspace, settings = branch.workspace, branch.settings

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import warnings
 from copy import copy
 
 from porter.checks import file_checks
@@ -10,6 +11,7 @@ from porter.checks.ported_file import PortedFile, parsed
 from porter.errors import PorterError
 from porter.patching.conflicts import marker_lines
 from porter.patching.merge import syntax_error
+from porter.syntax.limits import PastLimit
 
 # Enough to walk the longest chain of operators, or of `elif`, that the rules take.
 _FRAMES = 8000
@@ -26,9 +28,9 @@ def examine(file: PortedFile) -> tuple[list[Finding], bool]:
     limit, collecting = sys.getrecursionlimit(), gc.isenabled()
     gc.disable()  # the collector would walk the syntax trees again and again
     try:
-        if file.is_edited or file.guards_left is None:
+        if (file.is_edited or file.guards_left is None) and not _edits_compile(file):
             faults = syntax_faults(file)
-            if faults or isinstance(file.final_source, str):
+            if faults or isinstance(parsed(file.final, whole=True), str):
                 return faults, False
         sys.setrecursionlimit(max(limit, _FRAMES))
         return _run_checks(file), True
@@ -38,10 +40,26 @@ def examine(file: PortedFile) -> tuple[list[Finding], bool]:
             gc.enable()
 
 
+def _edits_compile(file: PortedFile) -> bool:
+    """A quick test, which leaves out the functions that no hand edit touches."""
+    if isinstance(file.final_source, str):
+        return False
+    try:
+        for change in file.edit.changes:
+            if not change.new.scope.is_class:
+                file.final_source.parse_body(file.final_source.node(change.new.scope))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(file.final_source.tree, file.path, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, LookupError, RecursionError, MemoryError, PastLimit):
+        return False
+    return True
+
+
 def syntax_faults(file: PortedFile) -> list[Finding]:
     """Why the port does not compile, if upstream's file does."""
-    if isinstance(file.final_source, str):
-        fault = None if isinstance(parsed(file.upstream), str) else file.final_source
+    if isinstance(final := parsed(file.final, whole=True), str):
+        fault = None if isinstance(parsed(file.upstream, whole=True), str) else final
     else:
         # Some faults only the compiler sees, such as a line above `from __future__`.
         fault = syntax_error(file.final)
@@ -62,6 +80,6 @@ def _run_checks(file: PortedFile) -> list[Finding]:
         except RecursionError:
             cause = "it nests too deeply to be checked"
             found.append(Finding(file.path, 1, REFUSED, cause, "Split it up."))
-        except PorterError as error:
+        except (PorterError, SyntaxError, PastLimit) as error:
             found.append(Finding(file.path, 1, REFUSED, f"it cannot be checked: {error}", ""))
     return found

@@ -1,4 +1,4 @@
-"""Checking a workspace's files from end to end."""
+"""`porter check`: runs the rules again, examines each ported file, and accepts findings."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -43,7 +43,9 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     for problem in survey(workspace, rules, Ledger(workspace)):
         if problem.kind in drift.KINDS:
             found.append(drift.as_finding(workspace, problem))
-            states[problem.path].add(problem.kind)
+            # A hunk that was not imported says nothing about the hand edits that were.
+            is_imported = drift.imported_conflict(workspace, problem)
+            states[problem.path].add("not imported" if is_imported else problem.kind)
 
     stored, files = {}, []
     for path, ruled in rules.items():

@@ -13,6 +13,7 @@ from porter.checks.analysis.module import CodeUnit, Module
 from porter.checks.analysis.spelling import quoted
 from porter.checks.file_pair import LineMap, Pair
 from porter.checks.findings import Finding
+from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.engine import port
 from porter.rewrite.model import Reference
 from porter.syntax import limits
@@ -20,13 +21,16 @@ from porter.syntax.source import Source, as_utf8
 from porter.workspace.rule_options import Options
 
 
-def parsed(text: bytes) -> Source | str:
-    """The source, even with syntax newer than the running Python, or `line N: cause`."""
+def parsed(text: bytes, *, whole: bool = False) -> LazySource | str:
+    """The source, even with syntax newer than the running Python, or `line N: cause`.
+
+    The bodies of its functions are read only if `whole` is true, or when a check needs them.
+    """
     try:
         if len(text) > limits.MAX_BYTES:
             raise limits.PastLimit(limits.TOO_LARGE)
-        source = Source(as_utf8(text))
-        return source if source.tree else ""
+        source = LazySource(as_utf8(text))
+        return source if (Source(source.utf8) if whole else source).tree else ""
     except SyntaxError as error:
         return f"line {error.lineno or 1}: {error.msg}"
     except UnicodeDecodeError as error:
@@ -37,9 +41,9 @@ def parsed(text: bytes) -> Source | str:
         return f"line 1: it {error}"
 
 
-def _module(source: Source | str) -> Module:
+def _module(source: LazySource | str) -> Module:
     """A version that cannot be read counts as empty."""
-    return Module(Source(b"") if isinstance(source, str) else source)
+    return Module(LazySource(b"") if isinstance(source, str) else source)
 
 
 class PortedFile(Pair):
@@ -75,7 +79,7 @@ class PortedFile(Pair):
         return self.ruled != self.final
 
     @cached_property
-    def final_source(self) -> Source | str:
+    def final_source(self) -> LazySource | str:
         return parsed(self.final)
 
     @cached_property

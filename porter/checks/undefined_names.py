@@ -33,13 +33,12 @@ class _Message(msgspec.Struct):
 
 
 def find_undefined(files: Sequence[PortedFile]) -> Iterator[Finding]:
-    """Also the syntax errors of files that only the rules changed, as nothing else reads those."""
+    """Also the syntax errors in code that no hand edit touches, as nothing else parses that."""
     uses = _undefined({file.path: file.final for file in files})
     known = _undefined({file.path: file.upstream for file in files if file.path in uses})
     for file in (file for file in files if file.path in uses):
         names = uses[file.path]
-        is_suspect = names.pop(_MAY_NOT_COMPILE, None) and not file.is_edited
-        if is_suspect and (faults := syntax_faults(file)):
+        if names.pop(_MAY_NOT_COMPILE, None) and (faults := syntax_faults(file)):
             yield from faults
             continue
         for name in names.keys() - known[file.path].keys():

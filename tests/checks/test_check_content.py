@@ -236,6 +236,30 @@ def test_however_the_file_is_written(saved):
     ]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "kind"),
+    [
+        (*added("x = ("), "syntax-error"),
+        (*added("x = '''"), "syntax-error"),
+        (*added("nonlocal lane"), "syntax-error"),
+        (*added("break"), "syntax-error"),
+        (ALL, f"    {ALL}", "syntax-error"),
+        ("        check_width(lane)\n", "", "lost-assertion"),
+        ("    def test_close", "    @drop\n    def test_close", "bypassed-test"),
+        ("    def test_close", "    @keep\n    def test_close", None),
+    ],
+)
+def test_a_large_file_whose_other_functions_are_not_parsed(old, new, kind):
+    top = "def keep(test):\n    print(test)\n    print(test)\n    return test\n"
+    top += "def drop(test):\n    print(test)\n    print(test)\n    return print\n"
+    top += "".join(f"def f{n}(x):\n    x += 1\n    x += 2\n    return x\n" for n in range(500))
+    upstream, final = (
+        text.replace(b"def check_width", f"{top}def check_width".encode())
+        for text in (UPSTREAM, edited(old, new))
+    )
+    assert [each.finding for each in findings(final, upstream)] == ([kind] if kind else [])
+
+
 def test_long_chains_below_the_limit_are_checked():
     branches = "".join(f"    elif x == {n}: pass\n" for n in range(600))
     assertion = "    assert " + " + ".join(["x"] * 450) + "\n"

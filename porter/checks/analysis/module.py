@@ -11,10 +11,10 @@ from porter.checks.analysis import vocabulary
 from porter.checks.analysis.bindings import NameBinding, bindings_in
 from porter.checks.analysis.conditions import NEVER, clauses
 from porter.checks.analysis.spelling import plain_name
+from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.analysis.scopes import called, dotted
 from porter.syntax.nodes import Definition, Function
 from porter.syntax.outline import Scope, leaf, parent
-from porter.syntax.source import Source
 
 
 class CodeUnit:
@@ -27,7 +27,8 @@ class CodeUnit:
 
     @cached_property
     def node(self) -> Any:
-        return self.module.source.node(self.scope) if self.name else self.module.source.tree
+        node = self.module.source.node(self.scope)
+        return node if self.scope.is_class else self.module.parsed(node)
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -72,7 +73,9 @@ class CodeUnit:
         """The function or class that a plain name stands for here, if the file defines it."""
         for unit in self, self.module.top:
             if bindings := unit.values.get(name):
-                return bindings[-1].node if bindings[-1].how == "define" else None
+                return (
+                    self.module.parsed(bindings[-1].node) if bindings[-1].how == "define" else None
+                )
         return None
 
     def origin(self, node: ast.expr) -> str:
@@ -88,7 +91,7 @@ class CodeUnit:
 
 
 class Module:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: LazySource) -> None:
         self.source, self.outline = source, source.outline
         self.units = {name: CodeUnit(self, scope) for name, scope in self.outline.scopes.items()}
         self.top = self.units[""]
@@ -114,6 +117,13 @@ class Module:
                 holds = value and is_probe and NEVER in clauses(value, False, flags)
                 flags[name] = True if holds else None
         return flags
+
+    def parsed(self, definition: Any) -> Any:
+        """A function with its body, or a class with the bodies of its methods."""
+        for node in definition.body if isinstance(definition, ast.ClassDef) else [definition]:
+            if isinstance(node, Function):
+                self.source.parse_body(node)
+        return definition
 
     def mentioning(self, names: set[str]) -> Iterator[CodeUnit]:
         """The units whose own lines may use one of these names."""

@@ -47,7 +47,7 @@ def lets_it_fail(wrapper: ast.expr, unit: CodeUnit, depth: int = 0) -> bool:
     if not bindings:
         return name in _BUILTINS
     return all(
-        _passes_on(each.node, unit, depth)
+        _passes_on(unit.module.parsed(each.node), unit, depth)
         if each.how == "define"
         else each.value is not None and lets_it_fail(each.value, unit, depth + 1)
         for each in bindings
