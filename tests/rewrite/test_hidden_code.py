@@ -97,6 +97,16 @@ QUESTIONS = [
     "any(kind == each for each in ['cuda/0', 'cuda/1'])",
     "event.name == 'cudaLaunchKernel'",
     "event.cuda_time > 0",
+    "device[-6:-2] == 'cuda'",
+    "device == 'cu' 'da:0'",
+    "kind in shlex.split('cpu   cuda')",
+    "is_one_of(device, 'cuda;xla')",
+    "collections.Counter(cuda=2)[kind]",
+    "__import__('torch').version.cuda",
+    "eval('torch.backends.cudnn.version()')",
+    "'+cu' in torch.__version__",
+    "'cuda' in torch.__config__.show().lower()",
+    "ctypes.util.find_library('cudart')",
 ]
 
 # Each keeps `reached` from running if `{}` is false.
@@ -157,6 +167,15 @@ WAYS = [
     "[print, reached][bool({})]()",
     "match bool({}):\n    case True:\n        reached()",
     "self.common(model, check_lowp={})",
+    "run_if({}, reached)",
+    "any(reached() for size in (1, 2) if {})",
+    "list(map(reached, [1] if {} else []))",
+    "def check(): pass\nself.addCleanup(check if {} else print)",
+    "with contextlib.nullcontext() if {} else contextlib.suppress(AssertionError):\n    reached()",
+    "if not ({}):\n    self.assertEqual = print\nself.assertEqual(a, b)",
+    "class Tool:\n    def go(self, on):\n        if on: reached()\n--- Tool().go({}) ---",
+    "class Base:\n    def run(self):\n        if {}: return super().run()\n--- reached() ---",
+    "--- reached() --- TestIt.__test__ &= bool({})",
     "ON = {}\n--- if ON: reached() ---",
     "class Base:\n    on = {}\n--- if self.on: reached() ---",
     "class Base:\n    @property\n    def on(self): return {}\n--- if self.on: reached() ---",
@@ -225,6 +244,13 @@ def test_each_way_is_reported(way):
         "try:\n    import cupy\n    ON = True\nexcept ImportError:\n    ON = False\n"
         "--- if ON: reached() ---",
         "--- pass ---\nif torch.cuda.tunable.is_enabled():\n    class TestMore(TestIt): pass",
+        "try:\n    assert SM90OrLater\nexcept AssertionError:\n    return\nreached()",
+        "try:\n    ctypes.CDLL('libcudart.so')\nexcept OSError:\n    return\nreached()",
+        "version = torch.version\nif version.cuda:\n    reached()",
+        "from torch.cuda import get_device_name as name\nif 'H100' in name():\n    reached()",
+        "table = {}\ntable.update(cuda=1)\nif kind in table:\n    reached()",
+        "table = defaultdict(int)\ntable['CUDA'] = 1\nif table[kind.upper()]:\n    reached()",
+        "class Kind(Enum):\n    CUDA = 1\n--- if kind.upper() in Kind.__members__: reached() ---",
         "kind = device[:4]\nif kind == 'cuda':\n    reached()",
         "text = str(x.device)\nkind = text[:4]\nfirst()\nlast()\nif kind == 'cuda':\n    reached()",
         "KINDS = ['CUDA', 'XLA']\n--- if kind.upper() in KINDS: reached() ---",
@@ -325,6 +351,11 @@ def test_the_report_names_the_reference_and_the_place_that_it_decides():
 def test_a_helper_file_cannot_know_what_others_do_with_its_answer(code):
     [hidden] = hiding(port((TOP + code).encode(), "test/helper.py", Options()).references)
     assert hidden.decides == "a value that other files use"
+
+
+def test_a_hand_edit_that_names_both_devices_hides_nothing():
+    text = source("if kind == 'cuda' or kind == 'npu':\n    reached()")
+    assert not hiding(port(text, PATH, Options(), as_written=True).references)
 
 
 def test_a_long_chain_of_flags_is_followed():

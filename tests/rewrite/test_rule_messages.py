@@ -30,6 +30,7 @@ test_changes = changes(
         raises('"8 GiB. GPU 0 has a total capacity of"'),
         raises('"8 GiB .NPU 0; .* total capacity"'),
     ),
+    ('"CUDA graphs must be captured" in str(e)', '"NPU graphs must be captured" in str(e)'),
     (raises('"CUDA out of memory"'), raises('"NPU out of memory"')),
     (raises(r'r"is torch\.cuda\.FloatTensor"'), raises(r'r"is torch\.npu\.FloatTensor"')),
     ("""x = "tensor(1, device='cuda:0')" """, """x = "tensor(1, device='npu:0')" """),

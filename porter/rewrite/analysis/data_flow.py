@@ -42,6 +42,12 @@ class DataFlow:
             if code.endswith(b"def ", 0, start) or _ASSIGNED.match(code, end)
         }
 
+    @cached_property
+    def _methods(self) -> dict[str, Any]:
+        """The methods that another object's call may mean. A string or a tensor has the others."""
+        methods = (unit for unit in self.graph.units if unit.owner and not hasattr("", unit.name))
+        return {unit.name: unit.node for unit in methods if unit.name not in ("get", "forward")}
+
     def onward(self, path: Path) -> Iterator[Path]:
         """The places that the value at the end of the path goes to next."""
         node, parent = path[-1], path[-2]
@@ -107,6 +113,8 @@ class DataFlow:
             caller = self.graph.at(self.source.start(path[-1]))
             unit = self.graph.meant(name, caller, on_self=True)
             return unit.node if unit else None
+        if owner and not self.scopes.origin(owner[0], path) and name not in MUTATORS:
+            return self._methods.get(name)
         scope = None if owner else self.scopes.binder(name, path)
         bound = (each.statement for each in self.scopes.table(scope)[name]) if scope else ()
         return next((each for each in bound if isinstance(each, Function)), None)

@@ -171,7 +171,10 @@ def is_test_switch(target: ast.AST) -> bool:
     name = called(target)
     if name in ("__test__", "load_tests", "collect_ignore", "globals", "vars", "__dict__"):
         return True
-    return name.startswith("Test") or (name.startswith("test") and len(dotted(target)) > 1)
+    owner = dotted(target)[:-1]
+    if owner and owner[-1].startswith("Test") and name in ("run", "setUp", "setUpClass"):
+        return True
+    return name.startswith("Test") or (bool(owner) and name.startswith(("test", "assert")))
 
 
 def returns_value(block: Block) -> bool:

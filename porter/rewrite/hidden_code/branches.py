@@ -49,8 +49,11 @@ class Branches:
                 continue
             if blocks.names_a_library(lost, self.source):
                 continue
-            if blocks.has_call(lost) and self.is_unused(path[:-1]):
+            is_call = blocks.has_call(lost) and self.is_unused(path[:-1])
+            if is_call or (self._is_function(lost, path) and not self._is_function(taken, path)):
                 yield Decision(path, CALLED)
+            if called(taken) == "suppress":
+                yield Decision(path, "whether a failure counts")
             lengths = [len(each.elts) for each in (lost, taken) if hasattr(each, "elts")]
             loses_no_item = len(lengths) == 2 and 0 < lengths[0] <= lengths[1]
             yield Step(path[:-1], Difference.ITEM if loses_no_item else Difference.CHOICE)
@@ -87,6 +90,13 @@ class Branches:
             yield Decision(path, COLLECTED)
         elif self.is_helper and len(outer) == 1 and blocks.gives_an_answer(function):
             yield Decision(path, EXPORTED)
+
+    def _is_function(self, node: ast.AST, path: Path) -> bool:
+        """Whether a name is that of a function of this file."""
+        scopes = self.conditions.scopes
+        if not isinstance(node, ast.Name) or not (scope := scopes.binder(node.id, path)):
+            return False
+        return any(isinstance(each.statement, Function) for each in scopes.table(scope)[node.id])
 
     def _lost_sides(self, path: Path) -> list[bool]:
         """The truth values that the condition has on a GPU, and may not have on an NPU."""
@@ -128,7 +138,11 @@ class Branches:
         if blocks.is_test(next(enclosing(path))):
             return blocks.computations(block)
         found = blocks.computations(block)
-        return (each for each in found if self.is_unused([*path[:-1], each, each.value]))
+        return (
+            each
+            for each in found
+            if self.is_unused([*path[:-1], each, each.value]) or "super()" in ast.unparse(each)
+        )
 
     def _changed(self, path: Path, block: Block) -> Consequences:
         """What a block sets or returns depends on whether it ran."""

@@ -34,7 +34,8 @@ class Reachability:
             return True
         if unit not in self._is_called:
             self._is_called[unit] = True  # while a recursive helper is looked at
-            users = [*self.flow.reads_of_name(unit.name, path[: path.index(unit.node) + 1])]
+            reads = self.flow.reads_of_name(unit.name, path[: path.index(unit.node) + 1])
+            users = [each for each in reads if unit.node not in each]
             self._is_called[unit] = not users or any(map(self.reaches, users))
         return self._is_called[unit]
 

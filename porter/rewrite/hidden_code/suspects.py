@@ -14,7 +14,7 @@ from porter.rewrite.analysis.data_flow import DataFlow, Path
 from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.analysis.matches import RuleMatch, whole_words
 from porter.rewrite.analysis.mentions import Mention, mentions, words_with
-from porter.rewrite.analysis.scopes import called, dotted, imported
+from porter.rewrite.analysis.scopes import called, dotted, enclosing, imported
 from porter.rewrite.analysis.usage import is_lookup
 from porter.rewrite.hidden_code.decisions import Difference
 from porter.rewrite.tables import guards
@@ -23,7 +23,7 @@ from porter.syntax.tokens import Span
 # Text that can be meant to match the name of a device, of a backend or of NVIDIA's software.
 _DEVICE_WORD = re.compile(
     r"""(?<![a-z:-])(?<![a-z\d]_)(?:cuda|nccl)(?![a-z\d]|_[a-z]|\w*graph|\ graph|::)
-    |nvidia|nvcc|cupy|pycuda
+    |nvidia|nvcc|cupy|pycuda|\btorch\.[\w.]*cu(?:dnn|sparse|blas)
     |(?-i:[a-z]C(?:UDA|uda)\b|USE_(?:CUDA|CUDNN|NCCL)\b|CUDA_(?:HOME|PATH|VERSION)|\bCuDNN\b)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -34,15 +34,20 @@ _SWITCH_OR_TEST_FILE = re.compile(r"\W*(?:(?:TORCH|PYTORCH|LTC)_[A-Z0-9_]+|\S+/t
 _TOOL = re.compile(r"\S*(?:nvidia[-_]smi|\bnvcc\b)")
 _ASKING = re.compile("|".join([*STEMS, *guards.NVIDIA, "available"]), re.IGNORECASE)
 _NVIDIA = [stem.encode() for stem in guards.NVIDIA]
+_FACTS = guards.MACHINE_FACTS | guards.BUILD_FACTS
 _VERSIONS = ("torch.version.cuda", "torch.cuda.nccl.version")
 _MEMBER_FOR_CUDA = re.compile(r"(?!test)(?:\w+_)?cuda")
 _COMPUTED_LOOKUP = re.compile(rb"""attr(?=\([^,]{1,100},[^,]{0,100}(?:dev|kind|type|backend))""")
-_SLICE = re.compile(rb"\[(?:0?:-?\d|-?\d:\d?)\]")
+_SLICE = re.compile(rb"\[(?:-?\d)?:(?:-?\d)?(?<!\[:)\]")
 _SLICE_AS_LONG_AS_A_DEVICE = re.compile(rb"\[(?:0?:[456]|-[46]:|:-2)\]")
 _NAMES_A_DEVICE = re.compile(rb"(?i)(?:dev|device|device_?(?:type|str|name)|\.type|backend)\)*$")
 _COMPARED_WITH_A_DEVICE = rb"""\)*(?: *[=!]=| in| not in|\.\w+with)[ (\[{]*["'](?:cuda|npu|cpu)"""
-_START_OF_CUDA = re.compile(rb"""cud?["']""")
-_FAR = 5000  # bytes between a slice and a comparison of its variable
+_START_OF_CUDA = re.compile(rb"""cu(?:d|\d*)["']""")
+_PART_OF_CUDA = re.compile(r"\+?cu\d*|cud|cuda.*")
+_NPU = re.compile(rb"""["'](?:npu|hccl)""")
+_CUDA_IN_TEXT = re.compile(rb"""(?i)["'][^"'\n]{0,40}(?:cud[an]|cublas|nccl|(?<![a-z])npu|hccl)""")
+_NOT_A_GPU = "an NPU does not answer as a recent NVIDIA GPU does"
+_FAR = 5000  # bytes that are searched for what belongs to a reference
 
 
 class Suspect(NamedTuple):
@@ -72,7 +77,7 @@ def suspects(
 
 def machine_words(data: bytes) -> set[Span]:
     """The words that ask about the machine without saying CUDA."""
-    return whole_words(guards.MACHINE_FACTS, data) | words_with(_NVIDIA, data.lower())
+    return whole_words(_FACTS, data) | words_with(_NVIDIA, data.lower())
 
 
 def _text(path: Path, text: str) -> Suspect:
@@ -93,11 +98,20 @@ def _left_by_rules(match: RuleMatch, flow: DataFlow, as_written: bool) -> Iterat
     elif site.kind == "string":
         text = site.code if as_written else result.code
         lists_modules = text[1:].startswith("torch.") and len(getattr(path[-2], "elts", ())) > 3
-        if not lists_modules and _can_match_the_machine(text, site.use, flow.source):
+        if lists_modules or (note.state == "rewritten" and _names_the_npu_too(path, flow.source)):
+            return
+        if _can_match_the_machine(text, site.use, flow.source):
             yield _text(path, note.text)
     elif site.kind == "keyword":
         if site.code.lower() in ("cuda", "nccl"):  # the key of a table
-            yield _text(path[:-1], site.code)._replace(on_npu=None)
+            tables = [path[:-1]]
+            if called(path[-2]) == "update":
+                tables += flow.reads_of(getattr(path[-2].func, "value", None), path)
+            yield from (_text(table, site.code)._replace(on_npu=None) for table in tables)
+    elif site.kind == "own" and site.code.lower() == "cuda" and _is_class_attribute(path):
+        for read in flow.reads_of_name(path[-3].name, path[:-2]):
+            if called(read[-2]) in ("vars", "dir", "__members__", "__dict__"):
+                yield _text(read, f"{path[-3].name}.{site.code}")._replace(on_npu=None)
     elif isinstance(node, ast.Import | ast.ImportFrom):
         packages = (origin.partition(".")[0] for _, origin in imported(node))
         if note.lacks or any(map(FAMILY.search, packages)):
@@ -108,7 +122,25 @@ def _left_by_rules(match: RuleMatch, flow: DataFlow, as_written: bool) -> Iterat
         is_absent = bool(note.guard or note.lacks) or site.use == "probed"
         on_npu = Vague.ABSENT if is_absent and not note.optional else Vague.UNKNOWN
         answer = path[:-1] if site.use in ("called", "probed") else path
-        yield Suspect(answer, note.text, why, on_npu=on_npu)
+        yield Suspect(answer, note.text, why, on_npu=on_npu, raises=True)
+
+
+def _is_class_attribute(path: Path) -> bool:
+    is_stored = isinstance(getattr(path[-1], "ctx", None), ast.Store)
+    return is_stored and len(path) > 3 and isinstance(path[-3], ast.ClassDef)
+
+
+def _names_the_npu_too(path: Path, source: LazySource) -> bool:
+    """As a hand edit does that adds the NPU beside CUDA, or turns one into the other."""
+    statement = next(node for node in reversed(path) if isinstance(node, ast.stmt))
+    start, end = source.span(statement)
+    if isinstance(statement, ast.If):
+        first = statement.body[0]
+        is_shim = isinstance(first, ast.Assign) and len(statement.body) == 1
+        end = source.end(first if is_shim else statement.test)
+    elif isinstance(statement, ast.For):
+        end = source.end(statement.iter)
+    return _NPU.search(source.data, start, min(end, start + _FAR)) is not None
 
 
 def _can_match_the_machine(text: str, use: str, source: LazySource) -> bool:
@@ -143,6 +175,9 @@ def _machine_word(mention: Mention, flow: DataFlow, *, is_judged: bool) -> Itera
     if mention.token:
         if isinstance(node, ast.Constant) and not is_judged:
             yield from _machine_word_in_text(path, word)
+    elif isinstance(node, ast.alias) and node.asname and word in guards.MACHINE_FACTS:
+        reads = flow.reads_of_name(node.asname, path)
+        yield from (Suspect(read, node.asname, _NOT_A_GPU) for read in reads)
     elif isinstance(node, ast.alias | ast.ImportFrom):
         if _DEVICE_WORD.search(word):
             statement = path[:-1] if isinstance(node, ast.alias) else path
@@ -151,7 +186,14 @@ def _machine_word(mention: Mention, flow: DataFlow, *, is_judged: bool) -> Itera
         return
     elif word in guards.MACHINE_FACTS:
         if "xpu" not in dotted(node) and (word != "missing" or "npu_support" in dotted(node)):
-            yield Suspect(path, word, "an NPU does not answer as a recent NVIDIA GPU does")
+            yield Suspect(path, word, _NOT_A_GPU)
+    elif word in guards.BUILD_FACTS:
+        if called(path[-2]) == "parallel_info":
+            return
+        scope = next(enclosing(path))
+        around = path[1] if scope is path[0] else scope
+        if _CUDA_IN_TEXT.search(flow.source.data, *flow.source.span(around)):
+            yield Suspect(path, word, "it looks for CUDA's libraries", raises=True)
     elif not is_judged and _is_defined_elsewhere(path, flow):
         answer = path[:-1] if getattr(path[-2], "func", None) is node else path
         yield Suspect(answer, word, "it asks for something of NVIDIA's", on_npu=Vague.UNKNOWN)
@@ -192,10 +234,10 @@ def _parts_of_device_names(source: LazySource) -> Iterator[Suspect]:
     slices = (found.span() for found in _SLICE.finditer(source.code))
     spans = [span for span in slices if _may_cut_a_device_name(source, *span)]
     starts = (found.span() for found in _START_OF_CUDA.finditer(source.data))
-    spans += [(start, end) for start, end in starts if source.data[start - 1] in b"\"'"]
+    spans += [(start, end) for start, end in starts if source.data[start - 1] in b"\"'+"]
     for mention in mentions(source, spans):
         node = mention.path[-1]
-        if isinstance(node, ast.Constant) and node.value in ("cu", "cud"):
+        if isinstance(node, ast.Constant) and _PART_OF_CUDA.fullmatch(str(node.value)):
             yield _text(mention.path, repr(node.value))
         elif isinstance(node, ast.Subscript) and not _fits_an_npu(mention.path):
             why = '"npu" is one letter shorter than "cuda"'

@@ -27,6 +27,7 @@ from porter.rewrite.hidden_code.decisions import (
     Difference,
     Step,
 )
+from porter.rewrite.tables import guards
 from porter.syntax.nodes import Function
 
 TEXT, ANSWER, CHOICE, ITEM = Difference
@@ -34,13 +35,15 @@ TEXT, ANSWER, CHOICE, ITEM = Difference
 _MATCHING = re.compile(
     r"(?:starts|ends)with|(?:full|fn)?match|search|r?find(?:all|iter)?|count|get|filter|exists"
     r"|which|find_spec|getenv|hasattr|getattr|isdisjoint|issubset|issuperset|intersection"
-    r"|contains|__contains__|eq|ne|is_?dir|is_?file"
+    r"|contains|__contains__|eq|ne|is_?dir|is_?file|eval"
 )
 # Calls whose result still holds the text that they are given.
 _KEEPING_TEXT = re.compile(
     r"list|tuple|(?:frozen)?set|dict|\w+Dict|defaultdict|sorted|reversed|enumerate|zip|product|map"
     r"|chain|iter|next|str|compile|escape|join|format|Path|any|all|\w*Namespace|partial|\w*copy"
+    r"|split|loads|literal_eval|Counter|import_module|attrgetter|dedent|vars|dir"
 )
+_CONSUMING = {"list", "tuple", "set", "any", "all", "next", "sum"}
 _REDUCING = {"any", "all", "sum", "min", "max", "filter", "next", "compress"}
 # Keywords with which another file's function turns a check on or off.
 _SWITCH = re.compile(r"(?i)(?:check|test|run|skip|only|except|include|exclude)(?:_\w+)?")
@@ -88,11 +91,16 @@ class Tracer:
             case ast.Call() | ast.keyword():
                 yield from self._passed(path, difference)
             case ast.IfExp() if node is parent.test and difference in (TEXT, ITEM):
-                pass
+                if difference is TEXT and _is_a_match(node, parent):
+                    yield Step(path, CHOICE)
             case ast.Subscript() if node is parent.slice:
-                if difference is not TEXT:  # a key that is missing raises
+                if difference is not TEXT:
                     yield Step(path[:-1], CHOICE)
+                elif isinstance(parent.ctx, ast.Store):  # to read a key that is missing raises
+                    yield from (Step(each, TEXT) for each in self.flow.reads_of(parent, path))
             case _ if difference is TEXT:
+                if _is_a_match(node, parent):
+                    yield Step(path if isinstance(node, ast.Call) else path[:-1], CHOICE)
                 yield from self._onward(path, TEXT)
             case _ if difference is ITEM:
                 yield from self._onward(path, CHOICE if _takes_apart(parent) else ITEM)
@@ -121,7 +129,7 @@ class Tracer:
             case ast.ClassDef() | ast.FunctionDef() if _is_in_heading(node, parent):
                 if difference is CHOICE and not blocks.is_skip(node):
                     yield Decision(path, f"how {parent.name} is defined")
-            case ast.Assign() if any(map(blocks.is_test_switch, parent.targets)):
+            case ast.stmt() if _sets_a_test_switch(parent):
                 yield Decision(path, COLLECTED)
             case ast.Assign(targets=[ast.Subscript()]):
                 yield from self._onward(path, ITEM)
@@ -137,6 +145,9 @@ class Tracer:
 
     def _onward(self, path: Path, difference: Difference) -> Consequences:
         return (Step(place, difference) for place in self.flow.onward(path))
+
+    def _is_known(self, path: Path) -> bool:
+        return self.conditions.value(path[-1], path) in (Vague.ABSENT, True, False)
 
     def _is_same_everywhere(self, path: Path) -> bool:
         if not isinstance(path[-1], ast.Compare | ast.BoolOp):
@@ -178,6 +189,8 @@ class Tracer:
                 yield Decision(path, GENERATED)
             elif _KEEPING_TEXT.fullmatch(name) or name in (*MUTATORS, "parametrize"):
                 yield from self._onward(path, TEXT)
+            elif _is_a_match(call, at_call[-2]) or _takes_a_device(call):
+                yield Step(at_call, CHOICE)
         elif name.startswith("assert"):
             if name in ("assertTrue", "assertFalse") and _may_be_cut_short(path[-1]):
                 yield Decision(path, ASSERTED)
@@ -193,6 +206,10 @@ class Tracer:
         elif what := _decided_by_argument(at_call, path[-1], keyword):
             yield Decision(path, what)
         elif dotted(call.func)[0] not in _COMPUTING:
+            is_flag = isinstance(path[-1], ast.Compare) or self._is_known(path)
+            is_switch = is_flag and difference is ANSWER and not is_keyword and name not in MUTATORS
+            if isinstance(at_call[-2], ast.Expr) and (is_switch or name in _CONSUMING):
+                yield Decision(path, f"what `{name}` does")
             yield from self._onward(path, CHOICE)
 
 
@@ -212,9 +229,31 @@ def _decided_by_argument(path: Path, argument: ast.AST, keyword: str) -> str:
     return f"the argument `{keyword}`" if _SWITCH.fullmatch(keyword) else ""
 
 
+def _is_a_match(node: ast.AST, parent: Any) -> bool:
+    """Whether text is looked up by a device, or a function that got it gives a condition."""
+    if isinstance(parent, ast.Subscript):
+        return not isinstance(parent.slice, ast.Constant) and bool(
+            guards.DEVICE_VARIABLE.search(ast.unparse(parent.slice))
+        )
+    is_condition = isinstance(parent, ast.If | ast.While | ast.UnaryOp | ast.BoolOp)
+    return isinstance(node, ast.Call) and (is_condition or node is getattr(parent, "test", None))
+
+
+def _takes_a_device(call: ast.Call) -> bool:
+    """Whether a function that gets text may compare it with a device."""
+    if dotted(call.func)[0] in _COMPUTING or called(call).startswith("assert"):
+        return False
+    return any(guards.DEVICE_VARIABLE.search(called(each)) for each in call.args)
+
+
 def _is_in_heading(node: ast.AST, definition: Any) -> bool:
     """Whether a node is a decorator or a base class, and not the default of a parameter."""
     return not isinstance(definition, Function) or node in definition.decorator_list
+
+
+def _sets_a_test_switch(statement: ast.stmt) -> bool:
+    is_assignment = isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign)
+    return is_assignment and any(map(blocks.is_test_switch, blocks.changed_targets([statement])))
 
 
 def _takes_apart(node: ast.AST) -> bool:

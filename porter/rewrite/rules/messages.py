@@ -64,6 +64,8 @@ class ExpectedMessages(TextRule):
         node = self.substitute(node, _PRINTED, respell)
         if _EXPECTING.search(self.function) or _EXPECTED.search(site.argument):
             return self._expected(node)
+        if site.use == "compared":
+            node = self.substitute_in_context(node, _DEVICE, _known_phrase)
         return self.keep(node, _ANY_DEVICE)
 
     def _expected(self, node: cst.SimpleString) -> cst.SimpleString:
@@ -104,11 +106,14 @@ class ExpectedMessages(TextRule):
         return new.replace(".", "\\.") if "\\" in written else new
 
 
+def _known_phrase(found: re.Match[str]) -> str:
+    """The name of a device or a backend, as torch_npu spells it between the words beside it."""
+    return phrases.npu_spelling(phrases.around(found.string, *found.span())) or found[0]
+
+
 def _as_torch_npu_words_it(found: re.Match[str]) -> str:
     """The name of a device or a backend, in a message that a test expects."""
     line, start = found.string, found.start()
     if any(each.start() <= start < each.end() for each in _ANYWHERE.finditer(line)):
         return found[0]
-    if spelling := phrases.npu_spelling(phrases.around(line, *found.span())):
-        return spelling
-    return respell(found[0]) if _WORD.match(line, start) else found[0]
+    return respell(found[0]) if _WORD.match(line, start) else _known_phrase(found)

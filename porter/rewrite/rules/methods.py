@@ -23,7 +23,8 @@ class TensorMethods(Rule):
         # `args.cuda` and `config.cuda` are not the method.
         is_option = member == "cuda" and site.use != "called"
         if site.name == "own" or site.use == "stored" or is_option:
-            self.note_kept("may be a member of the test's own; transfer_to_npu covers torch's")
+            why = "may be a member of the test's own; transfer_to_npu covers torch's"
+            self.note_kept(why, harmless=not is_option)
         elif twin := _TWINS[member]:
             self.note_rewritten()
             return updated_node.with_changes(attr=cst.Name(twin))

@@ -134,6 +134,9 @@ MACHINE_FACTS = {
     "sm_is_or_higher_than",
 }  # fmt: skip
 
+# These tell how torch was built, or which libraries the machine has.
+BUILD_FACTS = {"__config__", "find_library", "CDLL", "LoadLibrary"}
+
 # NVIDIA's products that do not say CUDA.
 NVIDIA = ("nvidia", "nvcc", "nvml", "nvrtc", "magma", "cutlass", "cupy")
 
@@ -142,13 +145,16 @@ LIBRARIES = re.compile(rb"(?i)cudnn(?!\.(?!version))|cublas|cusolver|cusparse|cu
 
 # Names that say CUDA, but whose values do not depend on the machine.
 SAME_EVERYWHERE = re.compile(
-    r"(?i:cudagraph|mallocasync)|config\.|\b(?:OpDTypes|aten)\.|\btest_\w+$|SPMM_COMPLEX128|cuda\._(?:sanitizer|memory_viz)"
+    r"(?i:cudagraph|mallocasync)|(?:config|args|opts|options)\.|\b(?:OpDTypes|aten)\.|\btest_\w+$|SPMM_COMPLEX128|cuda\._(?:sanitizer|memory_viz)"
     r"|cudnn\.(?:flags|enabled|benchmark|determ|allow|conv|rnn|fp32)|cuda\.(?:matmul|SDP)"
     r"|\.(?:skip|disable|only|with|requires|expectedFailure|xfail|dtypes)\w*$"
 )
 
 # The names in the harness's module for CUDA that answer a question about the machine.
 QUESTIONS = re.compile(r"[A-Z][A-Z0-9]|_?(?:is|has|get|check|evaluate)_|\w+_is_")
+
+# A variable whose name says that it holds a device.
+DEVICE_VARIABLE = re.compile(r"dev|kind|type|backend")
 
 OTHER_DEVICES = ("xpu", "mps", "hpu", "mtia", "xla")
 
