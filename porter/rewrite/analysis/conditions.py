@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from enum import Enum
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from porter.cuda_words import respell
@@ -209,7 +209,8 @@ class _Evaluation(NamedTuple):
         scope = scopes.binder(node.id, self.path)
         if not scope or self.flags_followed == _MOST_FLAGS:
             return Vague.UNKNOWN
-        own = [each.statement for each in scopes.table(scope)[node.id] if not each.imported]
+        bindings = scopes.table(scope)[node.id]
+        own = [*islice((each.statement for each in bindings if not each.imported), 2)]
         statement = own[0] if len(own) == 1 else None
         # In `X = X and y`, the right side is the X that was imported.
         if statement in self.path or not isinstance(statement, ast.Assign | ast.AnnAssign):

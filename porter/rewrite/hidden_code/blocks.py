@@ -80,7 +80,7 @@ def jumped_over(jump: ast.stmt, path: Path) -> list[Any]:
                 # After a break or a return, the earlier statements do not run again either.
                 repeats = in_loop and not isinstance(jump, ast.Continue)
                 after = block[block.index(child) + 1 :]
-                found += [each for each in block if each is not child] if repeats else after
+                found += [*after, *block[: block.index(child)]] if repeats else after
         if isinstance(node, Function) or (in_loop and isinstance(jump, ast.Continue | ast.Break)):
             break
     return found

@@ -22,6 +22,7 @@ from porter.rewrite.hidden_code.decisions import (
 from porter.syntax.nodes import Definition, Function
 
 _HOOK = re.compile(r"load_tests|pytest_\w+")
+_MOST_STATEMENTS = 200  # that are read to see whether a lost block is harmless
 _ERRORS = re.compile(r"^$|\b\w*(?:Exception|Error)\b")
 
 
@@ -117,8 +118,12 @@ class Branches:
             lost = [*lost, *blocks.jumped_over(jump, path[:-1])]
             if isinstance(jump, ast.Return) and not jump.value and blocks.is_test(scope) and lost:
                 yield Decision(path, "whether the test returns early")
+                return
         elif blocks.is_test(scope) and scope.body == [path[-2]] and not taken:
             yield Decision(path, "whether the test does anything")
+        if len(lost) > _MOST_STATEMENTS:
+            yield Decision(path, "whether a block runs")
+            return
         if blocks.announces(lost[:1]) or blocks.expects_an_error(lost):
             return
         if not jump and blocks.is_for_a_library(lost, self.source):

@@ -59,6 +59,7 @@ class Tracer:
         self.flow, self.conditions, self.is_helper = flow, conditions, is_helper
         self.branches = Branches(flow, conditions, is_helper=is_helper)
         self._seen: set[tuple[ast.AST, Difference]] = set()
+        self._variables: set[tuple[ast.AST | None, str, Difference]] = set()
 
     def decisions(
         self, path: Path, difference: Difference | None, *, raises: bool
@@ -144,7 +145,13 @@ class Tracer:
                 yield from self._onward(path, difference)
 
     def _onward(self, path: Path, difference: Difference) -> Consequences:
-        return (Step(place, difference) for place in self.flow.onward(path))
+        match path[-2]:
+            case ast.Assign(targets=[ast.Name(id=name)]):  # a variable may be set many times
+                variable = self.conditions.scopes.binder(name, path), name, difference
+                if variable in self._variables:
+                    return
+                self._variables.add(variable)
+        yield from (Step(place, difference) for place in self.flow.onward(path))
 
     def _is_known(self, path: Path) -> bool:
         return self.conditions.value(path[-1], path) in (Vague.ABSENT, True, False)
