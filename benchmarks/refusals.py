@@ -61,8 +61,8 @@ class HardwareResults:
 class Sampler:
     """A pytest plugin. It removes the other tests before pytest spends time on collecting them."""
 
-    def __init__(self, root: Path, hardware: HardwareResults, share: float) -> None:
-        self.root, self.hardware, self.share = root, hardware, share
+    def __init__(self, root: Path, hardware: HardwareResults, shares: dict[str, float]) -> None:
+        self.root, self.hardware, self.shares = root, hardware, shares
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(
@@ -78,8 +78,8 @@ class Sampler:
 
     def is_chosen(self, file: str, name: str) -> bool:
         is_fair = file not in LEARNED or is_kept_aside(name)
-        in_sample = random.Random(name).random() < self.share
-        return is_fair and in_sample and self.hardware.of(file, name) is not None
+        there = self.hardware.of(file, name) if is_fair else None
+        return there is not None and random.Random(name).random() < self.shares[there]
 
 
 def run(workspace: Path, files: tuple[str, ...], sampler: Sampler) -> list[outcomes.Result]:
@@ -97,6 +97,7 @@ def run(workspace: Path, files: tuple[str, ...], sampler: Sampler) -> list[outco
         return list(junit.read(report))
 
 
+SHARE = click.FloatRange(0, 1)
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -104,10 +105,11 @@ FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=P
 @click.argument("workspace", type=FOLDER)
 @click.argument("config", type=FOLDER)
 @click.argument("files", nargs=-1)
-@click.option("--share", type=click.FloatRange(0, 1), default=1.0, help="Run only this share.")
-def main(workspace: Path, config: Path, files: tuple[str, ...], share: float) -> None:
+@click.option("--refused", type=SHARE, default=1.0, help="The share of refused tests to run.")
+@click.option("--passed", type=SHARE, default=1.0, help="The share of passed tests to run.")
+def main(workspace: Path, config: Path, files: tuple[str, ...], **shares: float) -> None:
     hardware = HardwareResults(config)
-    sampler = Sampler(workspace / "generated" / "test", hardware, share)
+    sampler = Sampler(workspace / "generated" / "test", hardware, shares)
     counts: Counter[tuple[str, str | None, str]] = Counter()
     for result in run(workspace, files or LEARNED, sampler):
         file, name = file_and_name(result.id)

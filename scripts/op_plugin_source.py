@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
+import msgspec
 
 FUNCTIONS = "op_plugin/config/op_plugin_functions.yaml"
 # The kernels of these are in torch_npu's own repository. Corrections give their limits.
@@ -51,7 +51,7 @@ class _Function:
 
 def operators(root: Path) -> Iterator[tuple[str, list[str], set[Use]]]:
     """Each aten operator that has an aclnn kernel in the newest release, and its arguments."""
-    config = yaml.safe_load((root / FUNCTIONS).read_text(encoding="utf-8"))
+    config = msgspec.yaml.decode((root / FUNCTIONS).read_text(encoding="utf-8"))
     entries = {
         entry["func"].partition("(")[0]: entry
         for entry in config["official"]
@@ -117,7 +117,7 @@ def _generated(entry: dict[str, Any], entries: dict[str, dict[str, Any]]) -> set
     results = {name: how for name, how in recipe.items() if isinstance(how, dict) and "size" in how}
     passed = passed or [*names, *(name for name in results if name not in names)]
     # A result that takes its dtype from an argument passes that dtype on.
-    passed = [name if name in names else results.get(name, {}).get("dtype") for name in passed]
+    passed = [name if name in names else results.get(name, {}).get("dtype", "") for name in passed]
     skips = "integral_identity_tensor" in {**recipe, **entry["gen_opapi"]}
     return {Use(name, kernel, at, skips) for at, name in enumerate(passed) if name in names}
 

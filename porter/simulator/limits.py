@@ -18,10 +18,8 @@ from typing import Any
 
 from porter.results import notes
 
-SLEEP = "work left pending by _sleep"
 GENERATED_CODE = "the code that inductor generates for an NPU"
-# What a failed statement must mention for the limit to explain it. `_sleep` has no such words:
-# a correct test gives the same values whether or not its kernels wait.
+# What a failed statement must mention for the limit to explain it.
 _CHECKED_BY = {GENERATED_CODE: "code|metrics|FileCheck|kernel|source"}
 
 _WORDING = re.compile(r"Not simulated by porter: `([^`\n]+)`")

@@ -5,7 +5,7 @@ import ctypes
 import torch
 import torch_npu
 
-from porter.simulator import build, limits
+from porter.simulator import build
 
 
 def install() -> None:
@@ -17,7 +17,6 @@ def _sleep(cycles: int) -> None:
     """Keeps the stream busy for queries, waits and timing. Later kernels still run at once."""
     if not isinstance(cycles, int) or cycles <= 0:
         raise RuntimeError(f"torch.npu._sleep(): expected positive cycles, got {cycles}")
-    limits.note(limits.SLEEP)
     stream = ctypes.c_void_p(torch.npu.current_stream().npu_stream)
     if code := ctypes.CDLL(build.RUNTIME).porter_sleep(stream, ctypes.c_int64(cycles)):
         raise RuntimeError(f"torch.npu._sleep() failed, error code is {code}")

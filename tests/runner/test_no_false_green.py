@@ -70,7 +70,7 @@ LIMITS = """
             self.assertEqual(1, 2)
 
         def test_bug_after_sleep(self):
-            limits.note(limits.SLEEP)
+            limits.note("work left pending by _sleep")
             self.assertEqual(1, 2)
 
         def test_bug_after_generated_code(self):

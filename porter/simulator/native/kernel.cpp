@@ -2,12 +2,12 @@
 #include <c10/core/DeviceGuard.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 #include <torch/library.h>
-#include <torch_npu/csrc/core/npu/CachingHostAllocator.h>
 #include <torch_npu/csrc/core/npu/NPUStream.h>
 
 #include "aliases.h"
 #include "budget.h"
 #include "operands.h"
+#include "ordering.h"
 #include "races.h"
 #include "randomness.h"
 #include "refusals.h"
@@ -28,11 +28,6 @@ struct BareDispatch : c10::impl::ForceDispatchKeyGuard {
             c10::DispatchKeySet(DispatchKey::BackendSelect),
             c10::default_excluded_set | c10::autograd_dispatch_keyset_with_ADInplaceOrView) {}
 };
-
-void check(aclError code) {
-  TORCH_CHECK(code == ACL_SUCCESS, "NPU function error, error code is ", code, ": ",
-              aclGetRecentErrMsg());
-}
 
 [[noreturn]] void refuse(const OperatorHandle& op, const std::string& detail) {
   TORCH_CHECK(false, not_simulated(c10::toString(op.operator_name()) + detail));
@@ -181,67 +176,6 @@ Stack capture(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, aclrtSt
   return results;
 }
 
-// The host's side of a copy to or from it, or null.
-const at::Tensor* host_side(const OperatorHandle& op, c10::ArrayRef<IValue> arguments) {
-  if (!is_copy(op) || arguments[0].toTensor().numel() == 0) return nullptr;
-  for (const IValue& side : arguments.slice(0, 2)) {
-    if (side.toTensor().is_cpu()) return &side.toTensor();
-  }
-  return nullptr;
-}
-
-bool is_pinned(const at::Tensor& host) { return is_allocated(start(host), span(host)); }
-
-// Waits for the stream where torch_npu's own kernel would, which is also what a capture forbids.
-void order_with_host(const OperatorHandle& op, c10::ArrayRef<IValue> arguments,
-                     c10_npu::NPUStream stream) {
-  const at::Tensor* host = host_side(op, arguments);
-  if (host && arguments[2].toBool() && is_pinned(*host)) {
-    const c10::DataPtr& block = host->storage().data_ptr();
-    at_npu::native::CachingHostAllocator_recordEvent(block.get(), block.get_context(), stream);
-    if (Races::active && host == &arguments[0].toTensor()) PendingOnHost::mark(*host);
-  } else if (host) {
-    check(aclrtSynchronizeStream(stream.stream(false)));
-  } else if (reads_back(op, arguments)) {
-    stream.synchronize();
-  }
-}
-
-// The current stream of the source of a copy between two devices, or null.
-aclrtStream other_stream(const OperatorHandle& op, c10::ArrayRef<IValue> arguments,
-                         c10::Device device) {
-  if (!is_copy(op)) return nullptr;
-  const c10::Device source = arguments[1].toTensor().device();
-  if (!source.is_privateuseone() || source == device) return nullptr;
-  return c10_npu::getCurrentNPUStream(source.index()).stream(false);
-}
-
-Uses uses_of(const OperatorHandle& op, c10::ArrayRef<IValue> arguments) {
-  Uses uses;
-  if (!Races::active || !touches_data(op)) return uses;
-  for (size_t index = 0; index < arguments.size(); ++index) {
-    visit_tensors(arguments[index], [&](const at::Tensor& tensor) {
-      if (tensor.is_privateuseone() || (is_copy(op) && is_pinned(tensor))) {
-        add_use(uses, op, tensor, is_written(op.schema().arguments()[index]));
-      }
-    });
-  }
-  return uses;
-}
-
-Uses uses_of_results(const OperatorHandle& op, const Stack& results) {
-  Uses uses;
-  if (!Races::active) return uses;
-  for (size_t index = 0; index < results.size(); ++index) {
-    const c10::Argument& result = op.schema().returns()[index];
-    if (result.alias_info() && !is_written(result)) continue;
-    visit_tensors(results[index], [&](const at::Tensor& tensor) {
-      if (tensor.is_privateuseone()) add_use(uses, op, tensor, true);
-    });
-  }
-  return uses;
-}
-
 // Such a result may be a loss that only starts a backward pass, so that its value does not matter.
 bool is_differentiated(const OperatorHandle& op, c10::ArrayRef<IValue> arguments) {
   return !op.schema().is_mutable() &&
@@ -307,9 +241,9 @@ void run_as(const OperatorHandle& op, Stack* stack) {
 
 // Whether the call is on its way to a kernel, and not to a mode or a subclass such as FakeTensor.
 bool reaches_device(const OperatorHandle& op, const Stack& stack) {
-  const c10::DispatchKeySet diverting(
-      {DispatchKey::Python, DispatchKey::Functionalize, DispatchKey::FuncTorchBatched,
-       DispatchKey::FuncTorchGradWrapper});
+  const c10::DispatchKeySet diverting({DispatchKey::Python, DispatchKey::Functionalize,
+                                       DispatchKey::FuncTorchBatched,
+                                       DispatchKey::FuncTorchGradWrapper});
   c10::DispatchKeySet keys = c10::impl::tls_local_dispatch_key_set().included_;
   for (const IValue& value : torch::jit::last(stack, op.schema().arguments().size())) {
     visit_tensors(value, [&](const at::Tensor& tensor) { keys = keys | tensor.key_set(); });

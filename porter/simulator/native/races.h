@@ -41,6 +41,7 @@ struct Access {
 
   const char *begin, *end;
   bool dense, writes;
+  bool is_new = false;  // the op made the tensor
   const char* op;
   Launch launch = {};  // the host's has no stream
 };
@@ -52,9 +53,10 @@ struct Use {
 using Uses = c10::SmallVector<Use, 4>;
 
 inline void add_use(Uses& uses, const c10::OperatorHandle& op, const at::Tensor& tensor,
-                    bool writes) {
+                    bool writes, bool is_new = false) {
   if (!tensor.has_storage() || span(tensor) == 0) return;
   uses.push_back({tensor.storage().getWeakStorageImpl(), {tensor, op, writes}});
+  uses.back().access.is_new = is_new;
 }
 
 // Views, and ops such as `zeros_like`, look only at the shape of their argument.
@@ -76,13 +78,17 @@ class Races {
     std::lock_guard lock(mutex_);
     for (const auto& [weak, untimed] : uses) {
       const auto storage = weak.lock();
-      if (!storage) continue;  // a graph's memory, which no tensor has any more
       Access access = untimed;
       access.launch = launch;
+      if (!storage) {
+        use_pool(access);
+        continue;
+      }
       Block& block = block_of(storage);
       if (std::string race = race_with(block, access); !race.empty()) return race;
       if (launch.stream) remember(block, access);
       block.spoiled = spoiled;
+      if (access.writes && (access.is_new || !launch.graph)) block.awaits_replay = launch.graph;
     }
     return "";
   }
@@ -116,10 +122,25 @@ class Races {
     WeakStorage storage;
     c10::SmallVector<Access, 2> accesses;
     std::string spoiled;
+    bool awaits_replay = false;  // a capture made it, so on hardware it holds no values yet
   };
 
   // More uses of one storage are forgotten, so that a loop over its rows takes linear time.
   static constexpr size_t kMostAccesses = 32;
+
+  static constexpr char kHowToRun[] = " Set PORTER_SIM_RACES=off to run it anyway.";
+
+  // A replay uses memory of its pool that no tensor has any more. Graphs may share a pool, and
+  // upstream tests that they spoil each other's values if they run at once. Here they never do.
+  static void use_pool(const Access& access) {
+    static auto& last_writes = *new std::map<const char*, Launch>;
+    if (!access.writes) return;
+    const Launch last = std::exchange(last_writes[access.begin], access.launch);
+    if (last.stream && last.stream != access.launch.stream &&
+        !has_waited(access.launch.stream, last)) {
+      record_limit("inexact", "graphs that share memory and run at once", "assertNotEqual|!=");
+    }
+  }
 
   static Block& block_of(const c10::intrusive_ptr<c10::StorageImpl>& storage) {
     if (blocks_.size() >= sweep_at_) {
@@ -144,6 +165,13 @@ class Races {
 
   static std::string race_with(Block& block, const Access& access) {
     if (!block.spoiled.empty() && !access.writes) return std::exchange(block.spoiled, "");
+    if (block.awaits_replay && !access.writes && !access.launch.graph) {
+      block.awaits_replay = false;
+      return c10::str(
+          "Found by porter's simulator: ", access.op, " reads a result of a graph that ",
+          "has not been replayed, which holds no values on an NPU. Call replay() first.",
+          kHowToRun);
+    }
     for (const Access& earlier : block.accesses) {
       // Captured ops do not run before the replay, so they can race only with each other.
       if (earlier.launch.stream == access.launch.stream ||
@@ -180,8 +208,8 @@ class Races {
         place(later.launch), later.writes ? " writes" : " reads", " memory that ", earlier.op,
         " on ", place(earlier.launch), " may still be ", earlier.writes ? "writing" : "reading",
         ". Between the two, ",
-        later.launch.stream ? "call wait_stream or wait_event" : "synchronize that stream",
-        ". Set PORTER_SIM_RACES=off to run it anyway.");
+        later.launch.stream ? "call wait_stream or wait_event" : "synchronize that stream", ".",
+        kHowToRun);
   }
 
   static inline std::mutex mutex_;

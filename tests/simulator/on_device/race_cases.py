@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from recorded_limits import limits_met
 
 
 def race(later, earlier):
@@ -133,6 +134,31 @@ def test_a_replay_is_work_of_the_stream_that_starts_it(side):
         graph.replay()
     with race("aten::neg", "aten::add_"):
         values.neg()
+
+
+def test_the_result_of_a_graph_needs_a_replay():
+    values, graph = torch.ones(2, device="npu"), torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        first = values * 2
+        second = first + 1
+    with pytest.raises(RuntimeError, match="aten::sum reads a result of a graph that has not been"):
+        first.sum()
+    graph.replay()
+    assert second.tolist() == [3, 3]
+
+
+def test_graphs_that_share_memory_and_run_at_once_are_a_limit(side):
+    graphs, pool = [torch.npu.NPUGraph() for _ in range(2)], torch.npu.graph_pool_handle()
+    for graph in graphs:
+        with torch.npu.graph(graph, pool=pool):
+            torch.ones(2, device="npu")
+    limits_met()
+    for graph in graphs:
+        graph.replay()
+    assert limits_met() == []
+    with torch.npu.stream(side):
+        graphs[0].replay()
+    assert limits_met() == ["graphs that share memory and run at once"]
 
 
 def test_a_race_in_a_loss_counts_only_if_its_value_is_used(side):

@@ -7,8 +7,6 @@ from recorded_limits import limits_met
 from torch import nn
 from torch.testing import assert_close
 
-from porter.simulator.limits import SLEEP
-
 AN_HOUR = 3600 * 10**9  # in cycles
 
 
@@ -25,7 +23,7 @@ def test_sleep_is_pending_for_events_and_for_streams_that_wait():
     later.synchronize()
     assert end.query() and first.query()
     assert start.elapsed_time(later) >= start.elapsed_time(end) >= 30
-    assert limits_met() == [SLEEP]
+    assert limits_met() == []
 
 
 def test_a_busy_stream_says_so():
