@@ -67,6 +67,13 @@ def _respelled(name: str) -> str:
     return ".".join(respell(part) if FAMILY.search(part) else part for part in name.split("."))
 
 
+def variable_twin(variable: str, release: str) -> str:
+    """The environment variable that the release reads in its place. Empty if there is none."""
+    new = names.ENVIRONMENT.get(variable, "")
+    # Earlier releases spell HCCL's settings without TORCH_.
+    return next(filter(api.table(release).reads, (new, new.removeprefix("TORCH_"))), "")
+
+
 def keyword_twin(callee: str, keyword: str, release: str) -> str:
     """How the callee's twin spells a keyword. Empty if it does not take it."""
     found = twin(callee, release)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from porter.errors import PorterError
+from porter.releases import PAIRS
 from porter.rewrite import api
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
@@ -91,6 +92,36 @@ def test_every_release(release):
 def test_releases_differ():
     assert api.table("2.13.0").has("torch.npu.ExternalStream")
     assert not api.table("2.9.0.post0").has("torch.npu.ExternalStream")
+
+
+def test_every_pair_has_the_table_of_its_own_wheel():
+    assert {torch: api.table(torch).release for torch in api.releases()} == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("named", "used", "has_sleep"),
+    [
+        ("2.7.1", "2.7.1.post11", True),
+        ("2.7.1.post99+git1a2b", "2.7.1.post11", True),
+        ("2.7.1.post0", "2.7.1.post0", False),
+        ("2.7.1.post2", "2.7.1.post2", False),
+        ("2.7.1.post3", "2.7.1.post2", False),
+    ],
+)
+def test_post_releases(named, used, has_sleep):
+    table = api.table(named)
+    assert (table.release, table.has("torch.npu._sleep")) == (used, has_sleep)
+    assert table.has("torch.npu.synchronize")
+    assert table.reads("PYTORCH_NPU_ALLOC_CONF")
+
+
+def test_a_difference_gives_the_earlier_table_back(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    from make_api_table import difference
+
+    earlier = api.Table(2, "1", {"a": {"f": ["x"], "old": "b", "same": None}, "b": {}}, ["OLD"])
+    newest = api.Table(2, "2", {"a": {"f": ["x", "y"], "new": None, "same": None}}, ["NEW"])
+    assert difference(earlier, newest).applied_to(newest, "1") == earlier
 
 
 def test_an_unknown_release_gets_the_known_ones():

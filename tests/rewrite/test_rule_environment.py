@@ -17,3 +17,13 @@ test_reports = leaves(
     'os.environ["TORCH_NCCL_NAN_CHECK"] = "1"',
     'os.getenv("CUBLAS_WORKSPACE_CONFIG")',
 )
+
+test_an_earlier_release_has_other_spellings = changes(
+    "environment",
+    ('os.environ["TORCH_NCCL_BLOCKING_WAIT"]', 'os.environ["HCCL_BLOCKING_WAIT"]'),
+    torch_npu="2.7.1.post0",
+)
+
+test_an_earlier_release_lacks_some = leaves(
+    "reported", 'os.environ["TORCH_NCCL_RANKS_PER_ROOT"] = "1"', torch_npu="2.7.1.post0"
+)

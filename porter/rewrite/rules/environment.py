@@ -4,6 +4,7 @@ import re
 
 import libcst as cst
 
+from porter.rewrite.npu_names import variable_twin
 from porter.rewrite.rule import Rule, TextRule, lacking
 from porter.rewrite.tables.names import ENVIRONMENT, FEATURE_VARIABLES
 
@@ -19,9 +20,10 @@ class EnvironmentKeywords(Rule):
     def leave_Arg(self, original_node: cst.Arg, updated_node: cst.Arg) -> cst.Arg:
         match updated_node.keyword:
             case cst.Name(value=variable) if variable in ENVIRONMENT:
-                if self.site.callee.endswith(("dict", "update")):
+                new = variable_twin(variable, self.options.torch_npu)
+                if new and self.site.callee.endswith(("dict", "update")):
                     self.note_rewritten()
-                    return updated_node.with_changes(keyword=cst.Name(ENVIRONMENT[variable]))
+                    return updated_node.with_changes(keyword=cst.Name(new))
         return updated_node
 
 
@@ -34,8 +36,11 @@ class EnvironmentStrings(TextRule):
         site, found = self.site, _VARIABLE.fullmatch(updated_node.raw_value)
         if not found or site.use == "member":
             return updated_node
-        if found[1] in ENVIRONMENT:
-            return self.substitute(updated_node, _KNOWN, ENVIRONMENT.__getitem__)
+        release = self.options.torch_npu
+        if variable_twin(found[1], release):
+            return self.substitute(
+                updated_node, _KNOWN, lambda old: variable_twin(old, release) or old
+            )
         if found[1].startswith(FEATURE_VARIABLES):
             return self.note_mentions(updated_node, lacking("", found[1], optional=True))
         if "env" in f"{site.callee} {site.argument}".lower():

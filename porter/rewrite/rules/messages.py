@@ -7,7 +7,7 @@ import libcst as cst
 
 from porter.cuda_words import FAMILY, respell
 from porter.rewrite import phrases
-from porter.rewrite.npu_names import twin
+from porter.rewrite.npu_names import twin, variable_twin
 from porter.rewrite.rule import TextRule, lacking
 from porter.rewrite.site import FIELD, Note, Traits
 from porter.rewrite.tables import messages
@@ -59,7 +59,7 @@ class ExpectedMessages(TextRule):
         if _NO_WARNING.search(text):
             return self.note_mentions(updated_node, lacking("", "CUDA's deprecation warning"))
         node = self.substitute(updated_node, _NAME, self._twin)
-        node = self.substitute(node, _VARIABLE, ENVIRONMENT.__getitem__)
+        node = self.substitute(node, _VARIABLE, self._variable)
         node = self.substitute(node, _RESPELLED, messages.TWINS.__getitem__)
         node = self.substitute(node, _PRINTED, respell)
         if _EXPECTING.search(self.function) or _EXPECTED.search(site.argument):
@@ -96,6 +96,9 @@ class ExpectedMessages(TextRule):
                 function in ("assertTrue", "assertFalse") and argument == "1"
             )
         return function.endswith("Error")
+
+    def _variable(self, name: str) -> str:
+        return variable_twin(name, self.options.torch_npu) or name
 
     def _twin(self, written: str) -> str:
         name = written.replace("\\", "")
