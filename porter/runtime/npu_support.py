@@ -115,7 +115,7 @@ def skipNPUIf(condition: object, reason: str) -> Decorator:
 
 
 def requires_npu(test: Any = None) -> Any:
-    """Upstream writes its namesakes both with and without a call."""
+    """Upstream uses guards like this one both with and without a call."""
     decorate = unittest.skipUnless(TEST_NPU, "requires an NPU")
     return decorate if test is None else decorate(test)
 

@@ -4,9 +4,11 @@ import os
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from pairs import IS_DEFAULT
 
 from porter.runtime import patches
 
@@ -51,14 +53,15 @@ def verdicts(doctor):
 
 
 def test_versions_and_device(doctor):
-    assert re.search(r"^torch_npu +2\.13\.0$", doctor.stdout, re.MULTILINE), doctor
+    assert re.search(rf"^torch_npu +{version('torch_npu')}$", doctor.stdout, re.MULTILINE), doctor
     assert re.search(r"^device +2 simulated NPUs", doctor.stdout, re.MULTILINE)
 
 
 @pytest.mark.parametrize("name", patches.names())
 def test_each_probe_fails_unpatched_and_passes_patched(doctor, name):
     outcome = "the patch is off" if name == "jit-script" else "fixed"
-    assert verdicts(doctor)[name] == f"the probe finds a fault; {outcome}"
+    fixed = f"the probe finds a fault; {outcome}"
+    assert verdicts(doctor)[name] in ([fixed] if IS_DEFAULT else [fixed, "not needed"])
 
 
 def test_words_for_a_bug_report(doctor):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from pairs import IS_DEFAULT, on_default_pair
 
 COMPILE, HCCL = (Path(__file__).with_name(f"{name}_cases.py") for name in ("compile", "hccl"))
 PATCHES = """inductor-dropout dropout-gradient dtensor-rng-op inductor-helpers distributed-helpers
@@ -60,7 +61,8 @@ def patched(tmp_path_factory, cache):
 
 @pytest.fixture(scope="module")
 def unpatched(tmp_path_factory, cache):
-    folder, chosen = tmp_path_factory.mktemp("unpatched"), f"fixed or {CASE_FOR_BOTH_ORDERS}"
+    folder = tmp_path_factory.mktemp("unpatched")
+    chosen = f"fixed or {CASE_FOR_BOTH_ORDERS}" if IS_DEFAULT else CASE_FOR_BOTH_ORDERS
     return Run(
         folder, COMPILE, "-k", chosen, first=INDUCTOR_FIRST, PORTER_PATCHES_OFF=PATCHES, **cache
     )
@@ -78,6 +80,7 @@ def test_holds_with_the_patches(patched, case):
     patched.expect("PASSED", case)
 
 
+@on_default_pair
 @pytest.mark.parametrize("case", [case for case in cases(COMPILE) if "fixed" in case])
 def test_fails_without_them(unpatched, case):
     unpatched.expect("FAILED", case)

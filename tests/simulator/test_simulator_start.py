@@ -6,7 +6,7 @@ import pytest
 from recorded_limits import limits_met
 
 from porter.errors import PorterError
-from porter.simulator import build, machine
+from porter.simulator import build, cuda_build, machine
 from porter.simulator.limits import NotSimulated, not_simulated
 
 START = "from porter.simulator.start import start; start()\n"
@@ -71,6 +71,25 @@ def test_visible_devices(visible, count):
         "runtime.aclrtGetDeviceCount(byref(count)); print(count.value)"
     )
     assert python(code, ASCEND_RT_VISIBLE_DEVICES=visible).communicate() == (f"{count}\n", "")
+
+
+def test_tests_see_a_cpu_build_whichever_is_installed():
+    code = f"""{START}
+import importlib.util, torch
+print(torch.version.cuda, torch.backends.cuda.is_built(), torch.backends.cudnn.is_available())
+print(torch.distributed.is_nccl_available(), importlib.util.find_spec("triton"))
+print(torch.accelerator.current_accelerator())
+torch.ones(1, device="cuda")
+"""
+    output, errors = python(code).communicate()
+    assert output == "None False False\nFalse None\nnpu\n", errors
+    assert "Torch not compiled with CUDA enabled" in errors
+
+
+def test_a_cuda_build_that_was_imported_too_early(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", object())
+    with pytest.raises(PorterError, match="above the first import of torch"):
+        cuda_build.hide(None)
 
 
 def test_a_chip_that_torch_npu_does_not_know():

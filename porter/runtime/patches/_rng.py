@@ -5,6 +5,11 @@ from typing import Any
 
 import torch
 
+# Some releases import it late, and it would then undo the fixes.
+import torch_npu.utils._inductor
+
+from porter.torch_compat import replace_existing
+
 Kernel = Callable[..., Any]
 
 
@@ -34,7 +39,13 @@ def route(op: Any, key: Any, leading: int, kernel: Kernel) -> None:
     op._dispatch_cache.clear()
 
 
-def verdict(op: Any, seen: list[str]) -> str | None:
-    """A probe's answer: what it saw, and whether torch_npu would patch the op a second time."""
+def mark_fixed(op: Any) -> None:
+    """Keep torch_npu from patching the op again. Not every release looks at the mark."""
+    op._npu_patched = True
+    replace_existing(torch_npu.utils._inductor, **{f"patch_register_{op.name()}_op": lambda: None})
+
+
+def probe_result(op: Any, seen: list[str]) -> str | None:
+    """What a probe returns: what it saw, and whether torch_npu would patch the op a second time."""
     unmarked = [] if getattr(op, "_npu_patched", False) else ["_npu_patched is not set"]
     return "; ".join(seen + unmarked) or None

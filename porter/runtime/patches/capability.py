@@ -1,5 +1,5 @@
 """torch.npu.get_device_capability() returns None, so every comparison with it raises TypeError,
-among them SM80OrLater and its kin in torch.testing._internal.common_cuda. The major and minor of
+among them SM80OrLater and the like in torch.testing._internal.common_cuda. The major and minor of
 get_device_properties() are None too.
 
 It becomes (8, 0), the first capability with bfloat16 and without float8, unless
@@ -14,7 +14,7 @@ from typing import Any
 import torch
 import torch_npu
 
-AFTER = "torch_npu"  # transfer_to_npu then copies the mended function to torch.cuda
+AFTER = "torch_npu"  # transfer_to_npu then copies the fixed function to torch.cuda
 NEEDED_TO_IMPORT = True
 DEFAULT = (8, 0)
 

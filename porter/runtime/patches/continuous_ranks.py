@@ -11,7 +11,7 @@ from typing import Any
 
 from porter import torch_compat
 from porter.runtime.patches import NotNeeded
-from porter.runtime.patches._respell import mentions
+from porter.runtime.patches._function_strings import has_string
 
 AFTER = "torch.testing._internal.common_distributed"
 
@@ -20,7 +20,7 @@ def probe() -> str | None:
     base = torch_compat.find("continuous test base")
     if not hasattr(base, "poison_pill"):
         raise NotNeeded("this torch has no test base that keeps its ranks between tests")
-    if mentions(base.setUp, "Previous test failed, skipping "):
+    if has_string(base.setUp, "Previous test failed, skipping "):
         return f"{base.__name__}.setUp skips with 'Previous test failed'"
     return None
 

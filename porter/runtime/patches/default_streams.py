@@ -16,7 +16,7 @@ AFTER = "torch_npu"
 
 def probe() -> str | None:
     if inspect.isbuiltin(torch_npu._C._npu_getCurrentStream):
-        return "assumed, since only an initialised device shows it; the mend is harmless without it"
+        return "assumed, since only an initialised device shows it; the fix is harmless without it"
     return None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 import torch_npu
 
-from porter.runtime.patches._respell import respell
+from porter.runtime.patches._function_strings import replace_strings
 from porter.torch_compat import replace_existing
 
 AFTER = "torch.testing._internal.common_distributed"
@@ -27,11 +27,11 @@ def fix() -> None:
     from torch.testing._internal import common_distributed as helpers
 
     for method in (helpers.DistributedTestBase.backend, helpers.DistributedTestBase.create_pg):
-        respell(method, {"xpu": "npu", "xccl": "hccl"})
+        replace_strings(method, {"xpu": "npu", "xccl": "hccl"})
     for guard in (helpers.nccl_skip_if_lt_x_gpu, helpers.require_n_gpus_for_nccl_backend):
-        respell(guard, {"nccl": "hccl"})
+        replace_strings(guard, {"nccl": "hccl"})
     settings = ("TORCH_NCCL_BLOCKING_WAIT", "TORCH_NCCL_ASYNC_ERROR_HANDLING")
-    respell(
+    replace_strings(
         helpers.with_nccl_blocking_wait, {name: name.replace("NCCL", "HCCL") for name in settings}
     )
 

@@ -9,7 +9,7 @@ from torch._C import DispatchKey
 
 from porter import torch_compat
 from porter.runtime.patches import NotNeeded
-from porter.runtime.patches._respell import respell
+from porter.runtime.patches._function_strings import replace_strings
 from porter.runtime.patches._rng import Kernel, route
 
 AFTER = "torch.distributed.tensor"
@@ -30,7 +30,7 @@ def fix() -> None:
 
     for key in (DispatchKey.PrivateUse1, DispatchKey.BackendSelect):
         route(run_dtensor_rng_op, key, 3, _run)
-    respell(OpDispatcher._dispatch_get_local_results_slow_path, {"cuda": "npu"})
+    replace_strings(OpDispatcher._dispatch_get_local_results_slow_path, {"cuda": "npu"})
 
 
 def _run(

@@ -5,8 +5,8 @@ can end up on NPU 0. In some releases it also builds its meshes for the device t
 import sys
 from typing import Any
 
-from porter.runtime.patches._ranks import leaves_device_unset
-from porter.runtime.patches._respell import respell
+from porter.runtime.patches._function_strings import replace_strings
+from porter.runtime.patches._init_pg_probe import leaves_device_unset
 
 AFTER = "torch.testing._internal.distributed._tensor.common_dtensor"
 
@@ -24,4 +24,4 @@ def fix() -> None:
         helpers.DEVICE_TYPE, helpers.PG_BACKEND = "npu", "hccl"
     # nccl takes xccl's place, because transfer_to_npu accepts it as another name for hccl.
     words = {"nccl": "hccl", "xccl": "nccl", "cpu:gloo,cuda:nccl": "cpu:gloo,npu:hccl"}
-    respell(helpers.DTensorTestBase.init_pg, words)
+    replace_strings(helpers.DTensorTestBase.init_pg, words)

@@ -6,7 +6,7 @@ the partitioner also takes every device but CUDA for the CPU when it replays suc
 from typing import Any
 
 from porter.runtime.patches import TRANSFER
-from porter.runtime.patches._respell import mentions, respell
+from porter.runtime.patches._function_strings import has_string, replace_strings
 
 AFTER = TRANSFER  # it imports inductor, and forwards torch.cuda.default_generators
 
@@ -18,7 +18,7 @@ def probe() -> str | None:
 
 def fix() -> None:
     for function in _only_for_cuda():
-        respell(function, {"cuda": "npu"})
+        replace_strings(function, {"cuda": "npu"})
 
 
 def _only_for_cuda() -> list[Any]:
@@ -26,4 +26,4 @@ def _only_for_cuda() -> list[Any]:
     from torch._inductor.ir import ExternKernel
 
     functions = (ExternKernel.process_kernel.__func__, functionalize_rng_ops)
-    return [function for function in functions if mentions(function, "cuda")]
+    return [function for function in functions if has_string(function, "cuda")]

@@ -27,8 +27,8 @@ def probe() -> str | None:
 
 def fix() -> None:
     harness: Any = sys.modules[AFTER]
-    # Lent only while a wrapper runs: elsewhere torch takes these names as signs of a CUDA build.
-    lend = mock.patch.multiple(
+    # Set only while a wrapper runs: elsewhere torch takes these names as signs of a CUDA build.
+    with_names = mock.patch.multiple(
         torch._C,
         create=True,
         _cuda_setStream=torch_npu._C._npu_setStream,
@@ -36,7 +36,8 @@ def fix() -> None:
         _cuda_clearCublasWorkspaces=lambda: None,  # an NPU has none
     )
     for wrapper in (harness.CudaNonDefaultStream, harness.CudaMemoryLeakCheck):
-        wrapper.__enter__, wrapper.__exit__ = lend(wrapper.__enter__), lend(wrapper.__exit__)
+        wrapper.__enter__ = with_names(wrapper.__enter__)
+        wrapper.__exit__ = with_names(wrapper.__exit__)
 
     by_name = harness.TestCase.wrap_with_cuda_policy
 

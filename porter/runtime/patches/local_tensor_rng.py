@@ -6,19 +6,19 @@ import inspect
 import sys
 from typing import Any
 
-from porter.runtime.patches._respell import mentions, respell
+from porter.runtime.patches._function_strings import has_string, replace_strings
 
 AFTER = "torch.distributed._local_tensor"
 
 
 def probe() -> str | None:
-    if mentions(_region(), "cuda") and not mentions(_region(), "npu"):
+    if has_string(_region(), "cuda") and not has_string(_region(), "npu"):
         return "_LocalOffsetBasedRNGTracker._distribute_region has a branch for CUDA only"
     return None
 
 
 def fix() -> None:
-    respell(_region(), {"cuda": "npu"})
+    replace_strings(_region(), {"cuda": "npu"})
 
 
 def _region() -> Any:

@@ -42,8 +42,8 @@ def fix() -> None:
         if device != "npu":
             return own
         of_cuda = original(self, cls, test, "cuda", *rest)
-        lent = [each for each in of_cuda if isinstance(each, tolerances)]
-        return lent + [each for each in own if each is not harness.onlyCUDA and each not in lent]
+        inherited = [each for each in of_cuda if isinstance(each, tolerances)]
+        return inherited + [each for each in own if each not in (harness.onlyCUDA, *inherited)]
 
     info.get_decorators = get_decorators
 

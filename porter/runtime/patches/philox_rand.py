@@ -9,6 +9,9 @@ from typing import Any
 from unittest import mock
 
 import torch
+
+# Some releases import it late, and it would then undo the fix.
+import torch_npu.utils._inductor  # noqa: F401
 from torch._library.custom_ops import OPDEFS
 from torch._prims import rng_prims
 
@@ -38,7 +41,7 @@ def probe() -> str | None:
 
 
 def fix() -> None:
-    # Registering the op again would cut loose whatever refers to it, inductor's lowerings for one.
+    # Registering the op again would break what refers to it, such as inductor's lowerings.
     definition = OPDEFS[NAME]
     definition._init_fn = definition.register_kernel(None, _philox_rand)
     if hasattr(torch.ops.rngprims.philox_rand, "impl_aten"):
@@ -60,5 +63,5 @@ def _philox_rand(
     start = int(offset)
     generator.set_offset(start)
     values = torch.rand(size, generator=generator, device=device, dtype=dtype)
-    # How far a kernel moves the offset is its own affair, so ask the generator.
+    # Each kernel decides how far it moves the offset, so ask the generator.
     return values, torch.tensor(generator.get_offset() - start, device="cpu")

@@ -12,7 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental import proxy_tensor
 from torch.utils._pytree import tree_map
 
-from porter.runtime.patches._rng import route, verdict
+from porter.runtime.patches._rng import mark_fixed, probe_result, route
 
 AFTER = "torch_npu"
 
@@ -26,7 +26,7 @@ def probe() -> str | None:
             return f"it raises: {error}"
     if get_state.call_args == mock.call():
         seen.append("for an op on npu:1 it calls torch.npu.get_rng_state() with no device")
-    return verdict(run_and_save_rng_state, seen)
+    return probe_result(run_and_save_rng_state, seen)
 
 
 def fix() -> None:
@@ -34,7 +34,7 @@ def fix() -> None:
         route(run_and_save_rng_state, key, 1, _eager)
     route(run_and_save_rng_state, FakeTensorMode, 2, _fake)
     route(run_and_save_rng_state, proxy_tensor.ProxyTorchDispatchMode, 2, _traced)
-    run_and_save_rng_state._npu_patched = True
+    mark_fixed(run_and_save_rng_state)
 
 
 def _eager(npu: Any, op: Any, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ import torch
 from torch._C import DispatchKey
 from torch._prims.rng_prims import run_with_rng_state
 
-from porter.runtime.patches._rng import route, verdict
+from porter.runtime.patches._rng import mark_fixed, probe_result, route
 
 AFTER = "torch_npu"
 
@@ -27,13 +27,13 @@ def probe() -> str | None:
         seen.append("for an op on npu:1 it calls torch.npu.set_rng_state(state) with no device")
     if any(call.args[:1] == (state,) for call in calls):
         seen.append("it does not move the state to the CPU")
-    return verdict(run_with_rng_state, seen)
+    return probe_result(run_with_rng_state, seen)
 
 
 def fix() -> None:
     for key in (DispatchKey.PrivateUse1, DispatchKey.BackendSelect):
         route(run_with_rng_state, key, 2, _eager)
-    run_with_rng_state._npu_patched = True
+    mark_fixed(run_with_rng_state)
 
 
 def _eager(npu: Any, state: Any, op: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -1,9 +1,9 @@
-"""ShardedTensorTestBase defaults to nccl, so its tests skip for want of GPUs however many NPUs
-there are, and it gives a rank its own device for nccl and xccl only.
+"""ShardedTensorTestBase defaults to nccl, so its tests skip with "too few GPUs" however many NPUs
+there are. It also sets no device for an hccl rank.
 """
 
-from porter.runtime.patches._ranks import leaves_device_unset
-from porter.runtime.patches._respell import respell
+from porter.runtime.patches._function_strings import replace_strings
+from porter.runtime.patches._init_pg_probe import leaves_device_unset
 
 AFTER = "torch.testing._internal.distributed._shard.sharded_tensor"
 
@@ -19,4 +19,4 @@ def fix() -> None:
 
     base = helpers.ShardedTensorTestBase
     for function in (base.init_pg, base.init_comms, helpers.with_comms):
-        respell(function, {"nccl": "hccl"})
+        replace_strings(function, {"nccl": "hccl"})

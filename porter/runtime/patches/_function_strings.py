@@ -8,11 +8,11 @@ from types import CodeType
 from typing import Any
 
 
-def mentions(function: Any, word: str) -> bool:
+def has_string(function: Any, word: str) -> bool:
     return word in function.__code__.co_consts
 
 
-def respell(function: Any, words: Mapping[str, str]) -> None:
+def replace_strings(function: Any, words: Mapping[str, str]) -> None:
     """Replace whole strings in its body, its inner functions and its defaults."""
 
     def change(value: Any) -> Any:
