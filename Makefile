@@ -1,27 +1,38 @@
+# `make demo TORCH=2.7.1` and `make test TORCH=2.7.1` use another pair, in a venv of its own.
 PYTHON ?= python3
-BIN := .venv/bin
-TORCH := torch==2.13.0+cpu
+TORCH :=
+PAIR := $(shell $(PYTHON) -m porter.releases $(TORCH))
+ifeq ($(PAIR),)
+$(error There is no pair for TORCH=$(TORCH))
+endif
+torch := $(word 1,$(PAIR))
+torch_npu := $(word 2,$(PAIR))
+VENV := $(if $(TORCH),.venvs/$(torch),.venv)
+BIN := $(VENV)/bin
 CPU_INDEX := https://download.pytorch.org/whl/cpu
 
 .PHONY: demo test
 
 # Port the sample suite and run it.
-demo: .venv/ready
+demo: $(VENV)/ready
 	$(BIN)/porter apply --all
 	$(BIN)/porter test
 
-test: .venv/ready node_modules/ready
+test: $(VENV)/ready node_modules/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	node_modules/.bin/biome check --error-on-warnings
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-# torch_npu aborts beside a CUDA build of torch, which is what a plain `torch` is on PyPI.
-.venv/ready: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet '$(TORCH)' || $(BIN)/pip install --quiet --index-url $(CPU_INDEX) '$(TORCH)'
-	$(BIN)/pip install --quiet --editable '.[dev]'
+# The CPU build is a tenth of the size of PyPI's, and an NPU needs it. The simulator runs on both.
+$(VENV)/ready: pyproject.toml porter/releases.py
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --no-deps torch_npu==$(torch_npu)
+	$(BIN)/pip install --quiet torch==$(torch)+cpu 2>/dev/null \
+	  || $(BIN)/pip install --quiet --retries 1 --index-url $(CPU_INDEX) torch==$(torch) \
+	  || $(BIN)/pip install --quiet torch==$(torch)
+	$(BIN)/pip install --quiet --editable '.[tools]'
 	touch $@
 
 # The linter of the review page's script, and the browser driver and accessibility check of its tests.

@@ -1,9 +1,11 @@
 """The releases of torch that porter runs on, each with the torch_npu release that goes with it.
 
-The Makefile and the GitHub workflow read this table too, so it imports no other package.
+The Makefile runs `python -m porter.releases 2.7.1` before anything is installed, so this module
+imports no other package.
 """
 
 import re
+import sys
 
 # The newest torch_npu for each torch, oldest first.
 PAIRS = {
@@ -43,3 +45,10 @@ def nearest(version: str) -> str:
         return base(version)
     wanted = numbers(version)[:2]
     return next((torch for torch in PAIRS if numbers(torch)[:2] >= wanted), list(PAIRS)[-1])
+
+
+if __name__ == "__main__":
+    wanted = sys.argv[1] if sys.argv[1:] else DEFAULT
+    if wanted not in (nearest(wanted), series(nearest(wanted))):
+        sys.exit(f"porter runs on torch {', '.join(PAIRS)}, and not on {wanted}.")
+    print(nearest(wanted), PAIRS[nearest(wanted)])
