@@ -7,7 +7,7 @@ import libcst as cst
 
 from porter.rewrite import fragments, rules
 from porter.rewrite.rule import Rule
-from porter.rewrite.site import Kind, Note, RuleResult, Site
+from porter.rewrite.site import Kind, RuleNote, RuleResult, Site
 from porter.workspace.rule_options import Options
 
 
@@ -40,7 +40,7 @@ def apply_rules(site: Site, options: Options) -> RuleResult | None:
     return None
 
 
-def _switched_off(rule: str, notes: list[Note]) -> tuple[Note, ...]:
+def _switched_off(rule: str, notes: list[RuleNote]) -> tuple[RuleNote, ...]:
     """What the rule would change is reported instead, and prose is kept."""
     why = f"the rule {rule} is off"
     of_code = (

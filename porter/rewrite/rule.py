@@ -9,7 +9,7 @@ import libcst as cst
 
 from porter.cuda_words import FAMILY
 from porter.rewrite.fragments import Chain, chain, dotted_name, text_of, with_text
-from porter.rewrite.site import Guard, Kind, Note, Site, Traits
+from porter.rewrite.site import Guard, Kind, RuleNote, Site, Traits
 from porter.workspace.rule_options import Options
 
 _WORD = re.compile(r"\w+")
@@ -26,20 +26,20 @@ class Rule(cst.CSTTransformer):
     def __init__(self, site: Site, options: Options) -> None:
         self.site = site
         self.options = options
-        self.notes: list[Note] = []
+        self.notes: list[RuleNote] = []
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         """A rule gets the fragment's top node, and looks into that itself."""
         return isinstance(node, cst.Module | cst.SimpleStatementLine)
 
     def note_rewritten(self, *, guard: Guard = "") -> None:
-        self.notes.append(Note("rewritten", self.site.code, guard=guard))
+        self.notes.append(RuleNote("rewritten", self.site.code, guard=guard))
 
     def note_kept(self, why: str, *, harmless: bool = True) -> None:
-        self.notes.append(Note("kept", self.site.code, why, harmless=harmless))
+        self.notes.append(RuleNote("kept", self.site.code, why, harmless=harmless))
 
     def note_reported(self, why: str, *, guard: Guard = "") -> None:
-        self.notes.append(Note("reported", self.site.code, why, guard=guard))
+        self.notes.append(RuleNote("reported", self.site.code, why, guard=guard))
 
 
 class NameRule(Rule):
@@ -107,14 +107,14 @@ class TextRule(Rule):
             is_escaped = found.string.endswith("\\", 0, found.start())
             replacement = found[0] if is_escaped else new(found)
             if replacement != found[0]:
-                self.notes.append(Note("rewritten", found[0], line=line, prose=prose))
+                self.notes.append(RuleNote("rewritten", found[0], line=line, prose=prose))
             return replacement
 
         lines = enumerate(text_of(node).split("\n"))
         new_lines = [pattern.sub(partial(replace, line=number), line) for number, line in lines]
         return with_text(node, "\n".join(new_lines))
 
-    def note_mentions(self, node: _Text, note: Note) -> _Text:
+    def note_mentions(self, node: _Text, note: RuleNote) -> _Text:
         """Give each mention of CUDA that is left in the node a copy of the note."""
         for number, line in enumerate(text_of(node).split("\n")):
             if FAMILY.search(line):
@@ -123,12 +123,14 @@ class TextRule(Rule):
         return node
 
     def keep(self, node: _Text, why: str, *, harmless: bool = False) -> _Text:
-        return self.note_mentions(node, Note("kept", "", why, harmless=harmless))
+        return self.note_mentions(node, RuleNote("kept", "", why, harmless=harmless))
 
     def report(self, node: _Text, why: str, *, harmless: bool = False) -> _Text:
-        return self.note_mentions(node, Note("reported", "", why, harmless=harmless))
+        return self.note_mentions(node, RuleNote("reported", "", why, harmless=harmless))
 
 
-def lacking(text: str, what: str, *, optional: bool = False, line: int = 0) -> Note:
+def lacking(text: str, what: str, *, optional: bool = False, line: int = 0) -> RuleNote:
     """The note that makes porter skip the tests which need `what`."""
-    return Note("reported", text, f"torch_npu lacks {what}", line, lacks=what, optional=optional)
+    return RuleNote(
+        "reported", text, f"torch_npu lacks {what}", line, lacks=what, optional=optional
+    )

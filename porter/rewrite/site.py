@@ -42,7 +42,7 @@ class Site(NamedTuple):
     has_torch: bool = True  # whether `torch` is bound here
 
 
-class Note(NamedTuple):
+class RuleNote(NamedTuple):
     """What became of a mention."""
 
     state: State
@@ -68,5 +68,5 @@ class Traits(NamedTuple):
 class RuleResult(NamedTuple):
     rule: str
     code: str
-    notes: tuple[Note, ...]
+    notes: tuple[RuleNote, ...]
     traits: Traits

@@ -30,7 +30,7 @@ class Properties(NamedTuple):
     minor: int
 
 
-class Machine(NamedTuple):
+class MachineAnswers(NamedTuple):
     """What a machine answers. `guards.STAND_INS` names its members."""
 
     capability: tuple[int, int]
@@ -47,15 +47,15 @@ class Machine(NamedTuple):
         return tuple(map(int, self.version.split(".")))
 
 
-NPU = Machine((8, 0), "12.0", (2, 10, 3), Vague.ABSENT)  # as npu_support answers
+NPU = MachineAnswers((8, 0), "12.0", (2, 10, 3), Vague.ABSENT)  # as npu_support answers
 GPUS = (
-    Machine((8, 0), "12.0", (2, 10, 3), Vague.UNKNOWN),
-    Machine((8, 6), "12.4", (2, 21, 5), Vague.PRESENT),
-    Machine((8, 9), "12.6", (2, 26, 2), Vague.PRESENT),
-    Machine((9, 0), "12.8", (2, 27, 3), Vague.PRESENT),
-    Machine((10, 0), "12.9", (2, 27, 5), Vague.PRESENT),
-    Machine((12, 0), "13.0", (2, 28, 9), Vague.PRESENT),
-    Machine((99, 0), "99.0", (99, 0, 0), Vague.PRESENT),
+    MachineAnswers((8, 0), "12.0", (2, 10, 3), Vague.UNKNOWN),
+    MachineAnswers((8, 6), "12.4", (2, 21, 5), Vague.PRESENT),
+    MachineAnswers((8, 9), "12.6", (2, 26, 2), Vague.PRESENT),
+    MachineAnswers((9, 0), "12.8", (2, 27, 3), Vague.PRESENT),
+    MachineAnswers((10, 0), "12.9", (2, 27, 5), Vague.PRESENT),
+    MachineAnswers((12, 0), "13.0", (2, 28, 9), Vague.PRESENT),
+    MachineAnswers((99, 0), "99.0", (99, 0, 0), Vague.PRESENT),
 )
 
 # True on every machine, in the spelling before porting and after.
@@ -84,11 +84,13 @@ class Conditions:
         self.ported: set[ast.AST] = set()  # names that the rules have rewritten
         self.unported: dict[ast.AST, Vague] = {}  # CUDA references, with their value on an NPU
 
-    def truth(self, node: ast.AST, path: Sequence[Any] = (), machine: Machine = NPU) -> bool | None:
+    def truth(
+        self, node: ast.AST, path: Sequence[Any] = (), machine: MachineAnswers = NPU
+    ) -> bool | None:
         """None if it depends on more than the machine. `path` leads to the node or near it."""
         return _as_bool(self.value(node, path, machine))
 
-    def value(self, node: ast.AST, path: Sequence[Any] = (), machine: Machine = NPU) -> Any:
+    def value(self, node: ast.AST, path: Sequence[Any] = (), machine: MachineAnswers = NPU) -> Any:
         """A constant, a tuple of them, or a `Vague`."""
         return _Evaluation(self, path or [self.source.tree, ast.Pass()], machine, 0).value(node)
 
@@ -118,7 +120,7 @@ class Conditions:
 class _Evaluation(NamedTuple):
     conditions: Conditions
     path: Sequence[Any]
-    machine: Machine
+    machine: MachineAnswers
     flags_followed: int
 
     def value(self, node: Any) -> Any:

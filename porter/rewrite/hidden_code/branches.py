@@ -16,8 +16,8 @@ from porter.rewrite.hidden_code.decisions import (
     LOOPED,
     Consequences,
     Decision,
-    Difference,
     Step,
+    ValueKind,
 )
 from porter.syntax.nodes import Definition, Function
 
@@ -57,7 +57,7 @@ class Branches:
                 yield Decision(path, "whether a failure counts")
             lengths = [len(each.elts) for each in (lost, taken) if hasattr(each, "elts")]
             loses_no_item = len(lengths) == 2 and 0 < lengths[0] <= lengths[1]
-            yield Step(path[:-1], Difference.ITEM if loses_no_item else Difference.CHOICE)
+            yield Step(path[:-1], ValueKind.ITEM if loses_no_item else ValueKind.CHOICE)
 
     def of_loop(self, path: Path) -> Consequences:
         body = path[-2].body
@@ -162,7 +162,7 @@ class Branches:
         is_global = next(enclosing(path)) is path[0]
         if self.is_helper and is_global and any(map(blocks.sets_a_flag, block)):
             yield Decision(path, EXPORTED)
-        yield from (Step(place, Difference.CHOICE) for place in places)
+        yield from (Step(place, ValueKind.CHOICE) for place in places)
 
     def _redefines(self, path: Path, lost: Block, taken: Block) -> bool:
         """Whether a block defines a test or a class again, and so replaces the one before."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from porter.rewrite.analysis.data_flow import Path
 
 
-class Difference(Enum):
+class ValueKind(Enum):
     """How a value differs between an NPU and a GPU."""
 
     TEXT = "It is the same text, but it names CUDA, so it matches other things."
@@ -18,7 +18,7 @@ class Difference(Enum):
 
 class Step(NamedTuple):
     path: Path
-    difference: Difference
+    kind: ValueKind
 
 
 class Decision(NamedTuple):

@@ -38,7 +38,7 @@ def hidden_code(
     for suspect in candidates:
         if not reachability.reaches(suspect.path):
             continue
-        decisions = tracer.decisions(suspect.path, suspect.difference, raises=suspect.raises)
+        decisions = tracer.decisions(suspect.path, suspect.kind, raises=suspect.raises)
         decisions = [each for each in decisions if reachability.reaches(each.path)]
         if decisions:
             path, what = decisions[0]

@@ -16,7 +16,7 @@ from porter.rewrite.analysis.matches import RuleMatch, whole_words
 from porter.rewrite.analysis.mentions import Mention, mentions, words_with
 from porter.rewrite.analysis.scopes import called, dotted, enclosing, imported
 from porter.rewrite.analysis.usage import is_lookup
-from porter.rewrite.hidden_code.decisions import Difference
+from porter.rewrite.hidden_code.decisions import ValueKind
 from porter.rewrite.tables import guards
 from porter.syntax.tokens import Span
 
@@ -54,7 +54,7 @@ class Suspect(NamedTuple):
     path: Path
     text: str
     why: str
-    difference: Difference | None = Difference.ANSWER  # None if all that it does is to raise
+    kind: ValueKind | None = ValueKind.ANSWER  # None if all that it does is to raise
     on_npu: Vague | None = None  # None if `Conditions` knows the value
     raises: bool = False
 
@@ -81,7 +81,7 @@ def machine_words(data: bytes) -> set[Span]:
 
 
 def _text(path: Path, text: str) -> Suspect:
-    return Suspect(path, text, "it names CUDA", Difference.TEXT, Vague.FOREIGN)
+    return Suspect(path, text, "it names CUDA", ValueKind.TEXT, Vague.FOREIGN)
 
 
 def _left_by_rules(match: RuleMatch, flow: DataFlow, as_written: bool) -> Iterator[Suspect]:
@@ -226,7 +226,7 @@ def _computed_members(flow: DataFlow) -> Iterator[Suspect]:
             prefix = name.removesuffix("cuda")
             if prefix in asked if prefix else not re.search("['\"]", asked):
                 why = f"the file defines `{name}`, but nothing for the NPU"
-                yield Suspect(path, ast.unparse(path[-1]), why, Difference.CHOICE)
+                yield Suspect(path, ast.unparse(path[-1]), why, ValueKind.CHOICE)
 
 
 def _parts_of_device_names(source: LazySource) -> Iterator[Suspect]:
@@ -241,7 +241,7 @@ def _parts_of_device_names(source: LazySource) -> Iterator[Suspect]:
             yield _text(mention.path, repr(node.value))
         elif isinstance(node, ast.Subscript) and not _fits_an_npu(mention.path):
             why = '"npu" is one letter shorter than "cuda"'
-            yield Suspect(mention.path, ast.unparse(node), why, Difference.TEXT, Vague.FOREIGN)
+            yield Suspect(mention.path, ast.unparse(node), why, ValueKind.TEXT, Vague.FOREIGN)
 
 
 def _fits_an_npu(path: Path) -> bool:

@@ -24,13 +24,13 @@ from porter.rewrite.hidden_code.decisions import (
     LOOPED,
     Consequences,
     Decision,
-    Difference,
     Step,
+    ValueKind,
 )
 from porter.rewrite.tables import guards
 from porter.syntax.nodes import Function
 
-TEXT, ANSWER, CHOICE, ITEM = Difference
+TEXT, ANSWER, CHOICE, ITEM = ValueKind
 
 _MATCHING = re.compile(
     r"(?:starts|ends)with|(?:full|fn)?match|search|r?find(?:all|iter)?|count|get|filter|exists"
@@ -58,57 +58,55 @@ class Tracer:
     def __init__(self, flow: DataFlow, conditions: Conditions, *, is_helper: bool) -> None:
         self.flow, self.conditions, self.is_helper = flow, conditions, is_helper
         self.branches = Branches(flow, conditions, is_helper=is_helper)
-        self._seen: set[tuple[ast.AST, Difference]] = set()
-        self._variables: set[tuple[ast.AST | None, str, Difference]] = set()
+        self._seen: set[tuple[ast.AST, ValueKind]] = set()
+        self._variables: set[tuple[ast.AST | None, str, ValueKind]] = set()
 
-    def decisions(
-        self, path: Path, difference: Difference | None, *, raises: bool
-    ) -> list[Decision]:
+    def decisions(self, path: Path, kind: ValueKind | None, *, raises: bool) -> list[Decision]:
         """`raises` says that the end of the path fails on an NPU."""
         todo = deque(self.branches.of_failure(path) if raises else ())
-        if difference:
-            todo.append(Step(path, difference))
+        if kind:
+            todo.append(Step(path, kind))
         found = []
         while todo:
             item = todo.popleft()
             if isinstance(item, Decision):
                 found.append(item)
-            elif (key := (item.path[-1], item.difference)) not in self._seen:
+            elif (key := (item.path[-1], item.kind)) not in self._seen:
                 self._seen.add(key)
                 todo += self._step(*item)
         return found
 
-    def _step(self, path: Path, difference: Difference) -> Consequences:
+    def _step(self, path: Path, kind: ValueKind) -> Consequences:
         node, parent = path[-1], path[-2]
         match parent:
             case ast.Match() | ast.MatchValue():
                 yield Decision(path, "which case of a `match` runs")
             case ast.Compare():
                 operands = parent.left, *parent.comparators
-                if difference is not TEXT or not any(map(_is_number, operands)):
+                if kind is not TEXT or not any(map(_is_number, operands)):
                     yield Step(path[:-1], ANSWER)
             case ast.Call() if node is parent.func:
-                yield from self._called(path, difference)
+                yield from self._called(path, kind)
             case ast.Call() | ast.keyword():
-                yield from self._passed(path, difference)
-            case ast.IfExp() if node is parent.test and difference in (TEXT, ITEM):
-                if difference is TEXT and _is_a_match(node, parent):
+                yield from self._passed(path, kind)
+            case ast.IfExp() if node is parent.test and kind in (TEXT, ITEM):
+                if kind is TEXT and _is_a_match(node, parent):
                     yield Step(path, CHOICE)
             case ast.Subscript() if node is parent.slice:
-                if difference is not TEXT:
+                if kind is not TEXT:
                     yield Step(path[:-1], CHOICE)
                 elif isinstance(parent.ctx, ast.Store):  # to read a key that is missing raises
                     yield from (Step(each, TEXT) for each in self.flow.reads_of(parent, path))
-            case _ if difference is TEXT:
+            case _ if kind is TEXT:
                 if _is_a_match(node, parent):
                     yield Step(path if isinstance(node, ast.Call) else path[:-1], CHOICE)
                 yield from self._onward(path, TEXT)
-            case _ if difference is ITEM:
+            case _ if kind is ITEM:
                 yield from self._onward(path, CHOICE if _takes_apart(parent) else ITEM)
             case _ if not self._is_same_everywhere(path):
-                yield from self._varying(path, difference)
+                yield from self._varying(path, kind)
 
-    def _varying(self, path: Path, difference: Difference) -> Consequences:
+    def _varying(self, path: Path, kind: ValueKind) -> Consequences:
         """One step of an answer or a choice."""
         node, parent = path[-1], path[-2]
         match parent:
@@ -128,7 +126,7 @@ class Tracer:
                 is_spread = isinstance(node, ast.Starred) or None in getattr(parent, "keys", ())
                 yield Step(path[:-1], CHOICE if is_spread else ITEM)
             case ast.ClassDef() | ast.FunctionDef() if _is_in_heading(node, parent):
-                if difference is CHOICE and not blocks.is_skip(node):
+                if kind is CHOICE and not blocks.is_skip(node):
                     yield Decision(path, f"how {parent.name} is defined")
             case ast.stmt() if _sets_a_test_switch(parent):
                 yield Decision(path, COLLECTED)
@@ -142,16 +140,16 @@ class Tracer:
                     yield from self.branches.of_result(path)
                 elif self.is_helper and is_global:
                     yield Decision(path, EXPORTED)
-                yield from self._onward(path, difference)
+                yield from self._onward(path, kind)
 
-    def _onward(self, path: Path, difference: Difference) -> Consequences:
+    def _onward(self, path: Path, kind: ValueKind) -> Consequences:
         match path[-2]:
             case ast.Assign(targets=[ast.Name(id=name)]):  # a variable may be set many times
-                variable = self.conditions.scopes.binder(name, path), name, difference
+                variable = self.conditions.scopes.binder(name, path), name, kind
                 if variable in self._variables:
                     return
                 self._variables.add(variable)
-        yield from (Step(place, difference) for place in self.flow.onward(path))
+        yield from (Step(place, kind) for place in self.flow.onward(path))
 
     def _is_known(self, path: Path) -> bool:
         return self.conditions.value(path[-1], path) in (Vague.ABSENT, True, False)
@@ -173,23 +171,23 @@ class Tracer:
         is_condition = isinstance(parent.values[-1], ast.Compare | ast.UnaryOp | ast.Call)
         yield Step(path[:-1], ANSWER if is_condition else CHOICE)
 
-    def _called(self, path: Path, difference: Difference) -> Consequences:
+    def _called(self, path: Path, kind: ValueKind) -> Consequences:
         """The value is called, or a method of it is."""
         name, is_method = called(path[-1]), isinstance(path[-1], ast.Attribute)
-        if difference is CHOICE and not is_method and isinstance(path[-3], ast.Expr):
+        if kind is CHOICE and not is_method and isinstance(path[-3], ast.Expr):
             yield Decision(path, "which function is called")
-        is_match = difference is TEXT and _MATCHING.fullmatch(name)
-        is_item = difference is ITEM and name in ("get", "pop")
-        yield Step(path[:-1], CHOICE if is_match or is_item else difference)
+        is_match = kind is TEXT and _MATCHING.fullmatch(name)
+        is_item = kind is ITEM and name in ("get", "pop")
+        yield Step(path[:-1], CHOICE if is_match or is_item else kind)
 
-    def _passed(self, path: Path, difference: Difference) -> Consequences:
+    def _passed(self, path: Path, kind: ValueKind) -> Consequences:
         """The value is an argument."""
         is_keyword = isinstance(path[-2], ast.keyword)
         keyword, at_call = (path[-2].arg or "", path[:-2]) if is_keyword else ("", path[:-1])
         call, name = at_call[-1], called(at_call[-1])
         if not isinstance(call, ast.Call) or self.flow.callee(at_call):
-            yield from self._onward(path, difference)
-        elif difference is TEXT:
+            yield from self._onward(path, kind)
+        elif kind is TEXT:
             if _MATCHING.fullmatch(name):
                 yield Step(at_call, CHOICE)
             elif keyword in ("only_for", "except_for"):
@@ -205,16 +203,16 @@ class Tracer:
             return
         elif name in ("append", "add", "insert"):
             yield from self._onward(path, ITEM)
-        elif difference is ITEM and name == "parametrize":
+        elif kind is ITEM and name == "parametrize":
             parameters = (place for place in self.flow.onward(path) if place[-1] is not call)
             yield from (Step(place, CHOICE) for place in parameters)
-        elif difference is ITEM and name not in _REDUCING and not _SWITCH.fullmatch(keyword):
+        elif kind is ITEM and name not in _REDUCING and not _SWITCH.fullmatch(keyword):
             yield from self._onward(path, ITEM)
         elif what := _decided_by_argument(at_call, path[-1], keyword):
             yield Decision(path, what)
         elif dotted(call.func)[0] not in _COMPUTING:
             is_flag = isinstance(path[-1], ast.Compare) or self._is_known(path)
-            is_switch = is_flag and difference is ANSWER and not is_keyword and name not in MUTATORS
+            is_switch = is_flag and kind is ANSWER and not is_keyword and name not in MUTATORS
             if isinstance(at_call[-2], ast.Expr) and (is_switch or name in _CONSUMING):
                 yield Decision(path, f"what `{name}` does")
             yield from self._onward(path, CHOICE)

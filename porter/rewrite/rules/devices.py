@@ -67,7 +67,7 @@ class DeviceStrings(TextRule):
         # Only a table with a default can do without an entry for the NPU.
         in_table = site.name == "defaultdict" and _FAULT_TABLE.search(site.argument)
         if in_table or _FAULT_ENTRY.fullmatch(self.function):
-            return self.report(updated_node, "records a fault of CUDA's", harmless=True)
+            return self.report(updated_node, "records a CUDA fault", harmless=True)
         updated_node = self.substitute(updated_node, _CUDA, respell)
         if site.argument == "only_for" or self.function == "onlyOn":
             self.notes = [note._replace(guard="accelerator") for note in self.notes]

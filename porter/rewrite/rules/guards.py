@@ -14,7 +14,7 @@ _FAULT = re.compile(
     r"|hang|issue|segfault|wrong|accura"
 )
 _NAMES = re.compile(r"\b(?:\w+\.)*([^\W\d]\w*)")
-_CUDA_FAULT = "records a fault of CUDA's, which says nothing about an NPU"
+_CUDA_FAULT = "records a CUDA fault, which says nothing about an NPU"
 
 
 class Guards(NameRule):

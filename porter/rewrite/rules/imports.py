@@ -8,7 +8,7 @@ from porter.cuda_words import FAMILY
 from porter.rewrite.fragments import chain, missing
 from porter.rewrite.npu_names import twin, under
 from porter.rewrite.rule import Rule, lacking
-from porter.rewrite.site import Note
+from porter.rewrite.site import RuleNote
 from porter.rewrite.tables import names
 
 
@@ -21,10 +21,10 @@ class FromImports(Rule):
         module = self.site.name
         if isinstance(updated_node.names, cst.ImportStar):
             if module in names.MODULES:
-                self.notes.append(Note("reported", module, "a star import hides what is used"))
+                self.notes.append(RuleNote("reported", module, "a star import hides what is used"))
             return updated_node
         if FAMILY.search(module):
-            self.notes.append(Note("kept", module, "an import; what it brings is ported"))
+            self.notes.append(RuleNote("kept", module, "an import; what it brings is ported"))
         origins: defaultdict[str, list[cst.ImportAlias]] = defaultdict(list)
         stand_ins: list[cst.BaseSmallStatement] = []
         for alias in updated_node.names:
@@ -62,9 +62,9 @@ class FromImports(Rule):
             return "" if self.site.at_import else name
         else:
             if FAMILY.search(member + bound):
-                self.notes.append(Note("kept", member, "an import; its uses are ported", line))
+                self.notes.append(RuleNote("kept", member, "an import; its uses are ported", line))
             return name
-        self.notes.append(Note("rewritten", name, line=line))
+        self.notes.append(RuleNote("rewritten", name, line=line))
         if new.startswith("npu_support."):
             return f"porter.runtime.{new}"
         # Imported by the name torch.npu, a submodule would be loaded a second time.

@@ -9,7 +9,7 @@ from porter.cuda_words import FAMILY, respell
 from porter.rewrite import phrases
 from porter.rewrite.npu_names import twin, variable_twin
 from porter.rewrite.rule import TextRule, lacking
-from porter.rewrite.site import FIELD, Note, Traits
+from porter.rewrite.site import FIELD, RuleNote, Traits
 from porter.rewrite.tables import messages
 from porter.rewrite.tables.names import ENVIRONMENT
 
@@ -83,7 +83,7 @@ class ExpectedMessages(TextRule):
         if (found := _ONLY_CUDA.search(text)) and "|" not in text:
             note = lacking("", f"CUDA's text '{found[0]}'", optional=True)
         else:
-            note = Note("reported", "", "torch_npu may word this differently")
+            note = RuleNote("reported", "", "torch_npu may word this differently")
         return self.note_mentions(node, note._replace(expected=True))
 
     def _explains(self) -> bool:

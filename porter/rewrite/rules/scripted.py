@@ -4,7 +4,7 @@ import libcst as cst
 
 from porter.rewrite.fragments import Chain
 from porter.rewrite.rule import Rule, lacking
-from porter.rewrite.site import Note
+from porter.rewrite.site import RuleNote
 from porter.rewrite.tables.names import MEMBERS
 
 
@@ -14,7 +14,7 @@ class ScriptedMoves(Rule):
     def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:
         match updated_node.func:
             case cst.Attribute(attr=cst.Name(value="cuda")) as method:
-                self.notes.append(Note("rewritten", "cuda"))
+                self.notes.append(RuleNote("rewritten", "cuda"))
                 to = method.with_changes(attr=cst.Name("to"))
                 return updated_node.with_changes(func=to, args=[cst.Arg(cst.SimpleString('"npu"'))])
         return updated_node

@@ -103,7 +103,7 @@ BUILD_FLAGS = {
     "torch.backends.cuda.is_built": "torch.npu.is_available",
 }
 
-# These record a fault of CUDA's, which says nothing about an NPU. They stay, and do not fire there.
+# These record a CUDA fault, which says nothing about an NPU. They stay, and have no effect there.
 FAULTS = {"expectedFailureCUDA"}
 
 # These skip one device's variant of a test, and are decided by their condition.
