@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from porter.simulator.build import RUNTIME
-from porter.simulator.hccl_group import Group, Parts, new_meeting_place
+from porter.simulator.hccl_communicator import Communicator, Parts, new_meeting_place
 from porter.simulator.limits import NotSimulated
 from porter.simulator.refusals import collectives, hook
 
@@ -41,7 +41,7 @@ _DTYPES = {
 }
 _REDUCTIONS = {"sum": torch.add, "prod": torch.mul, "max": torch.maximum, "min": torch.minimum}
 
-_groups: dict[int, Group] = {}
+_groups: dict[int, Communicator] = {}
 # One list for each open HcclGroupStart: the receives that its end waits for.
 _batches: list[list[Any]] = []
 
@@ -78,7 +78,7 @@ def _get_root_info(info: int) -> None:
 def _create(size: int, info: int, rank: int, name: int, result: int) -> None:
     for address in [address for address, group in _groups.items() if group.handle.destroyed]:
         del _groups[address]
-    group = Group(os.fsdecode(ctypes.string_at(info)), rank, size, ctypes.string_at(name))
+    group = Communicator(os.fsdecode(ctypes.string_at(info)), rank, size, ctypes.string_at(name))
     address = ctypes.addressof(group.handle)
     _groups[address] = group
     ctypes.c_void_p.from_address(result).value = address
@@ -100,21 +100,23 @@ def _finish(receives: list[Any]) -> None:
             work.wait()
 
 
-def _send(group: Group, data: int, count: int, kind: int, peer: int) -> None:
+def _send(group: Communicator, data: int, count: int, kind: int, peer: int) -> None:
     group.send(_view(data, count, kind), peer)
 
 
-def _receive(group: Group, data: int, count: int, kind: int, peer: int) -> None:
+def _receive(group: Communicator, data: int, count: int, kind: int, peer: int) -> None:
     _finish([group.receive(_view(data, count, kind), peer)])
 
 
-def _all_reduce(group: Group, source: int, result: int, count: int, kind: int, op: int) -> None:
+def _all_reduce(
+    group: Communicator, source: int, result: int, count: int, kind: int, op: int
+) -> None:
     sent = _to_all(group, _view(source, count, kind))
     _combine(group, sent, _view(result, count, kind), op)
 
 
 def _reduce(
-    group: Group, source: int, result: int, count: int, kind: int, op: int, root: int
+    group: Communicator, source: int, result: int, count: int, kind: int, op: int, root: int
 ) -> None:
     sent = {root: _view(source, count, kind)}
     if group.rank == root:
@@ -123,46 +125,57 @@ def _reduce(
         group.exchange(sent, {}, _reduction(sent[root].dtype, op))
 
 
-def _reduce_scatter(group: Group, source: int, result: int, count: int, kind: int, op: int) -> None:
+def _reduce_scatter(
+    group: Communicator, source: int, result: int, count: int, kind: int, op: int
+) -> None:
     _combine(group, _even(group, source, count, kind), _view(result, count, kind), op)
 
 
 def _reduce_scatter_uneven(
-    group: Group, source: int, counts: int, starts: int, result: int, count: int, kind: int, op: int
+    group: Communicator,
+    source: int,
+    counts: int,
+    starts: int,
+    result: int,
+    count: int,
+    kind: int,
+    op: int,
 ) -> None:
     _combine(group, _uneven(group, source, counts, starts, kind), _view(result, count, kind), op)
 
 
-def _broadcast(group: Group, address: int, count: int, kind: int, root: int) -> None:
+def _broadcast(group: Communicator, address: int, count: int, kind: int, root: int) -> None:
     data = _view(address, count, kind)
     group.exchange(_to_all(group, data) if group.rank == root else {}, {root: data})
 
 
-def _scatter(group: Group, source: int, result: int, count: int, kind: int, root: int) -> None:
+def _scatter(
+    group: Communicator, source: int, result: int, count: int, kind: int, root: int
+) -> None:
     sent = _even(group, source, count, kind) if group.rank == root else {}
     group.exchange(sent, {root: _view(result, count, kind)})
 
 
-def _all_gather(group: Group, source: int, result: int, count: int, kind: int) -> None:
+def _all_gather(group: Communicator, source: int, result: int, count: int, kind: int) -> None:
     group.exchange(_to_all(group, _view(source, count, kind)), _even(group, result, count, kind))
 
 
 def _all_gather_uneven(
-    group: Group, source: int, count: int, result: int, counts: int, starts: int, kind: int
+    group: Communicator, source: int, count: int, result: int, counts: int, starts: int, kind: int
 ) -> None:
     sent = _to_all(group, _view(source, count, kind))
     group.exchange(sent, _uneven(group, result, counts, starts, kind))
 
 
-def _all_to_all(group: Group, *buffers: int) -> None:
+def _all_to_all(group: Communicator, *buffers: int) -> None:
     group.exchange(_even(group, *buffers[:3]), _even(group, *buffers[3:]))
 
 
-def _all_to_all_uneven(group: Group, *buffers: int) -> None:
+def _all_to_all_uneven(group: Communicator, *buffers: int) -> None:
     group.exchange(_uneven(group, *buffers[:4]), _uneven(group, *buffers[4:]))
 
 
-def _combine(group: Group, sent: Parts, result: torch.Tensor, op: int) -> None:
+def _combine(group: Communicator, sent: Parts, result: torch.Tensor, op: int) -> None:
     """Reduce what every rank sends to this one, in rank order so that all get the same bits."""
     got = {peer: torch.empty_like(result) for peer in group.ranks}
     group.exchange(sent, got, _reduction(result.dtype, op))
@@ -187,15 +200,15 @@ def _view(address: int, count: int, kind: int, start: int = 0) -> torch.Tensor:
     return torch.frombuffer(memory.from_address(address + start * dtype.itemsize), dtype=dtype)
 
 
-def _to_all(group: Group, data: torch.Tensor) -> Parts:
+def _to_all(group: Communicator, data: torch.Tensor) -> Parts:
     return dict.fromkeys(group.ranks, data)
 
 
-def _even(group: Group, address: int, count: int, kind: int) -> Parts:
+def _even(group: Communicator, address: int, count: int, kind: int) -> Parts:
     return {peer: _view(address, count, kind, peer * count) for peer in group.ranks}
 
 
-def _uneven(group: Group, address: int, counts: int, starts: int, kind: int) -> Parts:
+def _uneven(group: Communicator, address: int, counts: int, starts: int, kind: int) -> Parts:
     def read(table: int) -> Iterable[int]:
         return (ctypes.c_uint64 * len(group.ranks)).from_address(table)
 

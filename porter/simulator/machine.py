@@ -22,7 +22,7 @@ _FAMILIES = {
 
 
 @dataclass(frozen=True)
-class Machine:
+class SimulatedMachine:
     devices: int
     chip: str
     memory: int
@@ -37,9 +37,9 @@ class Machine:
         return next(found, self.chip)
 
 
-def from_environment() -> Machine:
+def from_environment() -> SimulatedMachine:
     switches = _is_on("PORTER_SIM_LIMITS"), _is_on("PORTER_SIM_RACES")
-    return Machine(_devices(), _chip(), _memory(), *switches)
+    return SimulatedMachine(_devices(), _chip(), _memory(), *switches)
 
 
 def _setting(name: str) -> str:

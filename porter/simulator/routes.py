@@ -8,7 +8,7 @@ import torch
 
 from porter.simulator import kernels
 from porter.simulator.limits import NotSimulated
-from porter.simulator.machine import Machine
+from porter.simulator.machine import SimulatedMachine
 from porter.simulator.refusals import hook
 
 DEVICE, AUTOGRAD = "PrivateUse1", "AutogradPrivateUse1"
@@ -41,7 +41,7 @@ _registered_for = torch._C._dispatch_get_registrations_for_dispatch_key
 _libraries: dict[str, torch.library.Library] = {}
 
 
-def install(native: ctypes.CDLL, machine: Machine) -> None:
+def install(native: ctypes.CDLL, machine: SimulatedMachine) -> None:
     def route(op: str, key: str, target: str) -> None:
         native.porter_route(op.encode(), key.encode(), target.encode())
 

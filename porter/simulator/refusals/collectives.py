@@ -1,6 +1,6 @@
 """The dtypes that HCCL's reductions take."""
 
-from porter.simulator.refusals.errors import Refusal
+from porter.simulator.refusals.errors import Prediction
 
 _SOURCE = "the document of HcclAllReduce in hicann/hccl"
 _COMMON = {"int8", "int32", "float16", "float32"}
@@ -12,7 +12,7 @@ _SUMMED = {
 }
 
 
-def refusal(reduction: str, dtype: str, chip: str) -> Refusal | None:
+def refusal(reduction: str, dtype: str, chip: str) -> Prediction | None:
     """`reduction` is sum, prod, max or min."""
     if chip not in _SUMMED:
         return None
@@ -22,4 +22,6 @@ def refusal(reduction: str, dtype: str, chip: str) -> Refusal | None:
     if dtype in taken:
         return None
     listed = ", ".join(sorted(taken))
-    return Refusal(f"The reduction {reduction} does not support {dtype}, only {listed}.", _SOURCE)
+    return Prediction(
+        f"The reduction {reduction} does not support {dtype}, only {listed}.", _SOURCE
+    )

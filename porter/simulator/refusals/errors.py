@@ -7,7 +7,9 @@ _BAD_PARAMETER, _INNER_ERROR = 161002, 561103
 
 
 @dataclass(frozen=True)
-class Refusal:
+class Prediction:
+    """That an NPU refuses a call."""
+
     error: str
     """What hardware says."""
     source: str
@@ -19,18 +21,18 @@ class Refusal:
         )
 
 
-def bad_parameter(operator: str, kernel: str, detail: str, source: str) -> Refusal:
+def bad_parameter(operator: str, kernel: str, detail: str, source: str) -> Prediction:
     failed = _kernel_failed(operator, kernel, _BAD_PARAMETER)
-    return Refusal(f"{failed}\nAclNN_Parameter_Error(EZ1001): {detail}", source)
+    return Prediction(f"{failed}\nAclNN_Parameter_Error(EZ1001): {detail}", source)
 
 
-def inner_error(operator: str, kernel: str, detail: str, source: str) -> Refusal:
+def inner_error(operator: str, kernel: str, detail: str, source: str) -> Prediction:
     """A kernel accepts its parameters, and then finds that it has no code for them."""
-    return Refusal(f"{_kernel_failed(operator, kernel, _INNER_ERROR)}\n{detail}", source)
+    return Prediction(f"{_kernel_failed(operator, kernel, _INNER_ERROR)}\n{detail}", source)
 
 
-def not_capturable(source: str) -> Refusal:
-    return Refusal(
+def not_capturable(source: str) -> Prediction:
+    return Prediction(
         "Cannot call NPUGeneratorImpl::philox_engine_inputs during NPU graph capture.\n"
         "[ERROR] ERR00007 PTA feature not supported",
         source,

@@ -7,7 +7,7 @@ import threading
 import torch
 
 from porter.simulator.refusals import calls, predict
-from porter.simulator.refusals.errors import Refusal
+from porter.simulator.refusals.errors import Prediction
 
 chip: str | None = None
 """The chip family whose refusals are predicted, or None if none are."""
@@ -22,7 +22,7 @@ def install(native: ctypes.CDLL, family: str) -> None:
     atexit.register(native.porter_predict_with, None)  # other threads may outlive the interpreter
 
 
-def refuse(refusal: Refusal) -> None:
+def refuse(refusal: Prediction) -> None:
     """For kernels that are written in Python. Raises, unless predictions are off."""
     if chip:
         raise RuntimeError(refusal.text(chip))

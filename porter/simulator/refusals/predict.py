@@ -4,7 +4,7 @@ import re
 
 from porter.simulator.refusals import errors, table
 from porter.simulator.refusals.calls import Call, Operand
-from porter.simulator.refusals.errors import Refusal
+from porter.simulator.refusals.errors import Prediction
 from porter.simulator.refusals.table import DTYPES, Limit
 
 MAX_RANK = 8
@@ -22,7 +22,7 @@ def is_known(call: Call, chip: str) -> bool:
     return call.operator in table.load(chip)
 
 
-def refusal(call: Call, chip: str) -> Refusal | None:
+def refusal(call: Call, chip: str) -> Prediction | None:
     if call.is_captured and _NOT_CAPTURABLE.fullmatch(call.operator):
         return errors.not_capturable("the random operators of op-plugin")
     if call.name == "copy_" and _needs_no_kernel(call):
@@ -67,7 +67,7 @@ def _needs_no_kernel(copy: Call) -> bool:
     )
 
 
-def _of_float8_copy(copy: Call) -> Refusal | None:
+def _of_float8_copy(copy: Call) -> Prediction | None:
     dtypes = {side.dtype for side in _sides(copy) if not side.on_host}
     if len(dtypes) < 2 or not any(dtype.lower().startswith("float8") for dtype in dtypes):
         return None
@@ -76,7 +76,7 @@ def _of_float8_copy(copy: Call) -> Refusal | None:
     return errors.inner_error(copy.name, "aclnnInplaceCopy", detail, source)
 
 
-def _of_dtype(call: Call, dtype: str, limit: Limit, chip: str) -> Refusal | None:
+def _of_dtype(call: Call, dtype: str, limit: Limit, chip: str) -> Prediction | None:
     taken = limit.dtypes - {"bfloat16"} if chip in _WITHOUT_BFLOAT16 else limit.dtypes
     if dtype in taken or dtype not in DTYPES:
         return None

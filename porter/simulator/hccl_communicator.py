@@ -21,7 +21,7 @@ _LONGEST_CALL = 64
 Parts = Mapping[int, torch.Tensor]
 
 
-class Handle(ctypes.Structure):
+class CommunicatorHandle(ctypes.Structure):
     """What an HcclComm points to; see hccl.cpp."""
 
     _fields_ = (("name", ctypes.c_char * 128), ("destroyed", ctypes.c_bool))
@@ -31,11 +31,11 @@ def new_meeting_place() -> str:
     return tempfile.mkdtemp(prefix="porter-hccl-")
 
 
-class Group:
+class Communicator:
     def __init__(self, place: str, rank: int, size: int, name: bytes) -> None:
         self.rank = rank
         self.ranks = range(size)
-        self.handle = Handle(name or os.fsencode(os.path.basename(place)), False)
+        self.handle = CommunicatorHandle(name or os.fsencode(os.path.basename(place)), False)
         options = dist.ProcessGroupGloo._Options()
         options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
         options._threads = 1
