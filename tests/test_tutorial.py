@@ -29,7 +29,12 @@ def test_the_tutorial(tmp_path):
             folder /= command.removeprefix("cd ")
             continue
         done = subprocess.run(
-            command, shell=True, cwd=folder, env=environment, capture_output=True, text=True
+            f"{command} 2>&1",
+            shell=True,
+            cwd=folder,
+            env=environment,
+            stdout=subprocess.PIPE,
+            text=True,
         )
         assert done.returncode == (1 if "1 finding." in shown else 0), done
         # A run may start with notes, such as that the tests are for another torch release.

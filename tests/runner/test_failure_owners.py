@@ -32,6 +32,9 @@ class TestOwners(unittest.TestCase):
     def test_patch(self):
         self.assertEqual(os.sep * 2, getattr(os, "harmed", "//"))
 
+    def test_limit(self):
+        torch.ones([1] * 9).cuda().abs()
+
     def test_torch_npu(self):
         self.assertEqual(torch.ones(1, device="cuda").double().dtype, torch.float64, "``` <b>")
 """
@@ -68,6 +71,7 @@ def test_each_failure_gets_its_owner(failed):
         "upstream": "upstream-or-version",
         "port": "port",
         "patch": "runtime-patch harmful",
+        "limit": "predicted-limit",
         "torch_npu": "torch_npu",
     }
     [report] = [path.read_text() for path in (failed.root / ".porter/bug-reports").iterdir()]
