@@ -23,7 +23,7 @@ _CATEGORIES = [
         ("port", r"not compiled with cuda|'\w{0,20}CUDA' backend|no (expect file|accepted output)"),
         ("port", r"^(Name|Import|ModuleNotFound|Syntax)Error|^AttributeError: module "),
         ("shape", r"(larger|greater|more) than \d+ dim|can(no|')t be broadcast|\bmask shape"),
-        ("memory-format", r"contiguous_format|memory.format|channels.?last"),
+        ("memory-format", r"contiguous_format|memory.?format|channels.?last"),
         ("dtype", rf"(implemented|support(ed)?) (for|on|with) ('\w+'|.{{0,30}}{_DTYPE})"),
         ("dtype", rf"(unsupported|not support|expected|invalid).{{0,40}}{_DTYPE}"),
         ("dtype", rf"{_DTYPE}.{{0,60}}(not (be )?support|not match|mismatch)"),
@@ -96,7 +96,7 @@ def category_of(error: str) -> str:
 
 
 def explain(result: Result) -> tuple[str, str]:
-    message = result.message.strip()[:4000]
+    message = result.message.strip()[:5000]
     first_line = message.partition("\n")[0]
     if result.outcome == outcomes.NOT_SIMULATED:
         return "simulator-limit", signatures.steady(first_line)

@@ -1,9 +1,10 @@
 """Whose fault a failure can be, and what the failure's own text says about that."""
 
 import re
+from collections.abc import Callable
 
 from porter.cuda_words import FAMILY
-from porter.results import outcomes, signatures
+from porter.results import causes, outcomes, signatures
 from porter.results.outcomes import Result
 
 ORDER = "order"
@@ -14,6 +15,7 @@ HARDWARE_LIMIT = "predicted-limit"
 TORCH_NPU = "torch_npu"
 UNKNOWN = "unknown"
 
+_REFUSALS = ("missing-op", "dtype", "shape", "memory-format", "crash")
 _PREDICTED = re.compile(r"Predicted by porter[^\n]*?(?=\. Set PORTER|\n|$)")
 _WRONG_WORDS = re.compile(r'"(.*)" does not match "(.*)', re.DOTALL)
 _DEVICE_WORD = re.compile(rf"{FAMILY.pattern}|(?<![a-z])(npu|gpu|hccl)|privateuse1?", re.IGNORECASE)
@@ -56,17 +58,32 @@ def fault_of_the_port(failure: Result) -> str:
     if re.match(r"AttributeError: module 'torch(_npu)?\.npu[\w.]*' has no", error):
         return "The test uses a name that torch_npu lacks, and the port did not skip it."
     if wrong := _WRONG_WORDS.search(failure.message):
-        expected, got = wrong.groups()
-        if _DEVICE_WORD.search(expected) and _DEVICE_WORD.search(got.partition("\n")[0]):
-            return "An error was raised as expected, but its words about the device differ."
+        expected, got = wrong[1], wrong[2].partition("\n")[0]
+        if _DEVICE_WORD.search(expected) or causes.category_of(got) not in _REFUSALS:
+            return "The expected error was raised, but the test still expects CUDA's words for it."
     return ""
 
 
-def looks_like_another_version(failure: Result) -> bool:
-    """Whether the error is about a name or an argument of torch that has no link to the device."""
+def sign_of_another_version(failure: Result, torch_sources: Callable[[], list[str]]) -> str:
+    """Why the failure looks like one that a test has with any device on another torch release."""
     error = _headline(failure)
-    about_device = _DEVICE_WORD.search(f"{error} {failure.statement} {failure.raised_in}")
-    return bool(_API_DIFFERS.search(error)) and not about_device
+    if wrong := _WRONG_WORDS.search(failure.message):
+        expected, got = map(_longest_phrase, wrong.groups())
+        if min(len(expected), len(got)) >= 20 and not _DEVICE_WORD.search(expected):
+            has = [any(words in text for text in torch_sources()) for words in (expected, got)]
+            if has == [False, True]:
+                return "torch's Python code has the words of the error, and not the expected ones."
+    elif _DEVICE_WORD.search(f"{error} {failure.statement} {failure.raised_in}"):
+        return ""
+    elif _API_DIFFERS.search(error):
+        return "The error is about a name or an argument of torch itself."
+    elif re.match(r"torch/testing/.* in (setUp|tearDown)", failure.raised_in):
+        return "The harness itself rejects the test."
+    return ""
+
+
+def _longest_phrase(text: str) -> str:
+    return max(re.findall(r"[A-Za-z ]*", text.partition("\n")[0]), key=len).strip()
 
 
 def _headline(failure: Result) -> str:

@@ -61,7 +61,7 @@ def error_type(text: str) -> str:
 
 def headline(message: str, traceback: str = "") -> str:
     """The line that says what went wrong."""
-    error = _innermost(message.strip()[:4000], traceback)
+    error = _innermost(message.strip()[:5000], traceback)
     first, _, rest = error.partition("\nTo execute this test")[0].partition("\n")
     first = first[:1000]
     if first.rstrip().endswith(":") or re.search("NPU function error|Inner error", first):

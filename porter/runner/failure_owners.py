@@ -3,6 +3,9 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from porter import releases
@@ -52,6 +55,7 @@ class _OwnerSearch:
         return {test: found for test, found in self._verdicts.items() if found[0] == owners.ORDER}
 
     def find_all(self) -> dict[str, tuple[str, str]]:
+        self._read_predictions()
         self._run_alone()
         self._run_without_limits()
         self._run_unported()
@@ -106,10 +110,12 @@ class _OwnerSearch:
                 self._evidence[test].append(f"Alone, it fails otherwise: {_error(again)}")
                 self._open[test] = again
 
-    def _run_without_limits(self) -> None:
+    def _read_predictions(self) -> None:
         for test, failure in list(self._open.items()):
             if words := owners.prediction(failure):
                 self._decide(test, owners.HARDWARE_LIMIT, words)
+
+    def _run_without_limits(self) -> None:
         # The test may have caught the refusal, and failed later.
         simulated = [test for test, each in self._open.items() if each.place.device == "sim"]
         env = {"PORTER_SIM_LIMITS": "off"}
@@ -118,6 +124,7 @@ class _OwnerSearch:
 
     def _run_unported(self) -> None:
         unported = self._run("unported, on the CPU", self._open, unported=True)
+        sources = cache(_torch_sources)
         for test, failure in list(self._open.items()):
             on_cpu = unported.get(test)
             if on_cpu and owners.same_failure(failure, on_cpu):
@@ -125,8 +132,7 @@ class _OwnerSearch:
                 self._decide(test, owners.UPSTREAM, f"{why} {self._versions()}".strip())
             elif on_cpu and on_cpu.outcome in PASSES:
                 self._evidence[test].append("It passes unported on the CPU.")
-            elif self._versions() and owners.looks_like_another_version(failure):
-                why = "The error is about a name or an argument of torch itself."
+            elif self._versions() and (why := owners.sign_of_another_version(failure, sources)):
                 self._decide(test, owners.UPSTREAM, f"{why} {self._versions()}")
             else:
                 self._evidence[test].append("It cannot be compared with the CPU.")
@@ -185,6 +191,12 @@ class _OwnerSearch:
             why = f"It passes with `--porter-patches-off {names[0]}`."
             self._decide(test, f"{owners.RUNTIME_PATCH} {names[0]}", why)
         return passing
+
+
+def _torch_sources() -> list[str]:
+    spec = find_spec("torch")
+    files = Path(spec.origin).parent.rglob("*.py") if spec and spec.origin else ()
+    return [file.read_text(encoding="utf-8", errors="replace") for file in files]
 
 
 def _passing(results: dict[str, Result]) -> list[str]:
