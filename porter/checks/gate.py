@@ -13,19 +13,18 @@ from porter.checks.findings import Finding
 from porter.checks.ported_file import PortedFile
 from porter.checks.undefined_names import find_undefined
 from porter.errors import PorterError
-from porter.porting.rule_cache import Ruled, run_rules
+from porter.porting.rule_cache import Ruled, recall_beside, run_rules
 from porter.porting.status import survey
 from porter.rewrite import api
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger
 from porter.workspace.parallel import on_every_core
 from porter.workspace.settings import Accept
-from porter.workspace.stored_diffs import Stored, load, version_note
+from porter.workspace.stored_diffs import version_note
 
 
 class Verdict(Struct, frozen=True):
     rules: dict[str, Ruled | PorterError]  # for every file that was checked
-    stored: dict[str, Stored]  # for those whose diffs apply
     findings: list[Finding]  # that fail the check
     accepted: list[Finding]
     notes: list[str]
@@ -40,30 +39,22 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     rules = run_rules(workspace, paths)
     found = []
     states = defaultdict(set)
-    for problem in survey(workspace, rules, Ledger(workspace)):
+    touched = {
+        path: each for path, each in rules.items() if not _is_plain_data(workspace, path, each)
+    }
+    for problem in survey(workspace, touched, Ledger(workspace)):
         if problem.kind in drift.KINDS:
             found.append(drift.as_finding(workspace, problem))
             # A hunk that was not imported says nothing about the hand edits that were.
             is_imported = drift.imported_conflict(workspace, problem)
             states[problem.path].add("not imported" if is_imported else problem.kind)
 
-    stored, files = {}, []
-    for path, ruled in rules.items():
-        if isinstance(ruled, PorterError):
-            continue
-        try:
-            texts = stored[path] = load(workspace, path)
-        except PorterError:
-            continue  # the survey has said why
-        if states[path] & {"unported", "conflict"}:
-            continue
-        final = workspace.read(workspace.generated, path) if "edited" in states[path] else None
-        final = texts.final if final is None else final
-        left = guards.hiding(ruled.references) if ruled.gives(final) else None
-        if final is not None and (left or final != texts.upstream):
-            before = (texts.upstream or b""), (texts.ruled or b"") if left is None else final
-            files.append(PortedFile(path, *before, final, settings.options(path), left))
-    found += examine_all(files)
+    files = (
+        _ported_file(workspace, ruled, states[path])
+        for path, ruled in touched.items()
+        if isinstance(ruled, Ruled)
+    )
+    found += examine_all(list(filter(None, files)))
 
     marked, idle = accept.accept(list(placed(workspace, found)), settings.accept)
     checked = {path.removeprefix("test/") for path in paths}
@@ -79,9 +70,34 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     if any("stale" in kinds for kinds in states.values()):
         notes += filter(None, [version_note(workspace)])
     failing = [finding for finding in marked if not finding.accepted]
-    return Verdict(
-        rules, stored, failing, [each for each in marked if each.accepted], notes, unused
-    )
+    return Verdict(rules, failing, [each for each in marked if each.accepted], notes, unused)
+
+
+def _is_plain_data(workspace: Workspace, path: str, ruled: Ruled | PorterError) -> bool:
+    """Most of upstream's files are data, with nothing to check unless they were touched."""
+    if isinstance(ruled, PorterError) or ruled.diff or path.endswith(".py"):
+        return False
+    is_stored = workspace.has_diffs(path) or path in workspace.files_with_conflict_record
+    return not is_stored and path not in workspace.generated_files
+
+
+def _ported_file(workspace: Workspace, ruled: Ruled, problems: set[str]) -> PortedFile | None:
+    """None if there is nothing to examine, or if one of its problems says why it cannot be."""
+    path = ruled.path
+    try:
+        texts = recall_beside(workspace, path, ruled)
+    except PorterError:
+        return None
+    if not texts.current or problems & {"unported", "conflict"}:
+        return None
+    final = workspace.read(workspace.generated, path) if "edited" in problems else None
+    final = texts.final if final is None else final
+    left = guards.hiding(ruled.references) if ruled.gives(final) else None
+    if final is None or (final == texts.upstream and not left):
+        return None
+    unedited = (texts.ruled or b"") if left is None else final
+    options = workspace.settings.options(path)
+    return PortedFile(path, texts.upstream or b"", unedited, final, options, left)
 
 
 def examine_all(files: Sequence[PortedFile]) -> list[Finding]:

@@ -29,8 +29,7 @@ _IMPORT = re.compile(
 class Uses:
     """The dotted names that a file reads, with import aliases resolved."""
 
-    def __init__(self, module: Module) -> None:
-        nodes = _nodes_of_interest(module)
+    def __init__(self, nodes: list[ast.AST]) -> None:
         self.aliases = {"torch": "torch", "torch_npu": "torch_npu"}
         self.names: dict[str, int] = {}  # each with its first line
         self.keywords: dict[tuple[str, str], int] = {}
@@ -94,20 +93,18 @@ def _dotted(node: ast.AST) -> str:
     return ".".join(scopes.dotted(node))
 
 
-def _nodes_of_interest(module: Module) -> list[ast.AST]:
-    """Those of each function that may use an NPU name, unless it is skipped for lack of one."""
+def _nodes_of_interest(module: Module, words: set[str], edited: set[str]) -> list[ast.AST]:
+    """Those of the edited functions, and of those that use a suspect word or an NPU import."""
     imports = _imports(module.top.nodes)
     aliases = {local for local, name, _ in imports if local and _belongs_to_npu(name)}
-    chosen = set(module.mentioning(aliases))
-    nodes = []
-    for name, unit in module.units.items():
-        text = b"".join(module.outline.text(name)).decode() if not unit.scope.is_class else "npu"
-        if (unit in chosen or _NPU.search(text)) and not _is_skipped(unit):
-            nodes += unit.nodes
-    return nodes
+    units = {module.top, *module.mentioning(aliases | words)}
+    units.update(module.units[name] for name in edited & module.units.keys())
+    ordered = (unit for unit in module.units.values() if unit in units)
+    return [node for unit in ordered if not _is_skipped(unit) for node in unit.nodes]
 
 
 def _is_skipped(unit: CodeUnit) -> bool:
+    """Whether it is skipped already because torch_npu lacks something."""
     if not unit.name:
         return False
     head = b"".join(unit.module.outline.lines[unit.scope.start : unit.scope.line])
@@ -124,9 +121,9 @@ def _support_names() -> list[str]:
     raise AssertionError("npu_support has no __all__")
 
 
-def _faults(module: Module, table: Table) -> Iterator[tuple[str, str, str, int]]:
+def _faults(nodes: list[ast.AST], table: Table) -> Iterator[tuple[str, str, str, int]]:
     """The kind, cause, way out and line of each name that does not exist."""
-    uses = Uses(module)
+    uses = Uses(nodes)
     lacks = f"torch_npu {table.release} lacks"
     for name, line in uses.names.items():
         if name.startswith(f"{SUPPORT}."):
@@ -161,30 +158,35 @@ def _instead(word: str, valid: list[str], otherwise: str) -> str:
 
 def find(file: PortedFile) -> Iterator[Finding]:
     table = api.table(file.options.torch_npu)
-    if not file.is_edited and _is_plainly_fine(file, table):
+    words = set(_suspects(file, table))
+    if not (words or file.is_edited):
         return
-    faults = sorted(_faults(file.final_module, table), key=lambda fault: fault[-1])
-    seen = {cause for _, cause, _, _ in _faults(file.upstream_module, table)} if faults else set()
+    edited = {change.new.scope.name for change in file.edit.changes} if file.is_edited else set()
+    nodes = _nodes_of_interest(file.final_module, words, edited)
+    faults = sorted(_faults(nodes, table), key=lambda fault: fault[-1])
+    nodes = _nodes_of_interest(file.upstream_module, words, edited) if faults else []
+    seen = {cause for _, cause, _, _ in _faults(nodes, table)}
     for kind, cause, mend, line in faults:
         if cause not in seen:
             seen.add(cause)
             yield Finding(file.path, line, kind, cause, mend)
 
 
-def _is_plainly_fine(file: PortedFile, table: Table) -> bool:
-    """Whether the text of the lines that the rules wrote is enough to tell, without parsing."""
+def _suspects(file: PortedFile, table: Table) -> Iterator[str]:
+    """The code on new lines that may be wrong, by its text alone. Most files have none."""
     added = set(file.final.split(b"\n")).difference(file.upstream.split(b"\n"))
     text = b"\n".join(added).decode(errors="replace")
-    if "import" in text and any(map(_NPU.search, _IMPORT.findall(text))):
-        return False
+    for line in _IMPORT.findall(text) if "import" in text else ():
+        if _NPU.search(line):
+            yield line.partition("#")[0].strip() or "import"
     for name in set(_DOTTED.findall(text)):
         root, _, rest = name.partition(".")
         if root == "npu_support":
             if rest.partition(".")[0] not in _support_names():
-                return False
+                yield name
         elif _belongs_to_npu(name) and not _is_used_rightly(name, file.final, table):
-            return False
-    return True
+            yield name
+            yield "patch"  # it may be in a string, where only the call around it can be found
 
 
 def _is_used_rightly(name: str, final: bytes, table: Table) -> bool:
