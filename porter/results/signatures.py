@@ -35,6 +35,7 @@ def of_failure(
     signature = steady(headline(message, traceback)) or "no message"
     if statement and error_type(signature) in ("AssertionError", "Failed"):
         signature += _STATEMENT + " ".join(statement.split())[:200]
+    signature = "".join(filter(str.isprintable, signature))  # it must survive a JUnit file
     return TEARDOWN + signature if in_teardown else signature
 
 

@@ -29,7 +29,7 @@ def test_entries_act_on_a_run(project):
         class TestFoo(unittest.TestCase):
             def test_skipped(self): os.abort()
             def test_expected(self): self.fail()
-            def test_mended(self): pass
+            def test_fixed(self): pass
             def test_elsewhere(self): self.fail()
             def test_now_crashes(self): os.abort()
 
@@ -45,7 +45,7 @@ def test_entries_act_on_a_run(project):
         """
         test/test_a.py::TestFoo::test_skip* | everywhere | skip | crash | kills the process
         test/test_a.py::TestFoo::test_expected | simulator | xfail | dtype | no | float64
-        test/test_a.py::TestFoo::test_mended | simulator | xfail | other | long ago
+        test/test_a.py::TestFoo::test_fixed | simulator | xfail | other | long ago
         test/test_a.py::TestFoo::test_elsewhere | hardware | skip | other | not here
         test/test_a.py::TestFoo::test_now_crashes | simulator | xfail | dtype | only raised
         test_subtest (__main__.TestFoo) | everywhere | xfail | value-mismatch | half of it
@@ -57,18 +57,18 @@ def test_entries_act_on_a_run(project):
     project.porter("test", "--porter-device", "sim", code=1)
     found = by_name(project)
     failed = {name for name, result in found.items() if result.outcome == "failed"}
-    assert failed == {"test_mended", "test_elsewhere", "test_now_crashes"}
+    assert failed == {"test_fixed", "test_elsewhere", "test_now_crashes"}
     assert {found[name].outcome for name in found.keys() - failed} == {"known-failure"}
     assert len(found) == 8
     assert found["test_expected"].message == "known failure (dtype): no | float64"
 
     stale = project.porter("triage", "--stale")
-    assert "1 known failures now pass\n    test/test_a.py::TestFoo::test_mended" in stale
+    assert "1 known failures now pass\n    test/test_a.py::TestFoo::test_fixed" in stale
     assert "match nothing in these results\n    test/test_a.py::TestFoo::test_renamed" in stale
     assert stale.count("\n    ") == 2
 
-    project.porter("test", "test_a.py", "--porter-run-known", "-k", "mended or expected", code=1)
-    assert outcomes(project) == {"test_mended": "passed-off-device", "test_expected": "failed"}
+    project.porter("test", "test_a.py", "--porter-run-known", "-k", "fixed or expected", code=1)
+    assert outcomes(project) == {"test_fixed": "passed-off-device", "test_expected": "failed"}
 
 
 @pytest.mark.parametrize(

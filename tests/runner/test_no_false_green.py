@@ -118,7 +118,7 @@ XFAILS = """
                     raise error
 
     class TestB(unittest.TestCase):
-        def test_last(self): raise RuntimeError("no kernel")
+        def test_last(self): raise RuntimeError(chr(27) + "[1mno kernel")
 
         @classmethod
         def tearDownClass(cls): pass

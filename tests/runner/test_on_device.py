@@ -64,11 +64,11 @@ def test_each_hazard_is_one_failure(project, workers):
     assert "simulated" in junit.read_run(project.root / ".porter/results.xml").facts["device"]
 
 
-def test_each_worker_has_a_card_and_multi_device_tests_have_all(project):
+def test_each_worker_has_a_device_and_multi_device_tests_have_all(project):
     one = """
         import os
         def test_{}():
-            open("cards", "a").write(os.environ["ASCEND_RT_VISIBLE_DEVICES"])
+            open("devices", "a").write(os.environ["ASCEND_RT_VISIBLE_DEVICES"])
         """
     several = """
         import os, pytest
@@ -111,13 +111,13 @@ def test_each_worker_has_a_card_and_multi_device_tests_have_all(project):
     generate(project, {**files, "test_c.py": several, "test_d.py": guarded, "helper.py": helper})
     env = {**os.environ, devices.VISIBLE: "2,3", "PORTER_SIM_DEVICES": "4"}
     project.porter("test", *SIM, "-n", 2, "--timeout", 60, code=1, env=env)
-    assert sorted((project.root / "cards").read_text()) == ["2", "3"]
+    assert sorted((project.root / "devices").read_text()) == ["2", "3"]
     found = outcomes(project)
     assert found.pop("test_fatal") == "failed"
     assert list(found.values()) == ["passed-off-device"] * 10
 
 
-def test_which_tests_speak_of_several_cards():
+def test_which_tests_speak_of_several_devices():
     source = """
 PAIR = torch.npu.device_count() > 1
 class TestA(TestCase):
@@ -154,7 +154,7 @@ VERDICTS = """
 
     class TestVerdicts(TestCase):
         def test_tensor(self): torch.ones(2, device="npu")
-        def test_second_card(self): torch.ones(2, device="npu:1")
+        def test_second_device(self): torch.ones(2, device="npu:1")
         def test_stream(self): torch.npu.Stream()
         def test_cpu(self): self.assertIsNotNone(GRAPH_EXECUTOR)
         def test_guard(self): self.skipTest("CUDA not available")
@@ -243,7 +243,7 @@ def test_plain_pytest_tells_every_outcome_apart(project):
     assert by_outcome == {
         "passed": {
             "test_tensor",
-            "test_second_card",
+            "test_second_device",
             "test_stream",
             "test_sleep_passes",
             "test_child_touches",

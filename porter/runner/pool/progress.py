@@ -53,7 +53,9 @@ class Progress:
     def learn(self, facts: dict[str, str]) -> None:
         if "device" not in self.run.facts:
             self._tests_started = time.monotonic()
-            self.say("\n".join(summary.facts(facts, verbose=self._verbosity > 0)))
+            # A first file that never imports torch does not know the patches. The summary will.
+            known = {name: value for name, value in facts.items() if value != "none"}
+            self.say("\n".join(summary.facts(known, verbose=self._verbosity > 0)))
         summary.merge_facts(self.run.facts, facts)
 
     def show_time_left(self) -> None:

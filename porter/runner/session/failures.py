@@ -14,7 +14,7 @@ import pytest
 from porter.results import signatures
 from porter.results.outcomes import Result
 
-_RUNNER_MODULES = ("_pytest", "pluggy", "porter.runner")
+_RUNNER_MODULES = ("_pytest", "pluggy", "porter.runner", "unittest.case")
 
 
 def describe(
