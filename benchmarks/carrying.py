@@ -284,8 +284,8 @@ def main(workspace: Path, pytorch: Path, keep: Path | None) -> None:
             ):
                 for verdict, subject in judge(edits, base, ours, new, merged):
                     verdicts[tool][verdict] += 1
-                    if verdict in (LOST, STRAY, ELSEWHERE, UNPARSED):
-                        print(f"{tool}: {now}: {verdict}: {subject}", file=sys.stderr)
+                    if tool == "porter" and verdict in (LOST, STRAY, ELSEWHERE, UNPARSED):
+                        print(f"{now}: {verdict}: {subject}", file=sys.stderr)
 
     total = verdicts["porter"].total() - verdicts["porter"][STRAY]
     print(f"| {total:,} edits in {len(paths)} files | porter | `git merge-file` |\n|---|--:|--:|")

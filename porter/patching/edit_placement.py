@@ -186,6 +186,8 @@ class _Addition:
             return self._after(imports[-1].bottom) if lost_above and imports else after_above
         if self.matching.same_upstream:
             return after_above if lost_below else before_below
+        if not (lost_above or lost_below) and _has_no_order(between):
+            return after_above
         # One neighbour is enough, if the other one was not just moved.
         if all(map(self.matching.is_gone, lost_above + lost_below)):
             if lost_below and not lost_above:

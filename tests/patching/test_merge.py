@@ -217,6 +217,13 @@ STATEMENTS = {
         "f(); s(1); g(); h(); s(); z()",
         None,
     ),
+    "an import added at the same place": (
+        "import a; z()",
+        "import a; mine(); z()",
+        "import a; import b; z()",
+        "import a; mine(); import b; z()",
+    ),
+    "a statement added at the same place": ("a(); z()", "a(); mine(); z()", "a(); b(); z()", None),
     "statement doubled": ("f(); s(); g()", "f(); mine(); g()", "f(); s(); s(); g()", None),
     "rows of a table swapped": (
         "t = [; >R(; >>1,; >>tol=0,; >),; >R(; >>2,; >>tol=0,; >),; ]; z()",
