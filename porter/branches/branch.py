@@ -15,13 +15,13 @@ from porter.workspace import settings
 from porter.workspace.conflict_record import ImportConflict, load_conflicts
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace, file_of
 from porter.workspace.snapshot import Snapshot
-from porter.workspace.stored_diffs import Stored, recall
+from porter.workspace.stored_diffs import StoredFile, read_stored
 
 
 class BranchFile(Struct, frozen=True):
     """One file on one branch. `stored.ruled` and `stored.final` are None if it has no such file."""
 
-    stored: Stored
+    stored: StoredFile
     closed: list[ImportConflict] = []
     is_excluded: bool = False
     unknown: str = ""  # why porter cannot tell what the file holds
@@ -88,7 +88,7 @@ class ReleaseBranch:
             if isinstance(ruled, PorterError):
                 found[path] = BranchFile(found[path].stored, unknown=str(ruled))
             else:
-                stored = Stored(ruled.upstream, ruled.source, ruled.source)
+                stored = StoredFile(ruled.upstream, ruled.source, ruled.source)
                 found[path] = BranchFile(stored, found[path].closed)
         return found
 
@@ -103,10 +103,10 @@ class ReleaseBranch:
     def _file(self, path: str) -> BranchFile:
         workspace = self.workspace
         try:
-            stored = recall(workspace, path)
+            stored = read_stored(workspace, path)
             closed = [each for each in load_conflicts(workspace, path) if each.closed]
         except PorterError as error:
-            return BranchFile(Stored(None, None, None), unknown=f"on `{self.name}`: {error}")
+            return BranchFile(StoredFile(None, None, None), unknown=f"on `{self.name}`: {error}")
         has_diffs, unknown = workspace.has_diffs(path), ""
         if not self.has_own_upstream and not (has_diffs and stored.current):
             unknown = self.why_no_upstream

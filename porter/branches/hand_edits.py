@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from porter.branches.branch import BranchFile
 from porter.branches.states import EXCLUDED, NO_FILE, NO_TEST, THERE, Cell, Row, State
 from porter.patching import diffs
-from porter.patching.edits import Edit, lines_of
+from porter.patching.edits import Edit
 from porter.patching.line_changes import line_by_line
 from porter.patching.merge import Merged
 from porter.porting.reapply_edits import rebuild
 from porter.syntax import tokens
-from porter.syntax.outline import leaf, outline, parent
-from porter.workspace.stored_diffs import Stored
+from porter.syntax.outline import leaf, lines_of, outline, parent
+from porter.workspace.stored_diffs import StoredFile
 
 _IN_UPSTREAM = Cell("not-needed", "upstream or the rules make this change")
 
@@ -82,7 +82,7 @@ def states(source: BranchFile, target: BranchFile) -> list[Cell]:
     return list(_settled(edits, cells, target))
 
 
-def _of_new_file(text: bytes, theirs: Stored) -> Cell:
+def _of_new_file(text: bytes, theirs: StoredFile) -> Cell:
     if theirs.final is None:
         return Cell("missing")
     if theirs.final == text:
@@ -93,7 +93,7 @@ def _of_new_file(text: bytes, theirs: Stored) -> Cell:
 class _Trial:
     """What merging the edits of some tests onto another text does to each."""
 
-    def __init__(self, source: Stored, tests: set[str], onto: bytes | None) -> None:
+    def __init__(self, source: StoredFile, tests: set[str], onto: bytes | None) -> None:
         edits = [edit for edit in source.edits if edit.test in tests]
         merged = rebuild(replace(source, edits=edits, current=False), onto) if tests else None
         merged = merged or Merged(b"", ())
@@ -117,7 +117,7 @@ def _place(edit: Edit) -> tuple[object, ...]:
     return edit.start, edit.end, edit.lines
 
 
-def _of_edits(edits: list[StoredEdit], source: Stored, target: BranchFile) -> list[Cell]:
+def _of_edits(edits: list[StoredEdit], source: StoredFile, target: BranchFile) -> list[Cell]:
     """Most are settled without a merge, which is slow."""
     theirs = target.stored
     own = Counter((each.content, each.context) for each in edits_of(target))
@@ -142,7 +142,7 @@ def _is_untouched(test: str, base: bytes | None, other: bytes | None) -> bool:
     return is_function and sides[0].text(test) == sides[1].text(test)
 
 
-def _by_merging(edits: list[StoredEdit], source: Stored, theirs: Stored) -> Iterator[Cell]:
+def _by_merging(edits: list[StoredEdit], source: StoredFile, theirs: StoredFile) -> Iterator[Cell]:
     trial = _Trial(source, {each.edit.test for each in edits}, theirs.final)
     own = {each.content for each in edits_of(BranchFile(theirs))}
     # Those that are made may be made by upstream, or by a hand edit that is written differently.
@@ -159,7 +159,7 @@ def _by_merging(edits: list[StoredEdit], source: Stored, theirs: Stored) -> Iter
             yield Cell("conflict", cause)
 
 
-def _is_gone(test: str, source: Stored, theirs: Stored, renamed: Mapping[str, str]) -> bool:
+def _is_gone(test: str, source: StoredFile, theirs: StoredFile, renamed: Mapping[str, str]) -> bool:
     """Whether the test or class that an edit is in does not exist, under any class."""
     # A test that the edit adds goes with its class.
     while source.ruled and test not in outline(source.ruled).scopes:

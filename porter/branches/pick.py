@@ -15,12 +15,12 @@ from porter.errors import PorterError
 from porter.importing.import_patches import import_parts
 from porter.importing.patch_files import ManualDiffPart, Part, PatchReport
 from porter.patching import diffs
-from porter.patching.edits import blob_id, lines_of, splice
+from porter.patching.edits import blob_id, splice
 from porter.patching.merge import Merged
 from porter.plural import counted
 from porter.porting.rule_cache import run_rules_on
 from porter.porting.updater import FileUpdate, describe, updating
-from porter.syntax.outline import leaf
+from porter.syntax.outline import leaf, lines_of
 from porter.workspace.git_history import History
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
 from porter.workspace.snapshot import empty_snapshot

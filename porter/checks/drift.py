@@ -5,8 +5,8 @@ import re
 from porter.checks import findings
 from porter.checks.findings import Finding
 from porter.patching.conflicts import marker_lines
-from porter.patching.edits import lines_of
 from porter.porting.status import Problem
+from porter.syntax.outline import lines_of
 from porter.workspace.conflict_record import ImportConflict, open_conflicts
 from porter.workspace.layout import CONFLICTS_SUFFIX, MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 

@@ -3,8 +3,9 @@
 from bisect import bisect_right
 from functools import cached_property
 
-from porter.patching.edits import Edit, changes, lines_of
+from porter.patching.edits import Edit, changes
 from porter.patching.hand_edits import positions
+from porter.syntax.outline import lines_of
 
 
 class LineMap:

@@ -13,7 +13,7 @@ from porter.checks.findings import Finding
 from porter.checks.ported_file import PortedFile
 from porter.checks.undefined_names import find_undefined
 from porter.errors import PorterError
-from porter.porting.rule_cache import Ruled, recall_beside, run_rules
+from porter.porting.rule_cache import RulesOutput, read_stored_with, run_rules
 from porter.porting.status import survey
 from porter.rewrite import api
 from porter.workspace.layout import Workspace
@@ -24,7 +24,7 @@ from porter.workspace.stored_diffs import version_note
 
 
 class Verdict(Struct, frozen=True):
-    rules: dict[str, Ruled | PorterError]  # for every file that was checked
+    rules: dict[str, RulesOutput | PorterError]  # for every file that was checked
     findings: list[Finding]  # that fail the check
     accepted: list[Finding]
     notes: list[str]
@@ -52,7 +52,7 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     files = (
         _ported_file(workspace, ruled, states[path])
         for path, ruled in touched.items()
-        if isinstance(ruled, Ruled)
+        if isinstance(ruled, RulesOutput)
     )
     found += examine_all(list(filter(None, files)))
 
@@ -73,7 +73,7 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     return Verdict(rules, failing, [each for each in marked if each.accepted], notes, unused)
 
 
-def _is_plain_data(workspace: Workspace, path: str, ruled: Ruled | PorterError) -> bool:
+def _is_plain_data(workspace: Workspace, path: str, ruled: RulesOutput | PorterError) -> bool:
     """Most of upstream's files are data, with nothing to check unless they were touched."""
     if isinstance(ruled, PorterError) or ruled.diff or path.endswith(".py"):
         return False
@@ -81,11 +81,11 @@ def _is_plain_data(workspace: Workspace, path: str, ruled: Ruled | PorterError) 
     return not is_stored and path not in workspace.generated_files
 
 
-def _ported_file(workspace: Workspace, ruled: Ruled, problems: set[str]) -> PortedFile | None:
+def _ported_file(workspace: Workspace, ruled: RulesOutput, problems: set[str]) -> PortedFile | None:
     """None if there is nothing to examine, or if one of its problems says why it cannot be."""
     path = ruled.path
     try:
-        texts = recall_beside(workspace, path, ruled)
+        texts = read_stored_with(workspace, path, ruled)
     except PorterError:
         return None
     if not texts.current or problems & {"unported", "conflict"}:

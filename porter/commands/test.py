@@ -74,9 +74,9 @@ def _worker_count(text: str) -> int | None:
 
 def _apply(workspace: Workspace, paths: Iterable[str]) -> None:
     from porter.porting.updater import updating
-    from porter.workspace.dependencies import with_needs
+    from porter.workspace.dependencies import with_dependencies
 
     with updating(workspace) as updater:
-        written = updater.apply(with_needs(workspace, paths) - workspace.generated_files)
+        written = updater.apply(with_dependencies(workspace, paths) - workspace.generated_files)
     if problems := [note for each in written if each.code for note in each.notes]:
         raise PorterError("\n".join(problems))

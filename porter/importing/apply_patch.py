@@ -10,10 +10,10 @@ from typing import NamedTuple
 from porter.importing.patch_reader import FilePatch, PatchHunk, PatchLine
 from porter.patching.diff_parser import BadDiff
 from porter.patching.diffs import CONTEXT
-from porter.patching.edits import blob_id, lines_of
+from porter.patching.edits import blob_id
 from porter.patching.hunk_placement import Placement, place_hunks
 from porter.patching.merge import syntax_error
-from porter.syntax.outline import outline
+from porter.syntax.outline import lines_of, outline
 
 SHOWN_TESTS = 5
 

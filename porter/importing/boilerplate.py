@@ -7,9 +7,8 @@ from functools import cached_property
 
 from porter.importing.apply_patch import LineChange, apply
 from porter.importing.patch_reader import PatchLine
-from porter.patching.edits import lines_of
 from porter.syntax import tokens
-from porter.syntax.outline import code_of, statements
+from porter.syntax.outline import code_of, lines_of, statements
 
 # docs/reference/import.md publishes this list. <n> is any number, <parameters> those of a lambda.
 STATEMENTS = (

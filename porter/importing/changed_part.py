@@ -3,8 +3,8 @@
 import re
 from bisect import bisect_left
 
-from porter.patching.edits import Edit, changes, lines_of, splice
-from porter.syntax.outline import outline
+from porter.patching.edits import Edit, changes, splice
+from porter.syntax.outline import lines_of, outline
 
 MARGIN = 3  # lines around a function in which an edit still counts as near it
 PLACEHOLDER = b"porter_unchanged_body_"

@@ -9,8 +9,9 @@ from porter.importing.apply_patch import LineChange, PlacedHunk
 from porter.importing.line_accounting import CLOSED, CONFLICT, KEPT, LineResult, PartResult
 from porter.importing.patch_files import HandMadePart
 from porter.patching.diffs import CONTEXT, Diff
-from porter.patching.edits import Edit, lines_of, splice
+from porter.patching.edits import Edit, splice
 from porter.patching.merge import Merged, syntax_error
+from porter.syntax.outline import lines_of
 from porter.workspace.conflict_record import ImportConflict
 
 

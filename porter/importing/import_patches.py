@@ -11,10 +11,10 @@ from porter.importing.patch_files import Part, PatchReport, Refusal, collect, se
 from porter.patching import diffs
 from porter.patching.edits import blob_id
 from porter.plural import counted
-from porter.porting.rule_cache import CacheEntry, Ruled, run_rules
+from porter.porting.rule_cache import CacheEntry, RulesOutput, run_rules
 from porter.porting.updater import FileUpdate, Updater, updating
 from porter.workspace.conflict_record import load_conflicts, store_conflicts
-from porter.workspace.dependencies import with_needs
+from porter.workspace.dependencies import with_dependencies
 from porter.workspace.layout import CONFTEST, MANUAL_SUFFIX, Workspace
 from porter.workspace.ledger import Record
 from porter.workspace.parallel import on_every_core
@@ -59,7 +59,7 @@ def import_parts(
 
 
 def _file(
-    updater: Updater, path: str, ruled: Ruled | PorterError, move_to_npu: bool
+    updater: Updater, path: str, ruled: RulesOutput | PorterError, move_to_npu: bool
 ) -> FileToImport:
     workspace, ledger = updater.workspace, updater.ledger
     if isinstance(ruled, PorterError):
@@ -121,11 +121,11 @@ def _store(
         diff = file.ruled.diff
         if planned.ruled is not None and not file.ruled.gives(planned.ruled):
             diff = diffs.diff(path, file.stored.upstream, planned.ruled)
-        ruled = Ruled(path, file.stored.upstream, CacheEntry(diff=diff))
+        ruled = RulesOutput(path, file.stored.upstream, CacheEntry(diff=diff))
         ruled.source = planned.ruled  # saves applying the diff
         updater.store(FileUpdate(path), file.stored, ruled, planned.merged, path)
     existing = {path for path, planned in plans.items() if planned.merged}
-    needed = with_needs(workspace, existing) - workspace.generated_files
+    needed = with_dependencies(workspace, existing) - workspace.generated_files
     return updater.apply(sorted(needed | existing))
 
 

@@ -14,27 +14,28 @@ from porter.importing.patch_files import HandMadePart, ManualDiffPart, Part, Ref
 from porter.importing.patch_to_edits import RuleRunner, Translation, translate
 from porter.patching import diffs
 from porter.patching.diff_parser import BadDiff
-from porter.patching.edits import Edit, blob_id, lines_of, splice
+from porter.patching.edits import Edit, blob_id, splice
 from porter.patching.hand_edits import find_hand_edits
 from porter.patching.merge import Merged, carry
 from porter.porting.reapply_edits import rebuild
-from porter.porting.rule_cache import Ruled
+from porter.porting.rule_cache import RulesOutput
 from porter.porting.updater import describe
 from porter.rewrite.engine import port
 from porter.rewrite.model import Port
 from porter.rewrite.passes.preamble import SUPPORT
+from porter.syntax.outline import lines_of
 from porter.workspace.conflict_record import ImportConflict
 from porter.workspace.layout import CONFTEST
 from porter.workspace.rule_options import Options
-from porter.workspace.stored_diffs import Stored, shown
+from porter.workspace.stored_diffs import StoredFile, shown
 
 
 class FileToImport(NamedTuple):
     """A file of the workspace, as it is before the import."""
 
     path: str
-    stored: Stored
-    ruled: Ruled
+    stored: StoredFile
+    ruled: RulesOutput
     options: Options
     recorded: list[ImportConflict]
     move_to_npu: bool
@@ -166,10 +167,10 @@ class _Planner:
             self._want_preamble(record_anyway=False)
         ruled = self.plan.ruled
         base = ruled if blob_id(ruled) == diff.old_id else part.base
-        theirs = Stored(None, None, None, manual=diff)
+        theirs = StoredFile(None, None, None, manual=diff)
         if base is not None or diff.old_id == diffs.NO_FILE:
             try:
-                theirs = Stored(None, base, *diffs.apply(diff, base), manual=diff)
+                theirs = StoredFile(None, base, *diffs.apply(diff, base), manual=diff)
             except diffs.Damaged as error:
                 raise BadDiff(1, f"it is damaged: {error}. Restore it with git") from None
         if diff.old_id == diffs.NO_FILE:

@@ -9,10 +9,11 @@ from msgspec import Struct, field
 
 from porter.importing.apply_patch import LineChange
 from porter.importing.patch_reader import PatchLine
-from porter.patching.edits import changes, lines_of
+from porter.patching.edits import changes
 from porter.patching.hand_edits import positions
 from porter.rewrite.model import Reference
 from porter.rewrite.passes.preamble import SUPPORT
+from porter.syntax.outline import lines_of
 from porter.workspace.conflict_record import ImportConflict
 
 KEPT = "kept"

@@ -27,11 +27,12 @@ from porter.importing.line_accounting import (
 )
 from porter.importing.patch_reader import FilePatch
 from porter.importing.redundant_edits import without_covered
-from porter.patching.edits import blob_id, lines_of
+from porter.patching.edits import blob_id
 from porter.patching.merge import syntax_error
 from porter.rewrite.engine import port
 from porter.rewrite.model import Port
 from porter.rewrite.passes.preamble import SUPPORT
+from porter.syntax.outline import lines_of
 from porter.workspace.rule_options import Options
 
 _CUDA_STRING = re.compile(rb"""(?<=["'])cuda(?=[:"'])""")

@@ -9,12 +9,12 @@ from typing import Any
 
 from porter.importing.boilerplate import bound_names
 from porter.importing.changed_part import PLACEHOLDER, ChangedPart
-from porter.patching.edits import changes, lines_of
+from porter.patching.edits import changes
 from porter.patching.hand_edits import positions
 from porter.rewrite.analysis.conditions import Conditions
 from porter.rewrite.tables import guards
 from porter.syntax import tokens
-from porter.syntax.outline import statements
+from porter.syntax.outline import lines_of, statements
 from porter.syntax.source import Source
 
 # docs/reference/import.md publishes these: what a patch may say, and what the rules say for it.

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from porter.patching.edits import Edit
-from porter.patching.statement_matching import SAME_LINES, StatementMatching, Unmatched
+from porter.patching.sequence_matching import SAME_LINES, Unmatched
+from porter.patching.statement_matching import StatementMatching
 from porter.syntax.blocks import BlockTree, Statement
 
 NEIGHBOURS = "the statements next to it changed"

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from porter.syntax.outline import lines_of as lines_of
-
 
 class Edit(Struct, frozen=True):
     """Lines `start` to `end` (from 0, end excluded) give way to `lines`."""

@@ -8,8 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from porter.patching.diffs import Hunk
-from porter.patching.edits import lines_of
-from porter.syntax.outline import Outline, leaf, outline, parent
+from porter.syntax.outline import Outline, leaf, lines_of, outline, parent
 
 FUZZ = 2  # context lines that may differ on each side, as for `patch`
 DRIFT = 3  # how far a line may be from its place in a hunk, and still count as similar

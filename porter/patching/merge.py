@@ -14,13 +14,14 @@ from msgspec import Struct
 from porter.patching.block_check import misplaced_edits
 from porter.patching.conflicts import marked
 from porter.patching.edit_placement import place_edit
-from porter.patching.edits import Edit, lines_of, splice
+from porter.patching.edits import Edit, splice
 from porter.patching.hand_edits import find_hand_edits, headed, positions
 from porter.patching.line_changes import LineChanges, line_by_line
 from porter.patching.scope_matching import ScopeMatching
-from porter.patching.statement_matching import OTHER_BLOCK, StatementMatching, Unmatched
+from porter.patching.sequence_matching import Unmatched
+from porter.patching.statement_matching import OTHER_BLOCK, StatementMatching
 from porter.syntax.blocks import BlockTree
-from porter.syntax.outline import Outline, outline, parent
+from porter.syntax.outline import Outline, lines_of, outline, parent
 
 
 class Merged(Struct, frozen=True):

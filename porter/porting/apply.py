@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from porter.porting.unchanged_files import UnchangedFiles
 from porter.porting.updater import FileUpdate, Updater
-from porter.workspace.dependencies import with_needs
+from porter.workspace.dependencies import with_dependencies
 from porter.workspace.rule_options import Options
 from porter.workspace.stored_diffs import shown
 from porter.workspace.targets import Target, as_defined, resolve
@@ -22,7 +22,7 @@ def apply_targets(updater: Updater, typed: Sequence[str]) -> list[FileUpdate]:
         if not workspace.settings.whole_tree:
             workspace.configure({"whole_tree": True})
     narrowed = _remember_tests(updater, [target for target in targets if target.test])
-    paths = with_needs(workspace, {target.path for target in targets})
+    paths = with_dependencies(workspace, {target.path for target in targets})
     updates = updater.apply(sorted(paths - narrowed))
     updates += updater.regen(narrowed) if narrowed else []
     if not typed and not (unchanged := UnchangedFiles(workspace)).exists:

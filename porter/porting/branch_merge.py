@@ -15,12 +15,12 @@ from porter.patching.hand_edits import find_hand_edits
 from porter.patching.merge import Merged, carry
 from porter.porting.pending_edits import leave_pending
 from porter.porting.reapply_edits import rebuild
-from porter.porting.rule_cache import Ruled, run_rules_on
+from porter.porting.rule_cache import RulesOutput, run_rules_on
 from porter.porting.updater import FileUpdate, Updater, notes_on
 from porter.workspace.git_history import History
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 from porter.workspace.ledger import kept
-from porter.workspace.stored_diffs import Stored, left_by_git, note_merged, store
+from porter.workspace.stored_diffs import StoredFile, left_by_git, note_merged, store
 from porter.workspace.unmerged import BASE, OURS, THEIRS
 
 
@@ -38,7 +38,7 @@ def merge_branches(updater: Updater, paths: set[str]) -> list[FileUpdate]:
     return updates
 
 
-def _merge(updater: Updater, update: FileUpdate, ruled: Ruled) -> None:
+def _merge(updater: Updater, update: FileUpdate, ruled: RulesOutput) -> None:
     workspace, path, text = updater.workspace, update.path, ruled.source
     stages = workspace.unmerged.get(path + MANUAL_SUFFIX, {})
     sides = [_side(workspace, ruled, stages.get(stage)) for stage in (BASE, OURS, THEIRS)]
@@ -65,7 +65,7 @@ def _merge(updater: Updater, update: FileUpdate, ruled: Ruled) -> None:
     both = Merged(merged.final, find_hand_edits(text, merged.final, reason, known))
     result = onto if merged.conflicts else both
     is_deleted = text is None and not result.final
-    updater.store(update, Stored(None, None, None), ruled, None if is_deleted else result, path)
+    updater.store(update, StoredFile(None, None, None), ruled, None if is_deleted else result, path)
     note_merged(workspace, path + MANUAL_SUFFIX)
     updater.ledger.delete(path)
     updater.apply([path])
@@ -77,20 +77,20 @@ def _merge(updater: Updater, update: FileUpdate, ruled: Ruled) -> None:
         update.notes.append(f"{path}: merged the hand edits of both branches. Run `git add`.")
 
 
-def _side(workspace: Workspace, ruled: Ruled, blob: str | None) -> Stored:
+def _side(workspace: Workspace, ruled: RulesOutput, blob: str | None) -> StoredFile:
     """One branch's hand edits. A branch that has no manual diff has none."""
     if blob is None:
-        return Stored(ruled.upstream, None, None)
+        return StoredFile(ruled.upstream, None, None)
     data = History(workspace.root, "Merging branches").blobs([blob])[blob]
     # The file had another name on this side, if upstream renamed it on the other.
     named = re.match(rb"diff --git a/(.*) b/\1\r?\n", data)
     diff = diffs.parse(os.fsdecode(named[1]) if named else ruled.path, data)
     base = ruled.source if blob_id(ruled.source) == diff.old_id else kept(workspace, diff.old_id)
     final, edits = diffs.apply(diff, base) if blob_id(base) == diff.old_id else (None, [])
-    return Stored(ruled.upstream, base, final, edits, current=False, manual=diff)
+    return StoredFile(ruled.upstream, base, final, edits, current=False, manual=diff)
 
 
-def _change(base: Stored, side: Stored) -> tuple[bytes, Merged] | None:
+def _change(base: StoredFile, side: StoredFile) -> tuple[bytes, Merged] | None:
     """A branch's file before and after, if that branch stayed on the upstream of the base."""
     if base.ruled is None or base.final is None:
         return None

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from porter.patching.conflicts import PLACE_UNKNOWN, MarkedConflict, marked
-from porter.patching.edits import Edit, lines_of, splice
+from porter.patching.edits import Edit, splice
 from porter.patching.hunk_matching import DRIFT, HunkMatcher
-from porter.syntax.outline import outline, statements
+from porter.syntax.outline import lines_of, outline, statements
 from porter.workspace.conflict_record import ImportConflict, close_conflicts, open_conflicts
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Record, kept

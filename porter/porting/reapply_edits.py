@@ -1,14 +1,14 @@
 """Puts a file's stored hand edits on top of what the rules give now."""
 
 from porter.patching.diffs import NO_FILE, apply
-from porter.patching.edits import blob_id, lines_of
+from porter.patching.edits import blob_id
 from porter.patching.merge import Layout, Merged, carry
 from porter.patching.merge_without_base import place
-from porter.syntax.outline import outline
-from porter.workspace.stored_diffs import Stored
+from porter.syntax.outline import lines_of, outline
+from porter.workspace.stored_diffs import StoredFile
 
 
-def rebuild(stored: Stored, ruled: bytes | None) -> Merged | None:
+def rebuild(stored: StoredFile, ruled: bytes | None) -> Merged | None:
     """The file as it should be, or None if there should be none."""
     manual = stored.manual
     if manual is None:

@@ -6,7 +6,7 @@ from porter.porting.branch_merge import merge_branches
 from porter.porting.rule_cache import PORTABLE, run_rules
 from porter.porting.status import Problem, survey, tracked
 from porter.porting.updater import FileUpdate, updating
-from porter.workspace.dependencies import with_needs
+from porter.workspace.dependencies import with_dependencies
 from porter.workspace.layout import Workspace
 from porter.workspace.targets import resolve
 from porter.workspace.upstream import require_synced
@@ -38,7 +38,7 @@ def regenerate(workspace: Workspace, typed: Sequence[str], force: bool) -> list[
         written = [update.path for update in updates if update.written]
         seen = ported.union(paths, (update.path for update in updates))
         if written and not seen >= workspace.portable_files:
-            updates += updater.apply(sorted(with_needs(workspace, written) - seen))
+            updates += updater.apply(sorted(with_dependencies(workspace, written) - seen))
         if paths >= ported:
             updater.finish(updates)
         return updates

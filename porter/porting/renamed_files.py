@@ -10,7 +10,7 @@ from porter.patching.scope_matching import ALIKE, Content, LikenessIndex, clear_
 from porter.syntax.outline import Outline, leaf, lines_of, parent
 from porter.workspace.layout import RULE_SUFFIX, Workspace
 from porter.workspace.ledger import kept
-from porter.workspace.stored_diffs import base_id, recall
+from porter.workspace.stored_diffs import base_id, read_stored
 from porter.workspace.upstream import Synced
 
 
@@ -20,7 +20,7 @@ def find_renames(workspace: Workspace) -> dict[str, str]:
     claims: dict[str, dict[str, float]] = defaultdict(dict)  # by new path, then by old path
     for path in sorted(workspace.stored_files - workspace.portable_files):
         with suppress(PorterError):  # reported when the file itself is rebuilt
-            stored = recall(workspace, path)
+            stored = read_stored(workspace, path)
             if not stored.manual or stored.manual.old_id == NO_FILE:
                 continue
             old = kept(workspace, base_id(workspace, path + RULE_SUFFIX) or "") or stored.ruled

@@ -41,7 +41,11 @@ def resolve_conflicts(
     updates: list[FileUpdate] = []
     for path in sorted(tests):
         with updater.attempt(path, updates) as update:
+            had_conflicts = updater.ledger.in_conflict(path)
             _Resolution(updater, update, tests[path], mine, reason).run()
+            # The markers of an import are shown only once those of `regen` are gone.
+            if had_conflicts and not updater.ledger.in_conflict(path) and "" in tests[path]:
+                _Resolution(updater, update, tests[path], mine, reason).run()
     return updates
 
 
@@ -52,9 +56,8 @@ class _Resolution:
         self.updater, self.workspace, self.update = updater, updater.workspace, update
         self.path, self.tests, self.mine, self.reason = update.path, tests, mine, reason
         self.imported = open_conflicts(self.workspace, self.path)
-        self._exists = self.path in self.workspace.portable_files or self.workspace.has_diffs(
-            self.path
-        )
+        is_upstream = self.path in self.workspace.portable_files
+        self._exists = is_upstream or self.workspace.has_diffs(self.path)
 
     def run(self) -> None:
         text = self._text()

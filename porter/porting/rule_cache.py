@@ -20,7 +20,7 @@ from porter.workspace.layout import Workspace
 from porter.workspace.parallel import on_every_core
 from porter.workspace.rule_options import Options
 from porter.workspace.settings import Settings, nearest
-from porter.workspace.stored_diffs import Stored, read_upstream, recall
+from porter.workspace.stored_diffs import StoredFile, read_stored, read_upstream
 
 PORTABLE = (".py", ".expect")
 _NOTES = tuple[tuple[Reference, ...], tuple[Skip, ...]]
@@ -33,8 +33,8 @@ class CacheEntry(Struct, frozen=True, array_like=True):
     refusal: str = ""
 
 
-class Ruled:
-    """What the rules make of one file."""
+class RulesOutput:
+    """What the rules give for one file: its generated diff, references and skips."""
 
     def __init__(self, path: str, upstream: bytes | None, entry: CacheEntry) -> None:
         self.path, self.upstream, self.diff = path, upstream, entry.diff
@@ -119,14 +119,14 @@ def _check_rule_names(settings: Settings) -> None:
 
 def run_rules(
     workspace: Workspace, paths: Iterable[str], *, remember: bool = True
-) -> dict[str, Ruled | PorterError]:
+) -> dict[str, RulesOutput | PorterError]:
     """Port each file in memory. With `remember` off, not even the cache is written."""
     _check_rule_names(workspace.settings)
     store = workspace.at(workspace.private, "rules.cache")
     entries: dict[str, CacheEntry] = {}
     with suppress(msgspec.DecodeError):
         entries = msgspec.msgpack.decode(read(store) or b"", type=dict[str, CacheEntry])
-    results: dict[str, Ruled | PorterError] = {}
+    results: dict[str, RulesOutput | PorterError] = {}
     upstreams, jobs = {}, []
     for path in paths:
         try:
@@ -138,7 +138,7 @@ def run_rules(
             results[path] = error
             continue
         if source is None or not origin.endswith(PORTABLE):
-            results[path] = Ruled(path, upstream, CacheEntry())
+            results[path] = RulesOutput(path, upstream, CacheEntry())
             continue
         options = workspace.settings.options(path)
         inputs = msgspec.msgpack.encode((fingerprint(), origin, options, blob_id(source)))
@@ -158,12 +158,12 @@ def run_rules(
     for path, upstream in upstreams.items():
         entry = entries[path]
         results[path] = (
-            PorterError(entry.refusal) if entry.refusal else Ruled(path, upstream, entry)
+            PorterError(entry.refusal) if entry.refusal else RulesOutput(path, upstream, entry)
         )
     return results
 
 
-def run_rules_on(workspace: Workspace, path: str) -> Ruled:
+def run_rules_on(workspace: Workspace, path: str) -> RulesOutput:
     """For one file, whose refusal is raised."""
     ruled = run_rules(workspace, [path])[path]
     if isinstance(ruled, PorterError):
@@ -171,8 +171,8 @@ def run_rules_on(workspace: Workspace, path: str) -> Ruled:
     return ruled
 
 
-def recall_beside(workspace: Workspace, path: str, ruled: Ruled) -> Stored:
+def read_stored_with(workspace: Workspace, path: str, ruled: RulesOutput) -> StoredFile:
     """What the diffs under `path` give. With none, that is upstream, which `ruled` has read."""
     if workspace.has_diffs(path):
-        return recall(workspace, path)
-    return Stored(ruled.upstream, ruled.upstream, ruled.upstream)
+        return read_stored(workspace, path)
+    return StoredFile(ruled.upstream, ruled.upstream, ruled.upstream)

@@ -15,12 +15,12 @@ from porter.porting.import_markers import ShownConflicts, with_import_markers
 from porter.porting.pending_edits import clear_pending, pending_edits
 from porter.porting.reapply_edits import rebuild
 from porter.porting.regen import chosen
-from porter.porting.rule_cache import Ruled, run_rules_on
+from porter.porting.rule_cache import RulesOutput, run_rules_on
 from porter.porting.status import tracked, untracked
 from porter.porting.updater import FileUpdate, Unsaved, Updater, notes_on
 from porter.workspace import stored_diffs as storage
 from porter.workspace.ledger import Record, back_up, is_blob, keep, kept
-from porter.workspace.stored_diffs import Stored, shown
+from porter.workspace.stored_diffs import StoredFile, shown
 
 BOM = b"\xef\xbb\xbf"
 
@@ -67,7 +67,7 @@ class _Save:
         self.found = self.workspace.read(self.workspace.generated, self.path)
         self.record = self.ledger.records.get(self.path)
         self.source = self.path  # where its diffs are stored
-        self.rules: Ruled | None = None  # set if the generated diff must be stored anew too
+        self.rules: RulesOutput | None = None  # set if the generated diff must be stored anew too
 
     def run(self) -> None:
         path = self.path
@@ -115,13 +115,13 @@ class _Save:
             what = counted(len(edits), "hand edit")
             self.update.notes.append(f"{path}: saved, {'new file' if ruled is None else what}")
 
-    def _current(self) -> tuple[Stored, bytes | None, Merged | None]:
+    def _current(self) -> tuple[StoredFile, bytes | None, Merged | None]:
         """The stored diffs, the text that hand edits go on, and that text with the stored ones."""
         workspace, path = self.workspace, self.path
         conflict = self.ledger.in_conflict(path)
         if conflict:
             self.source = self.updater.renames.get(path, path)
-        stored = storage.recall(workspace, self.source)
+        stored = storage.read_stored(workspace, self.source)
         if stored.final is not None and not conflict and not self._unported(stored):
             return stored, stored.ruled, Merged(stored.final, stored.edits)
         if not workspace.has_diffs(self.source) and path not in workspace.portable_files:
@@ -131,7 +131,7 @@ class _Save:
         rules = self.rules = self.update.ruled = run_rules_on(workspace, path)
         return stored, rules.source, rebuild(stored, rules.source)
 
-    def _unported(self, stored: Stored) -> bool:
+    def _unported(self, stored: StoredFile) -> bool:
         """Whether the rules' work on this file is in no diff, and would pass for hand edits."""
         written = self.record and self.record.written
         return not self.workspace.has_diffs(self.path) and written != blob_id(stored.final)
@@ -152,7 +152,7 @@ class _Save:
         )
 
     def _carry_resolution(
-        self, stored: Stored, edited: bytes, ruled: bytes | None
+        self, stored: StoredFile, edited: bytes, ruled: bytes | None
     ) -> Merged | None:
         """A conflict was resolved, and then the text under it changed again."""
         conflict = self.record.conflict if self.record else None
@@ -165,7 +165,7 @@ class _Save:
         known = shown_then.edits if shown_then else ()
         return carry(then, find_hand_edits(then, edited, self.reason, known), ruled)
 
-    def _show_conflicts(self, stored: Stored, current: Merged, merged: Merged) -> NoReturn:
+    def _show_conflicts(self, stored: StoredFile, current: Merged, merged: Merged) -> NoReturn:
         copy = back_up(self.workspace, f"generated/{self.path}", self.found or b"")
         # Recorded as `current`, so that the unsaved edits in it still count as unsaved.
         record = self.updater.record(self.update, stored, current, blob_id(current.final))

@@ -10,11 +10,11 @@ from porter.patching.conflicts import marker_lines
 from porter.patching.diffs import Damaged
 from porter.patching.edits import blob_id
 from porter.porting.import_markers import with_import_markers
-from porter.porting.rule_cache import Ruled, recall_beside, run_rules
+from porter.porting.rule_cache import RulesOutput, read_stored_with, run_rules
 from porter.workspace.conflict_record import open_conflicts
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger, is_blob
-from porter.workspace.stored_diffs import Stored, shown
+from porter.workspace.stored_diffs import StoredFile, shown
 
 Kind = Literal[
     "conflict", "damaged", "refused", "orphaned", "stale", "unported", "edited", "new", "unwritten"
@@ -51,7 +51,7 @@ def untracked(workspace: Workspace, known: set[str]) -> set[str]:
 
 
 def survey(
-    workspace: Workspace, rules: dict[str, Ruled | PorterError], ledger: Ledger | None = None
+    workspace: Workspace, rules: dict[str, RulesOutput | PorterError], ledger: Ledger | None = None
 ) -> list[Problem]:
     """The problems of the files in `rules`. Without a ledger, `generated/` is not looked at."""
     problems = []
@@ -59,7 +59,7 @@ def survey(
         try:
             if isinstance(ruled, PorterError):
                 raise ruled
-            stored = recall_beside(workspace, path, ruled)
+            stored = read_stored_with(workspace, path, ruled)
             drift = list(_drift(workspace, path, stored, ruled))
             local = list(_local(workspace, path, stored, ledger)) if ledger else []
             if any(problem.kind == "conflict" for problem in local):
@@ -86,7 +86,9 @@ def _save(path: str) -> str:
     return f"porter save {shown(path)} --reason TEXT"
 
 
-def _drift(workspace: Workspace, path: str, stored: Stored, ruled: Ruled) -> Iterator[Problem]:
+def _drift(
+    workspace: Workspace, path: str, stored: StoredFile, ruled: RulesOutput
+) -> Iterator[Problem]:
     kind: Kind = "stale"
     if not workspace.has_diffs(path):
         if not ruled.diff:
@@ -113,7 +115,9 @@ def _import_conflicts(workspace: Workspace, path: str) -> Iterator[Problem]:
             yield Problem(path, "conflict", cause, drop)
 
 
-def _local(workspace: Workspace, path: str, stored: Stored, ledger: Ledger) -> Iterator[Problem]:
+def _local(
+    workspace: Workspace, path: str, stored: StoredFile, ledger: Ledger
+) -> Iterator[Problem]:
     found = workspace.read(workspace.generated, path)
     final = stored.final and with_import_markers(workspace, path, stored.final)
     if found == final and not ledger.in_conflict(path):

@@ -15,7 +15,7 @@ import msgspec
 
 from porter.errors import PorterError
 from porter.patching.edits import blob_id
-from porter.porting.rule_cache import PORTABLE, CacheEntry, Ruled
+from porter.porting.rule_cache import PORTABLE, CacheEntry, RulesOutput
 from porter.workspace.files import remove, write_atomic
 from porter.workspace.layout import Workspace
 
@@ -38,7 +38,7 @@ class UnchangedFiles:
     def has(self, path: str, blob: str) -> bool:
         return self._line(path, blob) in self._lines
 
-    def results(self, paths: Iterable[str]) -> dict[str, Ruled]:
+    def results(self, paths: Iterable[str]) -> dict[str, RulesOutput]:
         """What the rules would give for those of `paths` that are on the list."""
         found = {}
         for path in paths if self.exists else ():
@@ -47,10 +47,10 @@ class UnchangedFiles:
                     self.workspace.upstream, path
                 )
                 if text and self.has(path, blob_id(text)):
-                    found[path] = Ruled(path, text, CacheEntry())
+                    found[path] = RulesOutput(path, text, CacheEntry())
         return found
 
-    def replace(self, results: Iterable[Ruled]) -> None:
+    def replace(self, results: Iterable[RulesOutput]) -> None:
         """Store the list anew, from what the rules gave for the whole tree."""
         lines = sorted(
             self._line(ruled.path, blob_id(ruled.upstream)) + b"\n"

@@ -15,12 +15,12 @@ from porter.porting.import_markers import with_import_markers
 from porter.porting.plain_copies import copying_plain_files
 from porter.porting.reapply_edits import rebuild
 from porter.porting.renamed_files import find_renames
-from porter.porting.rule_cache import Ruled, recall_beside, run_rules
+from porter.porting.rule_cache import RulesOutput, read_stored_with, run_rules
 from porter.porting.unchanged_files import UnchangedFiles
 from porter.workspace import stored_diffs as storage
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 from porter.workspace.ledger import Conflict, Ledger, Record, back_up, forget_bases, keep
-from porter.workspace.stored_diffs import Stale, Stored, shown
+from porter.workspace.stored_diffs import Stale, StoredFile, shown
 from porter.workspace.upstream import require_synced
 
 
@@ -32,7 +32,7 @@ class FileUpdate(Struct):
     notes: list[str] = field(default_factory=list)
     diffs_changed: bool = False
     written: bool = False
-    ruled: Ruled | None = None  # if the rules were run
+    ruled: RulesOutput | None = None  # if the rules were run
 
 
 def describe(edit: Edit) -> str:
@@ -80,7 +80,7 @@ class Updater:
         return self._update(run_rules(self.workspace, wanted), moves)
 
     def _update(
-        self, results: dict[str, Ruled | PorterError], old_names: dict[str, str]
+        self, results: dict[str, RulesOutput | PorterError], old_names: dict[str, str]
     ) -> list[FileUpdate]:
         updates: list[FileUpdate] = []
         for path, ruled in sorted(results.items()):
@@ -100,10 +100,10 @@ class Updater:
             update.code = 1 if isinstance(error, Stale | Unsaved) else 2
             update.notes.append(str(error))
 
-    def _regen(self, update: FileUpdate, ruled: Ruled, source: str) -> None:
+    def _regen(self, update: FileUpdate, ruled: RulesOutput, source: str) -> None:
         workspace, path = self.workspace, update.path
         update.ruled = ruled
-        stored = recall_beside(workspace, source, ruled)
+        stored = read_stored_with(workspace, source, ruled)
         if source == path and stored.current and ruled.gives(stored.ruled):
             merged = None if stored.final is None else Merged(stored.final, stored.edits)
             self._write(update, stored, merged, required=not self._tolerates_edits(path, stored))
@@ -119,13 +119,18 @@ class Updater:
             return
         self.store(update, stored, ruled, merged, source)
 
-    def _tolerates_edits(self, path: str, stored: Stored) -> bool:
+    def _tolerates_edits(self, path: str, stored: StoredFile) -> bool:
         """Unsaved edits are no problem in a file that is otherwise up to date."""
         record = self.ledger.records.get(path)
         return not self.force and (record is None or record == Record(blob_id(stored.final)))
 
     def store(
-        self, update: FileUpdate, old: Stored, ruled: Ruled, merged: Merged | None, source: str
+        self,
+        update: FileUpdate,
+        old: StoredFile,
+        ruled: RulesOutput,
+        merged: Merged | None,
+        source: str,
     ) -> None:
         """Replace a file's diffs, which were stored under the path `source`."""
         workspace, path = self.workspace, update.path
@@ -158,7 +163,7 @@ class Updater:
         return found
 
     def _write(
-        self, update: FileUpdate, old: Stored, merged: Merged | None, *, required: bool = True
+        self, update: FileUpdate, old: StoredFile, merged: Merged | None, *, required: bool = True
     ) -> None:
         if merged and not merged.conflicts:
             merged = Merged(with_import_markers(self.workspace, update.path, merged.final), ())
@@ -179,7 +184,7 @@ class Updater:
             return
         self.ledger.write(path, merged.final, found, self.record(update, old, merged, final_id))
 
-    def record(self, update: FileUpdate, old: Stored, merged: Merged, final_id: str) -> Record:
+    def record(self, update: FileUpdate, old: StoredFile, merged: Merged, final_id: str) -> Record:
         """The record for `merged`, with the texts kept that `save` needs if things move on."""
         record = Record(final_id)
         if merged.conflicts and update.ruled and old.manual:

@@ -11,7 +11,7 @@ from porter.checks.findings import Finding
 from porter.checks.gate import Verdict, check
 from porter.errors import PorterError
 from porter.patching.edits import blob_id
-from porter.porting.rule_cache import Ruled
+from porter.porting.rule_cache import RulesOutput
 from porter.porting.status import tracked
 from porter.report import list_changes
 from porter.report.comparison import Comparison
@@ -27,7 +27,7 @@ from porter.workspace.git_history import History
 from porter.workspace.layout import CONFLICTS_SUFFIX, RULE_SUFFIX, Workspace, file_of
 from porter.workspace.ledger import is_blob
 from porter.workspace.snapshot import COMMITTED, snapshot
-from porter.workspace.stored_diffs import Stale, Stored, load
+from porter.workspace.stored_diffs import Stale, StoredFile, load
 
 # The first two are compared entry by entry. The last only saves the rules some work.
 _NOT_SHOWN_AS_TEXT = {settings.NAME, known_failures.NAME, "patches/unchanged.txt"}
@@ -119,7 +119,7 @@ def _compare_file(
         branch.rule_output.append(_file_change(path, title, rules, comparison))
 
 
-def _title(was_ported: bool, is_ported: bool, before: Stored, after: Stored) -> str:
+def _title(was_ported: bool, is_ported: bool, before: StoredFile, after: StoredFile) -> str:
     if after.ruled is None:
         return "No longer in upstream"
     if was_ported != is_ported:
@@ -127,9 +127,9 @@ def _title(was_ported: bool, is_ported: bool, before: Stored, after: Stored) -> 
     return "Changed by the rules" if before.upstream == after.upstream else "Changed upstream"
 
 
-def _rules(ruled: Ruled | PorterError | None, comparison: Comparison) -> list[str]:
+def _rules(ruled: RulesOutput | PorterError | None, comparison: Comparison) -> list[str]:
     """The rules that wrote the new lines."""
-    if not isinstance(ruled, Ruled):
+    if not isinstance(ruled, RulesOutput):
         return []
     names = set()
     for rewrite in RuleOutput(ruled, Comparison(None, ())).rewrites():

@@ -3,9 +3,10 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 
-from porter.patching.edits import Edit, changes, lines_of
+from porter.patching.edits import Edit, changes
 from porter.patching.hand_edits import positions
 from porter.report.model import Span
+from porter.syntax.outline import lines_of
 
 CONTEXT = 3
 _LONGEST_REMOVAL = 80  # lines of one change that an excerpt shows

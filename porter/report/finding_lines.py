@@ -11,16 +11,15 @@ from porter.checks import findings as kinds
 from porter.checks.findings import Finding
 from porter.checks.gate import Verdict
 from porter.errors import PorterError
-from porter.patching.edits import lines_of
 from porter.patching.hand_edits import find_hand_edits
-from porter.porting.rule_cache import Ruled
+from porter.porting.rule_cache import RulesOutput
 from porter.report.comparison import CONTEXT, Comparison, texts
 from porter.report.model import LocatedFinding, Origin, Span
 from porter.report.rewrites import RuleOutput
-from porter.syntax.outline import outline
+from porter.syntax.outline import lines_of, outline
 from porter.workspace.conflict_record import ImportConflict, open_conflicts
 from porter.workspace.layout import Workspace
-from porter.workspace.stored_diffs import Stored, recall
+from porter.workspace.stored_diffs import StoredFile, read_stored
 
 _REACH = 12  # lines on each side of a finding; the page folds most of them
 _MOST_ORIGINS = 3
@@ -34,7 +33,7 @@ def located(
     for path, own in groupby(sorted(findings), key=lambda finding: finding.file):
         ruled, file = verdict.rules.get(path), None
         try:
-            stored = recall(workspace, path)
+            stored = read_stored(workspace, path)
         except PorterError:
             stored = None
         for finding in own:
@@ -80,11 +79,14 @@ def _in_progress(workspace: Workspace, verdict: Verdict, path: str) -> bytes | N
 
 
 def _of_diff(
-    workspace: Workspace, finding: Finding, stored: Stored | None, ruled: Ruled | PorterError | None
+    workspace: Workspace,
+    finding: Finding,
+    stored: StoredFile | None,
+    ruled: RulesOutput | PorterError | None,
 ) -> LocatedFinding:
     """A finding about a stored diff: how the rules' output differs from it, or its own lines."""
     left = {kinds.STALE: "What the diff gives", kinds.NOT_PORTED: "Upstream"}.get(finding.finding)
-    if left and isinstance(ruled, Ruled) and stored and stored.ruled is not None:
+    if left and isinstance(ruled, RulesOutput) and stored and stored.ruled is not None:
         comparison = Comparison.between(stored.ruled, ruled.source)
         spans = [span for part in comparison.with_context(range(_MOST_CHANGES)) for span in part]
         return LocatedFinding(finding, "", spans, (left, "What the rules give now"))
@@ -98,7 +100,7 @@ def _of_diff(
 
 class _PortedFile:
     def __init__(
-        self, stored: Stored, ruled: Ruled | PorterError | None, in_progress: bytes | None
+        self, stored: StoredFile, ruled: RulesOutput | PorterError | None, in_progress: bytes | None
     ) -> None:
         final, edits = stored.final or b"", stored.edits
         if in_progress is not None:
@@ -107,7 +109,7 @@ class _PortedFile:
         self.whole = Comparison.between(stored.upstream, final)
         self.by_hand = Comparison(stored.ruled, edits)
         self.rules = None
-        if isinstance(ruled, Ruled) and ruled.gives(stored.ruled):
+        if isinstance(ruled, RulesOutput) and ruled.gives(stored.ruled):
             self.rules = RuleOutput(ruled, self.by_hand)
 
     def locate(self, finding: Finding) -> LocatedFinding:

@@ -7,7 +7,7 @@ from porter import __version__
 from porter.checks.findings import by_seriousness
 from porter.checks.gate import Verdict, check
 from porter.errors import PorterError
-from porter.porting.rule_cache import Ruled
+from porter.porting.rule_cache import RulesOutput
 from porter.porting.status import tracked
 from porter.report.branch import compare_with_base
 from porter.report.comparison import Comparison
@@ -19,7 +19,7 @@ from porter.report.rewrites import RuleOutput
 from porter.results.outcomes import Run
 from porter.workspace.git_history import History
 from porter.workspace.layout import Workspace
-from porter.workspace.stored_diffs import recall
+from porter.workspace.stored_diffs import read_stored
 
 
 def gather(workspace: Workspace, run: Run, base: str | None) -> Report:
@@ -74,9 +74,9 @@ def _add_whole_tree(report: Report, workspace: Workspace, verdict: Verdict, run:
         edits = hand_edits(path, by_hand)
         report.edits += edits
         ruled = verdict.rules.get(path)
-        is_ruled = isinstance(ruled, Ruled) and (workspace.has_diffs(path) or not ruled.diff)
+        is_ruled = isinstance(ruled, RulesOutput) and (workspace.has_diffs(path) or not ruled.diff)
         rewrites = []
-        if isinstance(ruled, Ruled) and is_ruled and (ruled.diff or ruled.references):
+        if isinstance(ruled, RulesOutput) and is_ruled and (ruled.diff or ruled.references):
             rewrites = report.rewrites[path] = list(RuleOutput(ruled, by_hand).rewrites())
         state = _state(workspace, path, is_ruled)
         if state or edits or rewrites or path in outcomes or path in with_findings:
@@ -87,7 +87,7 @@ def _add_whole_tree(report: Report, workspace: Workspace, verdict: Verdict, run:
 def _by_hand(workspace: Workspace, path: str) -> Comparison:
     if workspace.has_hand_edits(path):
         try:
-            stored = recall(workspace, path)
+            stored = read_stored(workspace, path)
             return Comparison(stored.ruled, stored.edits)
         except PorterError:
             pass  # a damaged diff is among the findings

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from porter.patching import diffs
 from porter.patching.edits import Edit
-from porter.porting.rule_cache import Ruled
+from porter.porting.rule_cache import RulesOutput
 from porter.report.comparison import Comparison, texts
 from porter.report.model import Rewrite, Span
 from porter.rewrite.model import Reference, Skip
@@ -27,7 +27,7 @@ _REACH = 10  # lines of a long change that are shown on each side of a reference
 class RuleOutput:
     """`by_hand` leads from the rules' output to the ported file."""
 
-    def __init__(self, ruled: Ruled, by_hand: Comparison) -> None:
+    def __init__(self, ruled: RulesOutput, by_hand: Comparison) -> None:
         self.ruled, self.by_hand = ruled, by_hand
         edits = diffs.parse(ruled.path, ruled.diff).edits if ruled.diff else []
         self.by_rules = Comparison(ruled.upstream, list(_line_by_line(edits)))

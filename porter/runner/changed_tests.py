@@ -12,13 +12,13 @@ from porter.results.id_index import ASCEND_FORM
 from porter.results.known_failures import Entry, KnownFailures
 from porter.runner.source_tests import Definition, SourceTests, definitions
 from porter.runner.suite import is_test_file
-from porter.workspace.dependencies import with_needs
+from porter.workspace.dependencies import with_dependencies
 from porter.workspace.files import read, walk
 from porter.workspace.git_history import History
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger
 from porter.workspace.snapshot import snapshot
-from porter.workspace.stored_diffs import recall
+from porter.workspace.stored_diffs import read_stored
 
 TestFilter = Callable[[str], bool]
 
@@ -54,7 +54,7 @@ class _Comparison:
         is_named = self._named_by(set(self.known[0].entries) ^ set(self.known[1].entries))
         selected: dict[str, TestFilter | None] = {}
         for path in test_files:
-            needs = with_needs(new, [path]) if path in suspects else {path}
+            needs = with_dependencies(new, [path]) if path in suspects else {path}
             if needs & changed or is_named(path):
                 selected[path] = self._filter(path, needs, needs & changed)
         return selected
@@ -63,7 +63,7 @@ class _Comparison:
         """The ported text. Today's includes edits that are not saved yet."""
         stored = None
         with suppress(PorterError):  # a damaged diff counts as a change
-            stored = recall(workspace, path).final
+            stored = read_stored(workspace, path).final
         found = workspace.read(workspace.generated, path)
         if stored is None or self.ledger.unsaved(path, found, blob_id(stored)):
             return found or b""

@@ -9,10 +9,10 @@ from pathlib import PurePath
 from porter.errors import PorterError
 from porter.patching.edits import blob_id
 from porter.runtime import device
-from porter.workspace.dependencies import with_needs
+from porter.workspace.dependencies import with_dependencies
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger, is_blob
-from porter.workspace.stored_diffs import recall, shown
+from porter.workspace.stored_diffs import read_stored, shown
 from porter.workspace.upstream import other_torch_warning, require_synced
 
 _IMPORT_LINE = re.compile(rb"^[ \t]*(?:from|import) .*", re.MULTILINE)
@@ -24,7 +24,7 @@ def require_current(workspace: Workspace, test_files: Iterable[str]) -> None:
     if not ledger.records:
         return  # generated/ was copied here, and there is nothing to compare it with
     require_synced(workspace)
-    paths = with_needs(workspace, test_files)
+    paths = with_dependencies(workspace, test_files)
     paths |= _other_helpers(workspace, ledger, paths)
     problems = [found for path in sorted(paths) if (found := _problem(workspace, ledger, path))]
     if problems:
@@ -59,7 +59,7 @@ def _problem(workspace: Workspace, ledger: Ledger, path: str) -> tuple[str, str,
         return (path, "is missing", "apply") if missing else None
     if ledger.in_conflict(path):
         return None  # the user is resolving it, and markers that are left fail loudly
-    stored = recall(workspace, path)
+    stored = read_stored(workspace, path)
     if not stored.current:
         return path, "was ported from another upstream file", "regen"
     wanted = blob_id(stored.final)

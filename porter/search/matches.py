@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from porter.errors import PorterError
 from porter.patching import diffs
-from porter.porting.rule_cache import Ruled, run_rules
+from porter.porting.rule_cache import RulesOutput, run_rules
 from porter.porting.status import tracked
 from porter.results import history, junit
 from porter.results.history import RunHistory
@@ -18,7 +18,7 @@ from porter.search.uses import IN_A_STRING, ON_A_VALUE
 from porter.syntax.outline import ScopeTree, outline, parent
 from porter.syntax.running_names import RunningNames
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
-from porter.workspace.stored_diffs import recall
+from porter.workspace.stored_diffs import read_stored
 
 PORTED, NOT_PORTED = "ported", "not ported"
 
@@ -54,10 +54,10 @@ def _how(use: Use) -> str:
 
 
 def _states(
-    workspace: Workspace, path: str, tree: ScopeTree, ruled: Ruled | PorterError | None
+    workspace: Workspace, path: str, tree: ScopeTree, ruled: RulesOutput | PorterError | None
 ) -> Callable[[str, str], str]:
     """Tells the state of a test from its name, and from the name of its definition."""
-    if not isinstance(ruled, Ruled) or (ruled.diff and not workspace.has_diffs(path)):
+    if not isinstance(ruled, RulesOutput) or (ruled.diff and not workspace.has_diffs(path)):
         return lambda test, definition: NOT_PORTED
     only = workspace.settings.options(path).only
     skips = {skip.test: skip.cause for skip in ruled.skips}
@@ -66,7 +66,7 @@ def _states(
         with suppress(PorterError):  # a damaged diff is for `status` to report
             manual = workspace.read(workspace.patches, path + MANUAL_SUFFIX) or b""
             if re.search(rb"^-.*(?:def test|class |skip_npu\()", manual, re.MULTILINE):
-                final = outline(recall(workspace, path).final or b"")
+                final = outline(read_stored(workspace, path).final or b"")
                 removed = tree.scopes.keys() - final.scopes.keys()
                 lifted = {
                     edit.test

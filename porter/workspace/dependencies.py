@@ -21,7 +21,7 @@ _STRING = re.compile(r"""["'}]([\w./ -]{2,200})(?=["'{])""")
 _CLASS = re.compile(r"^[+ \t]*class[ \t]+(\w+)", re.MULTILINE)
 
 
-def with_needs(workspace: Workspace, paths: Iterable[str]) -> set[str]:
+def with_dependencies(workspace: Workspace, paths: Iterable[str]) -> set[str]:
     known = workspace.portable_files | workspace.stored_files
     found = set(paths)
     if found >= workspace.portable_files:

@@ -24,7 +24,7 @@ class Stale(PorterError):
     """The stored diffs were made from another upstream file."""
 
 
-class Stored(Struct, frozen=True):
+class StoredFile(Struct, frozen=True):
     """What the diffs give. A text is None if there is no such file, or if its base is lost."""
 
     upstream: bytes | None  # as it is now
@@ -118,7 +118,7 @@ def read_upstream(workspace: Workspace, path: str) -> bytes | None:
     return data
 
 
-def recall(workspace: Workspace, path: str) -> Stored:
+def read_stored(workspace: Workspace, path: str) -> StoredFile:
     """Apply the stored diffs: to a kept base, if upstream has moved on."""
     upstream = text = read_upstream(workspace, path)
     ruled, current, text_id = text, True, ""
@@ -137,12 +137,12 @@ def recall(workspace: Workspace, path: str) -> Stored:
         ruled, edits = (base, made) if diff is manual else (text, ())
     if upstream is None and path + RULE_SUFFIX in workspace.diff_files:
         current = current and path in workspace.twins
-    return Stored(upstream, ruled, text, edits, current, manual, text_id)
+    return StoredFile(upstream, ruled, text, edits, current, manual, text_id)
 
 
-def load(workspace: Workspace, path: str) -> Stored:
+def load(workspace: Workspace, path: str) -> StoredFile:
     """Apply the stored diffs to upstream as it is now. Raises Stale or Damaged."""
-    stored = recall(workspace, path)
+    stored = read_stored(workspace, path)
     if not stored.current:
         raise Stale(
             f"the diffs of {path} were made from another upstream file. Run `porter regen`."
@@ -175,7 +175,7 @@ def store(
     return changed
 
 
-def keep_base(workspace: Workspace, stored: Stored) -> None:
+def keep_base(workspace: Workspace, stored: StoredFile) -> None:
     """Call before replacing a generated diff: a kill may leave the manual one on the old text."""
     if stored.manual and stored.ruled is not None:
         keep(workspace, stored.ruled)

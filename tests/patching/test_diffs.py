@@ -4,7 +4,8 @@ import subprocess
 import pytest
 
 from porter.patching import diffs
-from porter.patching.edits import Edit, changes, lines_of
+from porter.patching.edits import Edit, changes
+from porter.syntax.outline import lines_of
 
 PIECES = [b"a\n", b"b\n", b"\n", b"c\r\n", b"\xff\xfe\n", b"x\ry\n", b"\f\n", b"-- z\n", b"@@ q\n"]
 NAMES = ["test/a.py", "test/with space.py", "test/é/ü.py", 'test/quo"te.py']

@@ -6,11 +6,11 @@ import re
 import pytest
 
 from porter.patching import diffs
-from porter.patching.edits import lines_of, splice
+from porter.patching.edits import splice
 from porter.patching.hand_edits import find_hand_edits
 from porter.patching.merge import carry
 from porter.patching.merge_without_base import place
-from porter.syntax.outline import outline
+from porter.syntax.outline import lines_of, outline
 
 HEAD = "import torch\n\n\nclass TestA(TestCase):\n"
 TAIL = '\nif __name__ == "__main__":\n    run_tests()\n'
