@@ -81,7 +81,9 @@ class _Comparison:
 
     def _named_by(self, entries: set[Entry]) -> Callable[[str], bool]:
         """Tells whether a file may hold a test that one of these known failures names."""
-        files, names, starts = set(), set(), set()
+        files: set[str] = set()
+        names: set[str] = set()  # with their shorter forms: the source has no device or dtype
+        starts: set[str] = set()
         for entry in entries:
             file, _, test = entry.test.partition("::")
             if key := ASCEND_FORM.fullmatch(entry.test):

@@ -8,20 +8,19 @@ from porter.runner.suite import Suite
 
 # Settings that change what a test does.
 _VARIABLES = ("PORTER_SIM_", "PYTORCH_TEST")
+# Read now, before the import of a test or of torch_npu.testing can set some.
+_SETTINGS = [
+    f"{name}={shlex.quote(value)}"
+    for name, value in sorted(os.environ.items())
+    if name.startswith(_VARIABLES)
+]
 
 
 class RerunCommand:
-    """Make this before any test can change the environment."""
-
     def __init__(self, suite: Suite, device: str, options: Namespace) -> None:
         # A path in generated/ is a target from anywhere in the workspace.
         folder = "generated" if suite.kind == "ported" else os.path.relpath(suite.tests)
         self._folder = "" if folder == "." else f"{folder}/"
-        self._settings = [
-            f"{name}={shlex.quote(value)}"
-            for name, value in sorted(os.environ.items())
-            if name.startswith(_VARIABLES)
-        ]
         self._options = ["--porter-device", device]
         if patches_off := os.environ.get("PORTER_PATCHES_OFF"):
             self._options += ["--porter-patches-off", patches_off]
@@ -30,4 +29,4 @@ class RerunCommand:
 
     def of(self, test_id: str) -> str:
         words = ["porter", "test", self._folder + test_id, *self._options]
-        return " ".join([*self._settings, shlex.join(words)])
+        return " ".join([*_SETTINGS, shlex.join(words)])

@@ -7,12 +7,14 @@ from collections.abc import Collection, Iterable
 from pathlib import PurePath
 
 from porter.errors import PorterError
+from porter.patching.conflicts import marker_lines
 from porter.patching.edits import blob_id
 from porter.runtime import device
+from porter.workspace.conflict_record import open_conflicts
 from porter.workspace.dependencies import with_dependencies
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger, is_blob
-from porter.workspace.stored_diffs import read_stored, shown
+from porter.workspace.stored_diffs import read_stored, read_upstream, shown
 from porter.workspace.upstream import other_torch_warning, require_synced
 
 _IMPORT_LINE = re.compile(rb"^[ \t]*(?:from|import) .*", re.MULTILINE)
@@ -57,8 +59,14 @@ def _problem(workspace: Workspace, ledger: Ledger, path: str) -> tuple[str, str,
     if record is None:
         missing = found is None and workspace.has_diffs(path)
         return (path, "is missing", "apply") if missing else None
-    if ledger.in_conflict(path):
-        return None  # the user is resolving it, and markers that are left fail loudly
+    if ledger.in_conflict(path) or any(each.hunk for each in open_conflicts(workspace, path)):
+        if marker_lines(found or b"", read_upstream(workspace, path)):
+            raise PorterError(
+                f"generated/{path} has conflict markers. Resolve them in the file, or take one "
+                f"side with `porter resolve {shown(path)} --upstream --reason TEXT`."
+            )
+        if ledger.unsaved(path, found, record.written):
+            return None  # the user has resolved them, and tries the result before saving it
     stored = read_stored(workspace, path)
     if not stored.current:
         return path, "was ported from another upstream file", "regen"
@@ -67,11 +75,8 @@ def _problem(workspace: Workspace, ledger: Ledger, path: str) -> tuple[str, str,
         return None
     if not workspace.has_diffs(path):
         return path, "is older than upstream or its diffs", "regen"
-    return (
-        path,
-        "is older than its diffs",
-        "save" if ledger.unsaved(path, found, wanted) else "apply",
-    )
+    verb = "save" if ledger.unsaved(path, found, wanted) else "apply"
+    return path, "is older than its diffs", verb
 
 
 def _command(verb: str, paths: Collection[str]) -> str:

@@ -264,3 +264,13 @@ def test_old_files_do_not_run(project):
     settings.write_text(settings.read_text().replace('pin = "', 'pin = "0'))
     for output in (project.porter("test", code=2), project.pytest("generated", code=4)):
         assert "not at the pin" in output
+
+
+def test_a_file_with_open_conflicts_of_an_import_is_refused_until_they_are_resolved(project):
+    project.upstream({"test_a.py": "def test_a():\n    assert 1\n"})
+    patch = "--- a/test/test_a.py\n+++ b/test/test_a.py\n@@ -1,2 +1,2 @@\n def test_a():\n"
+    (project.root / "test_a.py.patch").write_text(patch + "-    assert 2\n+    assert 3\n")
+    project.porter("import", "test_a.py.patch", code=1)
+    assert "porter resolve test_a.py" in project.porter("test", *SIM, code=2)
+    project.generated("test_a.py").write_text("def test_a():\n    assert 3\n")
+    project.porter("test", *SIM)
