@@ -97,6 +97,8 @@ class Benchmark:
             file.write("# A hand edit.\n")
         run("`save`, one edit", "save", "--reason", "To time it")
         run("`report`", "report")
+        run("`find`, first time", "find", "torch.cuda.synchronize")
+        run("`find`", "find", "torch.cuda.synchronize")
         exported = self.folder()
         run("`export`", "export", exported)
         run("`import` of that export", "import", exported, cwd=self.workspace(self.tree))

@@ -63,6 +63,8 @@ def _blocks(report: Report, root: Path, room: int) -> Iterator[str]:
     old = [each for each in blocking if not each.is_new]
     new_lines = github.fitted(_finding_lines(new, root), room // 2, "finding")
     room_left = room * 3 // 4 - len("\n".join(new_lines).encode())
+    if report.branch:
+        room_left -= COMMENT_BYTES // 2
     old_lines = github.fitted(_finding_lines(old, root), room_left, "finding")
     if new:
         yield _titled(counted(len(new), "new finding"), new_lines)

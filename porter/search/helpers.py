@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from porter.search.names import CALLED, Resolver
+from porter.search.chains import CALLED, chain_ending_with
+from porter.search.names import Resolver
 from porter.search.uses import is_code_use
 from porter.syntax.outline import Scope, leaf, parent
 
@@ -88,7 +89,8 @@ class FileUses:
         for offset in names.offsets(name):
             if names.index.span_start(offset) is not None or not is_code_use(names, offset):
                 continue
-            receiver, user = names.written(offset, name)[:-1], names.index.unit_at(offset)
+            receiver = chain_ending_with(names.source, offset, name)[:-1]
+            user = names.index.unit_at(offset)
             if not owner:
                 is_meant = not receiver and not names.is_local(name, offset)
             elif receiver in (("self",), ("cls",), ("super", CALLED)):

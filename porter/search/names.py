@@ -1,34 +1,28 @@
 """Works out what a name in a file stands for, through imports and assignments."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from porter.search.chains import CALLED, UNKNOWN, call_before, call_from
 from porter.search.file_index import FileIndex, Import
 from porter.search.query import Name
 
-CALLED = "()"  # a part of a name: what comes before it was called
 DEVICE_MODULE = ("torch", "get_device_module", CALLED)  # `torch.cuda`, on a CUDA machine
-UNKNOWN = "?"  # the first part of a name that is taken from a value of unknown type
 
 _Value = tuple[Name, int]  # what is assigned, and the offset of the assignment
 
-_REACH = 2000  # bytes to the left of a word in which its receiver must start
-_MOST_STEPS = 6  # from one alias to the next
-# These read the text from right to left.
-_DOT = re.compile(rb"[\s\\]*\.[\s\\]*")
-_WORD = re.compile(rb"\w+")
-_BRACKET = re.compile(rb"[()]")
-_AS_ARGUMENT = re.compile(rb"""["']\s*,(?=[\w.]+\s*\((?:rtta[a-z]{3}|tcejbo\.)\b)""")
+_MOST_STEPS = 12  # assignments that are followed for one name
+_OWNERS = ("self", "cls")
+_BINDERS = (b" def ", b" class ", b" for ", b" as ")
+_WORD = re.compile(rb"\w")
 _CHAIN = rb"([A-Za-z_][\w.]*)"
+# What may follow a variable that is given a value.
+_IS_SET = re.compile(rb"[ \t]*=(?!=)")
 _VALUE = re.compile(rb"[ \t]*(?::[^=\n]+)?=[ \t]*" + _CHAIN + rb"[ \t]*(\(|\r?$|#)?", re.MULTILINE)
 _ANNOTATION = re.compile(rb"[ \t]*:[ \t]*" + _CHAIN + rb"[ \t]*[,)=]")
-_BINDERS = (b" def ", b" class ", b" for ", b" as ")
-_ANOTHER_CALL = re.compile(rb"(?:\.\w+)+\(")
-_END_OF_STATEMENT = re.compile(rb"[ \t]*(?:#|\r?$)", re.MULTILINE)
-_OWNERS = ("self", "cls")
-_IS_SET = re.compile(rb"[ \t]*=(?!=)")
 _GETATTR_OF_TORCH = re.compile(rb"\s*=\s*getattr\(torch,")
 
 
@@ -36,6 +30,7 @@ class Resolver:
     def __init__(self, source: bytes, index: FileIndex) -> None:
         self.source, self.index = source, index
         self._spoken_of: dict[str, bool] = {}
+        self._locals: dict[tuple[Name, int], list[_Value]] = {}
         self._attributes: dict[str, list[_Value]] = {}
 
     @cached_property
@@ -55,51 +50,29 @@ class Resolver:
                 yield at
             at = source.find(wanted, after, end)
 
-    def written(self, offset: int, word: str) -> Name:
-        """The dotted name that ends with the word at `offset`, as it is written."""
-        near = self.source[max(offset - 80, 0) : offset].rstrip()
-        if not near.endswith((b".", b'"', b"'")):
-            return (word,)
-        left = self.source[max(offset - _REACH, 0) : offset][::-1]
-        parts = [word]
-        # `getattr(torch.cuda, "name")` and `patch.object(torch.cuda, "name")` name a member too.
-        step = _AS_ARGUMENT.match(left) or _DOT.match(left)
-        while step:
-            at = step.end()
-            if left.startswith(b")", at):
-                parts.append(CALLED)
-                at = _past_brackets(left, at)
-            if not (found := _WORD.match(left, at)):
-                return (UNKNOWN, *reversed(parts))
-            parts.append(found[0][::-1].decode())
-            step = _DOT.match(left, found.end())
-        return tuple(reversed(parts))
-
-    def meanings(self, name: Name, offset: int, steps: int = _MOST_STEPS) -> list[Name]:
+    def meanings(self, name: Name, offset: int) -> list[Name]:
         """What a written name may stand for at an offset. Its start is replaced where it can be."""
-        root = name[0]
-        if imported := self.imported(root, offset):
-            return [(*each, *name[1:]) for each in imported]
-        length = 2 if root in _OWNERS and len(name) > 2 else 1
-        if steps and len(name) > length and root not in (UNKNOWN, "torch"):
-            values = self._values(name[:length], offset)
-            found = [
-                meaning
-                for value, at in values
-                for meaning in self.meanings((*value, *name[length:]), at, steps - 1)
-            ]
-            if found:
-                return found
-        stars = (each.target.split(".")[:-1] for each in self._imports.get("*", ()))
-        return [name, *((*module, *name) for module in stars)]
+        found: list[Name] = []
+        waiting = [(name, offset)]
+        for step, (name, offset) in enumerate(waiting):  # it grows
+            root = name[0]
+            length = 2 if root in _OWNERS and len(name) > 2 else 1
+            is_variable = len(name) > length and root != UNKNOWN and step < _MOST_STEPS
+            if imported := self.imported(root, offset):
+                found += [(*each, *name[1:]) for each in imported]
+            elif is_variable and (values := self._values(name[:length], offset)):
+                waiting += [((*value, *name[length:]), at) for value, at in dict(values).items()]
+            else:
+                stars = (each.target.split(".")[:-1] for each in self._imports.get("*", ()))
+                found += [name, *((*module, *name) for module in stars)]
+        return found
 
     def imported(self, root: str, offset: int) -> list[Name]:
         """What imports bind a name to. One inside a function holds only there."""
-        candidates = self._imports.get(root)
-        if not candidates:
-            return []
         if root == "torch":
             return [(root,)]
+        if not (candidates := self._imports.get(root)):
+            return []
         here = self.index.unit_at(offset)
         by_unit = defaultdict(list)
         for each in candidates:
@@ -148,10 +121,11 @@ class Resolver:
     def _values(self, variable: Name, offset: int) -> list[_Value]:
         """What a variable was last given in its function, or else anywhere that it can see."""
         start, end = self.index.stretch_at(offset)
-        own = list(self._assigned(variable, start, end))
-        if own:
+        if (variable, start) not in self._locals:
+            self._locals[variable, start] = list(self._assigned(variable, start, end))
+        if own := self._locals[variable, start]:
             # An inner function may read a variable that is set further down.
-            return [value for value in own if value[1] < offset][-1:] or own[:1]
+            return [own[max(bisect_left(own, offset, key=lambda value: value[1]) - 1, 0)]]
         if len(variable) == 1:
             return self._outside_functions.get(variable[0], [])
         return self._attribute(variable[1])
@@ -184,36 +158,8 @@ class Resolver:
                 if found[2] != b"(":
                     yield (UNKNOWN,) if found[2] is None else value, at
                 else:
-                    yield self._call_from(found.end()), at
+                    yield call_from(source, found.end()), at
             elif before.endswith(b") as "):
-                yield self._call_before(at - len(b" as ")), at
+                yield call_before(source, at - len(b" as ")), at
             elif (found := _ANNOTATION.match(source, after)) and b"{" not in before:
                 yield (*found[1].decode().split("."), CALLED), at
-
-    def _call_from(self, at: int) -> Name:
-        """The whole of `a().b()`, given the offset after its first bracket."""
-        depth = 1
-        for bracket in _BRACKET.finditer(self.source, at, at + _REACH):
-            depth += 1 if bracket[0] == b"(" else -1
-            if depth == 0 and not _ANOTHER_CALL.match(self.source, bracket.end()):
-                is_whole = _END_OF_STATEMENT.match(self.source, bracket.end())
-                return self._call_before(bracket.end()) if is_whole else (UNKNOWN,)
-        return (UNKNOWN,)
-
-    def _call_before(self, end: int) -> Name:
-        """The call that ends at an offset."""
-        left = self.source[max(end - _REACH, 0) : end][::-1]
-        at = _past_brackets(left, 0)
-        if not (callee := _WORD.match(left, at)):
-            return (UNKNOWN,)
-        return (*self.written(end - callee.end(), callee[0][::-1].decode()), CALLED)
-
-
-def _past_brackets(left: bytes, at: int) -> int:
-    """In reversed text, the offset after the bracket that matches the one at `at`."""
-    depth = 0
-    for bracket in _BRACKET.finditer(left, at):
-        depth += 1 if bracket[0] == b")" else -1
-        if depth == 0:
-            return bracket.end()
-    return len(left)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from porter.search.names import CALLED, DEVICE_MODULE, UNKNOWN, Resolver
+from porter.search.chains import CALLED, UNKNOWN, chain_ending_with
+from porter.search.names import DEVICE_MODULE, Resolver
 from porter.search.query import Name, Query, canonical, is_class
 from porter.syntax.outline import parent
 
@@ -75,7 +76,7 @@ def _doubt_at(names: Resolver, query: Query, offset: int, word: str) -> int | No
         source[max(string - 200, 0) : string]
     ):
         return None
-    written = names.written(offset, word)
+    written = chain_ending_with(source, offset, word)
     doubts = (_doubt(names, query, meaning, offset) for meaning in names.meanings(written, offset))
     doubt = min((each for each in doubts if each is not None), default=None)
     if string is None:

@@ -236,6 +236,14 @@ GRAPHS = """
 """
 
 
+def test_variables_that_are_made_from_each_other(project):
+    tangle = "".join(f"        self.lane = self.lane.step{n}()\n" for n in range(200))
+    body = f"{tangle}        self.lane = torch.cuda.Stream()\n"
+    source = f"class TestA(TestCase):\n    def make(self):\n{body}\n"
+    project.upstream({"test_a.py": f"{source}    def test_a(self):\n        self.lane.query()\n"})
+    assert "test_a.py::TestA::test_a" in project.porter("find", "torch.cuda.Stream.query")
+
+
 def test_the_command(project):
     project.upstream({f"{name}.py": GRAPHS for name in ("test_a", "test_b", "nn/test_c")})
     project.upstream({"script.py": "import torch\ntorch.cuda.CUDAGraph()\n"})
