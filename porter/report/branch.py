@@ -31,6 +31,7 @@ from porter.workspace.stored_diffs import Stale, StoredFile, load
 
 # The first two are compared entry by entry. The last only saves the rules some work.
 _NOT_SHOWN_AS_TEXT = {settings.NAME, known_failures.NAME, "patches/unchanged.txt"}
+_STOPS_THE_GATE = (kinds.CONFLICT, kinds.DAMAGED, kinds.SYNTAX, kinds.REFUSED, kinds.NOT_PORTED)
 _MOST_CHANGES = 200  # of one file; a new upstream release changes 100,000 lines
 
 
@@ -108,8 +109,7 @@ def _compare_file(
         return
     by_hand = Comparison(before.ruled, before.edits), Comparison(after.ruled, after.edits)
     if before.edits or after.edits:
-        between = Comparison.between(before.final, after.final)
-        branch.edits += edit_changes(path, *by_hand, between)
+        branch.edits += edit_changes(path, before, after)
     if path.endswith(".py"):
         branch.skips += skip_changes(path, (before.final or b"", after.final or b""), by_hand)
     if before.ruled != after.ruled:
@@ -166,7 +166,12 @@ def _compare_findings(
         for each in group:
             each.is_new = each.finding in new
     reasons = {_identity(each.finding): each.finding.accepted for each in accepted}
-    for each in located(old, verdict, _beyond(blocked, [each.finding for each in blocking])):
+    # The gate does not look inside such a file, so its old findings may still be there.
+    unread = {each.finding.file for each in findings if each.finding.finding in _STOPS_THE_GATE}
+    unread |= {each.finding.file for each in findings} & branch.not_compared.keys()
+    gone = _beyond(blocked, [each.finding for each in blocking])
+    resolved = [each for each in gone if each.file not in unread or each.finding in _STOPS_THE_GATE]
+    for each in located(old, verdict, resolved):
         each.finding = replace(each.finding, accepted=reasons.get(_identity(each.finding), ""))
         branch.resolved.append(each)
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from porter.patching.edits import Edit
 from porter.report.comparison import Comparison
 from porter.report.model import EditChange, ShownEdit
+from porter.workspace.stored_diffs import StoredFile
 
 
 def hand_edits(
@@ -21,26 +22,45 @@ def hand_edits(
     ]
 
 
-def edit_changes(
-    path: str, old: Comparison, new: Comparison, between: Comparison
-) -> Iterator[EditChange]:
-    """`old` and `new` hold the hand edits of each side, and `between` compares the ported files."""
+def edit_changes(path: str, base: StoredFile, branch: StoredFile) -> Iterator[EditChange]:
+    old, new = Comparison(base.ruled, base.edits), Comparison(branch.ruled, branch.edits)
+    between = Comparison.between(base.final, branch.final)
     pairs = _pair_up(old, new, between)
-    removed = set(range(len(old.edits))) - set(pairs.values())
-    for edit in hand_edits(path, new, set(range(len(new.edits))) - pairs.keys()):
+    same = {
+        i for i, j in pairs.items() if _content(old, old.edits[j]) == _content(new, new.edits[i])
+    }
+    # For each edit that differs, on each side, the changes of the ported file at its lines.
+    new_places = {
+        index: _touched(
+            between, old.new_range(pairs[index]) if index in pairs else None, new.new_range(index)
+        )
+        for index in set(range(len(new.edits))) - same
+    }
+    old_places = {
+        index: _touched(between, old.new_range(index), None)
+        for index in set(range(len(old.edits))) - set(pairs.values())
+    }
+    # `save` may cut the same text into edits in another way, which is no change. Such edits are
+    # left out only if the others account for every line that did change.
+    explained = set().union(*new_places.values(), *old_places.values())
+    if base.ruled == branch.ruled and len(explained) == len(between.edits):
+        new_places = {index: place for index, place in new_places.items() if place}
+        old_places = {index: place for index, place in old_places.items() if place}
+
+    for edit in hand_edits(path, new, new_places.keys() - pairs.keys()):
         yield EditChange("added", edit)
     for index, old_index in sorted(pairs.items()):
-        before, now = old.edits[old_index], new.edits[index]
-        is_same = _content(old, before) == _content(new, now)
-        if is_same and before.reason == now.reason:
-            continue
-        edit = hand_edits(path, new, [index])[0]
-        old_reason = "" if before.reason == now.reason else before.reason
-        shown = () if is_same else _touched(between, old.new_range(old_index), new.new_range(index))
-        if shown:
-            edit = replace(edit, spans=[s for part in between.with_context(shown) for s in part])
-        yield EditChange("changed", edit, old_reason, against_base=bool(shown))
-    for edit in hand_edits(path, old, removed):
+        before, now = old.edits[old_index].reason, new.edits[index].reason
+        if index in new_places or before != now:
+            edit, place = hand_edits(path, new, [index])[0], new_places.get(index)
+            if place:
+                edit = replace(
+                    edit, spans=[s for part in between.with_context(place) for s in part]
+                )
+            yield EditChange(
+                "changed", edit, "" if before == now else before, against_base=bool(place)
+            )
+    for edit in hand_edits(path, old, old_places):
         yield EditChange("removed", edit)
 
 
@@ -82,10 +102,11 @@ def _meet(one: range, other: range) -> bool:
     return one.start <= other.stop and other.start <= one.stop
 
 
-def _touched(between: Comparison, old_lines: range, new_lines: range) -> set[int]:
+def _touched(between: Comparison, old_lines: range | None, new_lines: range | None) -> set[int]:
+    """The changes that are at these lines of either side."""
     return {
         index
         for index, edit in enumerate(between.edits)
-        if _meet(range(edit.start, edit.end), old_lines)
-        or _meet(between.new_range(index), new_lines)
+        if (old_lines is not None and _meet(range(edit.start, edit.end), old_lines))
+        or (new_lines is not None and _meet(between.new_range(index), new_lines))
     }

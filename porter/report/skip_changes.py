@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from porter.report.comparison import Comparison, texts
 from porter.report.model import SkipChange, Status
 from porter.report.rewrites import SKIP_CALL
-from porter.syntax.outline import code_of, lines_of, outline, statements
+from porter.syntax.outline import code_of, outline, statements
 
 # A decorator or a call that keeps a test from running, or from failing.
 _SKIP = re.compile(
@@ -55,10 +56,11 @@ def skip_changes(
 
 def _skips(final: bytes, by_hand: Comparison) -> dict[str, list[_Skip]]:
     """The skips of each test, class and helper."""
-    layout, code = outline(final), lines_of(code_of(final))
+    layout, code = outline(final), code_of(final)
+    offsets = [0, *accumulate(map(len, layout.lines))]  # `code` has no line breaks inside strings
     found = defaultdict(list)
     for first, end in statements(final):
-        if _SKIP.search(b"".join(code[first:end])):
+        if _SKIP.search(code[offsets[first] : offsets[end]]):
             text = " ".join(" ".join(texts(layout.lines[first:end])).split())
             edits = (by_hand.adding(line) for line in range(first, end))
             edit = next((index for index in edits if index is not None), None)

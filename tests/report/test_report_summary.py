@@ -10,12 +10,15 @@ from markdown_it import MarkdownIt
 from review_branch import GIT, commit
 
 from porter.checks.findings import Finding
+from porter.patching.edits import Edit
 from porter.report import model
+from porter.report.edit_changes import edit_changes
 from porter.report.gather import gather
 from porter.report.markdown import as_markdown
 from porter.results.junit import to_xml
 from porter.results.outcomes import Result, Run
 from porter.workspace.layout import Workspace
+from porter.workspace.stored_diffs import StoredFile
 
 SOURCE = """
     import torch
@@ -80,6 +83,9 @@ def test_the_base_is_where_the_branch_left_it(project):
 
 def test_skips_and_reasons_that_change(project):
     guarded = """
+        '''A string of
+        several
+        lines.'''
         import unittest
 
         import torch
@@ -170,6 +176,33 @@ def test_a_finding_in_a_file_that_the_branch_leaves_is_new_only_if_its_setting_c
     new, _, old = summary(project, "--base", "HEAD").partition("1 finding from before")
     assert "1 new finding\n\n- **stale-diff**" in new and "**lost-assertion**" in old
     assert "Added: `rules_off.test_b.py`" in old
+
+
+def test_what_only_looks_changed_or_resolved_is_not_listed(project):
+    project.upstream({"test_a.py": SOURCE, "test_b.py": SOURCE})
+    project.porter("apply", "--all")
+    project.edit("test_a.py", "assert lane.sum() == 2", "pass")
+    project.porter("save", "--reason", "Later")
+    commit(project)
+    project.edit("test_a.py", "pass", "pass (")
+    said = summary(project, "--base", "HEAD")
+    assert "**syntax-error**" in said and "Resolved" not in said
+
+    ruled, final = b"def test_a():\n    a\n    b\n", b"def test_a():\n    c\n    d\n"
+    whole = [Edit(1, 3, (b"    c\n", b"    d\n"), "test_a", "Why")]
+    halves = [
+        Edit(at, at + 1, (line,), "test_a", "Why") for at, line in enumerate(whole[0].lines, 1)
+    ]
+    base, branch = (StoredFile(ruled, ruled, final, edits) for edits in (halves, whole))
+    assert list(edit_changes("test/test_a.py", base, branch)) == []
+
+    # Among equal lines, the diff of the two files is not where the edit is.
+    ruled = b"a\n" * 9
+    base, branch = (
+        StoredFile(ruled, ruled, ruled),
+        StoredFile(ruled, ruled, ruled[2:], [Edit(3, 4, ())]),
+    )
+    assert [change.status for change in edit_changes("test/a.py", base, branch)] == ["added"]
 
 
 def test_results_from_before_an_edit_are_called_old(project):
