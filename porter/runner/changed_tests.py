@@ -40,6 +40,7 @@ class _Comparison:
     def changed_tests(self) -> dict[str, TestFilter | None]:
         old, new = self.old, self.new
         files = new.stored_files | old.stored_files | new.generated_files & new.upstream_files
+        files |= {path for path in filter(is_test_file, new.upstream_files) if _only(new, path)}
         test_files = sorted(path for path in files if is_test_file(path) and self.text(new, path))
         if _own_patches(old) != _own_patches(new):
             return dict.fromkeys(test_files)
@@ -55,7 +56,7 @@ class _Comparison:
         selected: dict[str, TestFilter | None] = {}
         for path in test_files:
             needs = with_dependencies(new, [path]) if path in suspects else {path}
-            if needs & changed or is_named(path):
+            if needs & changed or is_named(path) or _only(old, path) != _only(new, path):
                 selected[path] = self._filter(path, needs, needs & changed)
         return selected
 
@@ -105,19 +106,29 @@ class _Comparison:
     def _filter(self, path: str, needs: set[str], changed: set[str]) -> TestFilter | None:
         if any(not each.endswith(".py") for each in changed):
             return None
+        old_only, new_only = _only(self.old, path), _only(self.new, path)
+        if new_only and not old_only:
+            return None
         old_texts = {each: self.text(self.old, each) for each in changed}
         texts = {each: self.text(self.new, each) for each in needs if each.endswith(".py")}
 
         @cache  # not before the file runs: a branch may change a thousand
-        def users() -> TestFilter:
+        def source() -> tuple[SourceTests, TestFilter]:
             start = [d for each in changed for d in _differences(old_texts[each], texts[each])]
-            return SourceTests(*texts.values()).users_of(start, through_statements=True)
+            tests = SourceTests(*texts.values())
+            return tests, tests.users_of(start, through_statements=True)
 
         def is_selected(test: str) -> bool:
+            tests, uses_change = source()
             before, after = (set(known.matching(f"{path}::{test}")) for known in self.known)
-            return before != after or users()(test)
+            was_ported = not old_only or any(tests.select(name, [test]) for name in old_only)
+            return before != after or not was_ported or uses_change(test)
 
         return is_selected
+
+
+def _only(workspace: Workspace, path: str) -> tuple[str, ...]:
+    return workspace.settings.options(path).only if workspace.settings.only else ()
 
 
 def _differences(old_text: bytes, new_text: bytes) -> set[Definition]:

@@ -106,6 +106,11 @@ def test_base_runs_only_what_the_branch_changed(project):
     assert "No test has changed" in project.porter("test", "--base", "main", *SIM)
 
     git("checkout", "-b", "work")
+    project.configure('only = ["test_a.py::test_two"]')  # no text changes, but the test is new
+    project.porter("test", "--base", "main", *SIM)
+    assert set(outcomes(project)) == {"test_two"}
+    git("checkout", "porter.toml")
+
     project.edit("helper.py", "return 1", "return 2")
     project.edit("test_b.py", "assert 4", "assert 2 + 2")
     project.porter("save", "--reason", "why")
