@@ -38,7 +38,7 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     api.table(settings.torch_npu)  # an unknown release is one error, not one for each file
     rules = run_rules(workspace, paths)
     found = []
-    states = defaultdict(set)
+    states: dict[str, set[str]] = defaultdict(set)
     touched = {
         path: each for path, each in rules.items() if not _is_plain_data(workspace, path, each)
     }
@@ -97,7 +97,7 @@ def _ported_file(workspace: Workspace, ruled: RulesOutput, problems: set[str]) -
         return None
     unedited = (texts.ruled or b"") if left is None else final
     options = workspace.settings.options(path)
-    return PortedFile(path, texts.upstream or b"", unedited, final, options, left)
+    return PortedFile(path, texts.upstream or b"", unedited, final, options, left, workspace.root)
 
 
 def examine_all(files: Sequence[PortedFile]) -> list[Finding]:

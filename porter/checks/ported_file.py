@@ -3,13 +3,14 @@
 import ast
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
 from porter.checks.analysis.checkpoints import Checkpoint, checkpoints
 from porter.checks.analysis.edited_file import EditedFile
-from porter.checks.analysis.module import CodeUnit, Module
+from porter.checks.analysis.module import CodeUnit, Module, Siblings
 from porter.checks.analysis.spelling import quoted
 from porter.checks.file_pair import LineMap, Pair
 from porter.checks.findings import Finding
@@ -18,7 +19,9 @@ from porter.rewrite.engine import port
 from porter.rewrite.model import Reference
 from porter.syntax import limits
 from porter.syntax.source import Source, as_utf8
+from porter.workspace.layout import Workspace
 from porter.workspace.rule_options import Options
+from porter.workspace.stored_diffs import recall
 
 
 def parsed(text: bytes, *, whole: bool = False) -> LazySource | str:
@@ -41,16 +44,16 @@ def parsed(text: bytes, *, whole: bool = False) -> LazySource | str:
         return f"line 1: it {error}"
 
 
-def _module(source: LazySource | str) -> Module:
+def _module(source: LazySource | str, sibling: Siblings = lambda _: None) -> Module:
     """A version that cannot be read counts as empty."""
-    return Module(LazySource(b"") if isinstance(source, str) else source)
+    return Module(LazySource(b"") if isinstance(source, str) else source, sibling)
 
 
 class PortedFile(Pair):
     """Nothing is parsed until a check asks for it, and most files never are.
 
     `ruled` is the text that the hand edits were made on. `guards_left` has the guards that the
-    rules left, and is None if the rules alone do not give the final file.
+    rules left, and is None if the rules alone do not give the final file. `root` is the workspace.
     """
 
     def __init__(
@@ -61,10 +64,11 @@ class PortedFile(Pair):
         final: bytes,
         options: Options,
         guards_left: Sequence[Reference] | None,
+        root: Path | None = None,
     ) -> None:
         super().__init__(path, upstream, final)
         self.options, self.guards_left = options, guards_left
-        self._stored_ruled = ruled
+        self._stored_ruled, self._root = ruled, root
 
     @cached_property
     def ruled(self) -> bytes:
@@ -84,7 +88,16 @@ class PortedFile(Pair):
 
     @cached_property
     def final_module(self) -> Module:
-        return _module(self.final_source)
+        return _module(self.final_source, cache(self._sibling))
+
+    def _sibling(self, dotted: str) -> Module | None:
+        """Another ported file, from this one's folder or a folder above it."""
+        workspace = Workspace(self._root) if self._root else None
+        for folder in PurePosixPath(self.path).parents:
+            path = f"{folder}/{dotted.replace('.', '/')}.py"
+            if workspace and path.startswith("test/") and (final := recall(workspace, path).final):
+                return _module(parsed(final))
+        return None
 
     @cached_property
     def upstream_module(self) -> Module:

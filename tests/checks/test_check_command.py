@@ -156,3 +156,23 @@ def test_formats_and_accepting(project):
     assert project.porter("check").endswith("1 file checked: no findings, 2 accepted.\n")
     project.configure(entry.format(name, "lost-tests", "", "Mistyped"))
     assert "Did you mean `lost-test`?" in project.porter("check", code=2)
+
+
+def test_a_decorator_from_another_test_file_is_read_there(project):
+    helpers = """
+        import unittest
+
+        def needs_toll(test):
+            return unittest.skip("no toll here")(test)
+
+        def never(test):
+            return lambda *args: None
+    """
+    project.upstream({"lane_helpers.py": helpers, "roads/test_a.py": SOURCE})
+    project.porter("apply", "--all")
+    project.edit("roads/test_a.py", "import unittest\n", "import unittest\nimport lane_helpers\n")
+    decorators = "@lane_helpers.needs_toll\n    @lane_helpers.never\n    def test_open"
+    project.edit("roads/test_a.py", "def test_open", decorators)
+    project.porter("save", "--reason", "Two decorators")
+    [finding] = checked(project)["findings"]
+    assert finding["finding"] == "bypassed-test" and "lane_helpers.never" in finding["cause"]

@@ -37,7 +37,7 @@ def keeps_cases(old: ast.expr, new: ast.expr) -> bool:
         return after >= before and (not isinstance(old, ast.Dict) or _keeps_values(old, new))
     if isinstance(new, ast.IfExp):
         return _keeps_branches(old, new)
-    if len(_parts(old)) > 1 or len(_parts(new)) > 1:
+    if _is_joined(old) or _is_joined(new):
         return _keeps_parts(_parts(old), _parts(new))
     if isinstance(new, Comprehension):
         return _keeps_generated(old, new)
@@ -106,6 +106,12 @@ def _keeps_generated(old: ast.expr, new: Comprehension) -> bool:
         if not keeps_cases(was.iter, now.iter) or not all(follows(c, known) for c in needed):
             return False
     return True
+
+
+def _is_joined(node: ast.expr) -> bool:
+    if isinstance(node, Listed):
+        return any(isinstance(each, ast.Starred) for each in node.elts)
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.BitOr)
 
 
 def _parts(node: ast.expr) -> list[ast.expr]:

@@ -21,6 +21,7 @@ _TRUE_ON_AN_NPU = re.compile(
     r"(npu_support\.)?(test|has|run)_[gn]pu|torch\.(npu|accelerator)\.is_available\(\)"
     r"|torch\.distributed\.is_hccl_available\(\)|hasattr\(torch, 'npu'\)"
 )
+_SANITIZERS = {"TEST_WITH_ASAN", "TEST_WITH_TSAN", "TEST_WITH_UBSAN"}
 _OPPOSITES: dict[type, type] = {ast.NotEq: ast.Eq, ast.IsNot: ast.Is, ast.NotIn: ast.In}
 _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
@@ -44,7 +45,8 @@ def clauses(node: ast.expr, truth: bool, flags: Mapping[str, bool | None]) -> li
         if isinstance(node.op, ast.And) == truth:
             return [clause for part in parts for clause in part]
         if math.prod(map(len, parts)) <= _MOST_CLAUSES:
-            return [NEVER.union(*choice) for choice in product(*parts)]
+            joined = (NEVER.union(*choice) for choice in product(*parts))
+            return [each for each in joined if len(dict(each)) == len(each)]  # not `a or not a`
     if isinstance(node, ast.Compare) and type(node.ops[0]) in _OPPOSITES and len(node.ops) == 1:
         opposite = ast.Compare(node.left, [_OPPOSITES[type(node.ops[0])]()], node.comparators)
         return clauses(opposite, not truth, flags)
@@ -96,6 +98,6 @@ def _value(node: ast.expr, flags: Mapping[str, bool | None]) -> bool | None:
         compare = _COMPARISONS.get(type(node.ops[0]))
         if compare and all(isinstance(side, int | float) for side in sides):
             return compare(*sides)
-    if called(node) in ELSEWHERE:
+    if called(node) in ELSEWHERE or called(node) in _SANITIZERS:
         return False
     return True if _TRUE_ON_AN_NPU.fullmatch(plain(node)) else None

@@ -3,7 +3,7 @@
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,8 @@ from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.analysis.scopes import called, dotted
 from porter.syntax.nodes import Definition, Function
 from porter.syntax.outline import Scope, leaf, parent
+
+Siblings = Callable[[str], "Module | None"]
 
 
 class CodeUnit:
@@ -47,7 +49,9 @@ class CodeUnit:
 
     @cached_property
     def bindings(self) -> list[NameBinding]:
-        return bindings_in(self.nodes)
+        found = bindings_in(self.nodes)
+        # The default of a lambda's parameter is not a name of the module.
+        return [b for b in found if not (self.scope.is_class and isinstance(b.node, ast.keyword))]
 
     @cached_property
     def values(self) -> dict[str, list[NameBinding]]:
@@ -59,6 +63,15 @@ class CodeUnit:
         return dict(values)
 
     @cached_property
+    def stores(self) -> dict[str, list[NameBinding]]:
+        """The same, with those of each name's `.data`."""
+        stores = defaultdict(list)
+        for binding in self.bindings:
+            if binding.is_local or binding.name == "data":
+                stores[binding.owner or binding.name].append(binding)
+        return dict(stores)
+
+    @cached_property
     def in_test_class(self) -> bool:
         """Whether this is a class that has tests or is made for them, or a method of one."""
         outline = self.module.outline
@@ -67,7 +80,15 @@ class CodeUnit:
             return False
         names = (leaf(name), *outline.scopes[name].bases)
         named = any("Test" in each or "Mixin" in each for each in names)
-        return named or any(method.is_test for method in outline.methods(name).values())
+        return named or any(
+            each.name in self.module.classes_with_tests for each in outline.lineage(name)
+        )
+
+    def value_of(self, node: ast.expr) -> ast.expr:
+        """What a name was last set to, or else the expression itself."""
+        name = getattr(node, "id", "")
+        bindings = self.values.get(name) or self.module.top.values.get(name)
+        return (bindings[-1].value or node) if bindings and bindings[-1].how == "set" else node
 
     def definition(self, name: str) -> Any:
         """The function or class that a plain name stands for here, if the file defines it."""
@@ -91,7 +112,10 @@ class CodeUnit:
 
 
 class Module:
-    def __init__(self, source: LazySource) -> None:
+    """`sibling` gives the module of another test file by its dotted name, if there is one."""
+
+    def __init__(self, source: LazySource, sibling: Siblings = lambda _: None) -> None:
+        self.sibling = sibling
         self.source, self.outline = source, source.outline
         self.units = {name: CodeUnit(self, scope) for name, scope in self.outline.scopes.items()}
         self.top = self.units[""]
@@ -105,6 +129,13 @@ class Module:
             if not unit.scope.is_class:
                 functions[leaf(name)].append(unit)
         return dict(functions)
+
+    @cached_property
+    def classes_with_tests(self) -> set[str]:
+        """With their base classes in this file."""
+        owners = {parent(test.name) for test in self.outline.tests} - {""}
+        lineages = map(self.outline.lineage, owners)
+        return {each.name for lineage in lineages for each in lineage}
 
     @cached_property
     def flags(self) -> dict[str, bool | None]:

@@ -19,6 +19,9 @@ PREPARES = re.compile(
     r"(?i)_*(set|reset|clear|init|seed|print|log|skip|register|enable|disable|load|import|add_?clean"
     r"|tear|destroy|clean|sync|warn|update|patch|mark|make|create|remove|raise_on|enter)\w*"
 )
+EXITS = {"sys.exit", "exit", "quit", "os._exit", "pytest.exit"}
+# The names of lists of tests or operators that are left out.
+EXCLUSIONS = re.compile(r"(?i).*(skip|fail|block_?list|deny_?list|exclu|disabled|unsupported).*")
 FIXTURES = {"setUp", "tearDown", "setUpClass", "tearDownClass", "setUpModule", "tearDownModule"}
 # Packages whose decorators, base classes and runners do what their names say.
 FRAMEWORKS = ("unittest", "pytest", "torch", "torch_npu", "porter")
@@ -26,7 +29,9 @@ FRAMEWORKS = ("unittest", "pytest", "torch", "torch_npu", "porter")
 # The skips that take a reason, each with the position of that argument.
 _REASON_AT = {
     re.compile(r"skip|skipTest|SkipTest|skip_npu|skip_but_pass_in_sandcastle"): 0,
-    re.compile(r"skipIf|skipif|skipUnless|skip[A-Z]\w*If|skip_but_pass_in_sandcastle_if"): 1,
+    re.compile(
+        r"skipIf|skipif|skipUnless|skip(?!CUDA(Memory|NonDefault))[A-Z]\w*If|skip_but_pass_in_sandcastle_if"
+    ): 1,
 }
 
 
@@ -40,8 +45,14 @@ def is_exit(node: ast.AST) -> bool:
         return node.exc is not None and called(node.exc) in ("SystemExit", "KeyboardInterrupt")
     call = node.value if isinstance(node, ast.Expr) else None
     name = ".".join(dotted(call.func)) if isinstance(call, ast.Call) else ""
+    if (
+        isinstance(call, ast.Call)
+        and call.args
+        and getattr(call.args[0], "value", 0) in range(1, 256)
+    ):
+        return False  # a failure
     is_skip = "TEST_SKIPS" in ast.unparse(node) if name == "sys.exit" else False
-    return not is_skip and name in ("sys.exit", "exit", "quit", "os._exit", "pytest.exit")
+    return not is_skip and name in EXITS
 
 
 def is_skip(node: ast.AST) -> bool:
@@ -53,7 +64,7 @@ def is_skip(node: ast.AST) -> bool:
         return False
     name = dotted(call.func)
     if name == ["sys", "exit"]:
-        return not is_exit(node)
+        return "TEST_SKIPS" in ast.unparse(node)
     return name[-1] == "skipTest" or name == ["pytest", "skip"]
 
 

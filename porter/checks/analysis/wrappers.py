@@ -39,13 +39,15 @@ def lets_it_fail(wrapper: ast.expr, unit: CodeUnit, depth: int = 0) -> bool:
     *owner, name = dotted(wrapper.func if isinstance(wrapper, ast.Call) else wrapper)
     if origin := unit.origin(wrapper):
         return _is_known(origin, wrapper, unit, depth)
+    if name in _BUILTINS and not owner:
+        return True
     if own := unit.module.own_function(getattr(wrapper, "func", wrapper)):
         return all(_passes_on(each.node, each, depth) for each in unit.module.functions[own])
     if owner:
         return owner == ["self"] and bool(_OF_TEST_CASE.fullmatch(name))
     bindings = unit.values.get(name) or unit.module.top.values.get(name)
     if not bindings:
-        return name in _BUILTINS
+        return False
     return all(
         _passes_on(unit.module.parsed(each.node), unit, depth)
         if each.how == "define"
@@ -65,7 +67,8 @@ def _is_known(origin: str, wrapper: ast.expr, unit: CodeUnit, depth: int) -> boo
     if _HARMLESS.fullmatch(origin) or is_parametrizer(wrapper):
         return True
     if origin.partition(".")[0] not in vocabulary.FRAMEWORKS:
-        return False
+        sibling = unit.module.sibling(origin.rpartition(".")[0])
+        return sibling is not None and lets_it_fail(ast.Name(name), sibling.top, depth + 1)
     if name == "decorateIf" and isinstance(wrapper, ast.Call) and wrapper.args:
         return lets_it_fail(wrapper.args[0], unit, depth + 1)
     return bool(_SKIPS.fullmatch(name) or _HARMLESS_IN_HARNESS.fullmatch(name))

@@ -31,6 +31,7 @@ def find(file: PortedFile) -> Iterator[Finding]:
     for change in file.edit.changes:
         if change.old:
             yield from _in_unit(file, change, _Judge(change, change.old))
+            yield from _lost_loops(file, change, change.old)
 
 
 def _in_unit(file: PortedFile, change: UnitChange, judge: "_Judge") -> Iterator[Finding]:
@@ -50,6 +51,28 @@ def _in_unit(file: PortedFile, change: UnitChange, judge: "_Judge") -> Iterator[
         each_alone = is_final and olds[0].kind in ("assertion", "helper")
         for group in ([old] for old in olds) if each_alone else [olds]:
             yield _finding(file, judge.old, gate, group, is_final, judge.explain(gate))
+
+
+def _lost_loops(file: PortedFile, change: UnitChange, unit: CodeUnit) -> Iterator[Finding]:
+    """An assertion that has left its loop sees one case, unless the loop was written out."""
+    reported = set()
+    for old, new in change.pairs.items():
+        before, after = ([g for g in each.gates if g.kind == "loop"] for each in (old, new))
+        if old.kind == "step" or len(after) >= len(before):
+            continue
+        kept = {plain(gate.expression) for gate in after}
+        loop = next((gate for gate in before if plain(gate.expression) not in kept), before[0])
+        is_written_out = any(
+            each.name == new.name and each.kind == new.kind for each in change.spare
+        )
+        is_one_case = keeps_cases(loop.expression, ast.List([ast.Constant(0)]))
+        if loop not in reported and not is_written_out and not is_one_case:
+            reported.add(loop)
+            cause = (
+                f"{unit.title} no longer {old.verb}s {file.quoted_upstream(old, unit)} "
+                f"for each of {quoted(loop.expression)}"
+            )
+            yield file.finding(findings.FEWER_CASES, new.line, cause, _MEND, old.line)
 
 
 def _finding(
@@ -169,7 +192,9 @@ class _Judge:
             when = f" if {' and '.join(map(_said, tests))}" if tests else ""
             return f"{quoted(gate.node)} comes first{when}"
         if gate.kind == "condition":
-            return f"that happens only {'if' if gate.truth else 'unless'} {_said(gate.expression)}"
+            return (
+                f"that happens only if {_said(gate.expression)}{'' if gate.truth else ' is false'}"
+            )
         return gate.why
 
 

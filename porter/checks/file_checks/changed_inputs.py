@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, get_args
 
 from porter.checks import findings
+from porter.checks.analysis import vocabulary
 from porter.checks.analysis.bindings import NameBinding
-from porter.checks.analysis.cases import is_parametrizer, keeps_cases
+from porter.checks.analysis.cases import Listed, is_parametrizer, keeps_cases
 from porter.checks.analysis.checkpoints import Checkpoint, checkpoints
 from porter.checks.analysis.conditions import clauses, follows, terms
 from porter.checks.analysis.edited_file import UnitChange
@@ -49,8 +50,13 @@ def find(file: PortedFile) -> Iterator[Finding]:
     module = file.edit.new
     local: dict[CodeUnit, Breaches] = {}
     shared: Breaches = {}
+    exclusions: list[NameBinding] = []
     for change in file.edit.changes:
         for binding, duty in _breaches(change):
+            if vocabulary.EXCLUSIONS.fullmatch(binding.name):
+                exclusions += [binding] if duty == "add no items" and _lists_names(binding) else []
+                if duty == "keep items":
+                    continue
             is_local = binding.is_local and _is_own(binding.name, change.new)
             own = local.setdefault(change.new, {}) if is_local else shared
             own.setdefault((binding.name, duty), binding.node)
@@ -67,7 +73,22 @@ def find(file: PortedFile) -> Iterator[Finding]:
             for node, finding in _harm(file, unit, breaches) if breaches else ():
                 blamed.setdefault(node, finding)
         todo = []
+    # The harness reads some of these lists, so the file need not show how they are used.
+    for binding in (each for each in exclusions if each.node not in blamed):
+        cause = f"{quoted(binding.node)} may leave more tests out, with no reason in the results"
+        blamed[binding.node] = file.finding(
+            findings.BYPASSED_TEST, binding.node.lineno, cause, _MEND
+        )
     return iter(blamed.values())
+
+
+def _lists_names(binding: NameBinding) -> bool:
+    """Entries that are calls, such as `skip(...)`, are judged as skips."""
+    value = binding.node if binding.how == "grow" else binding.value
+    parts = list(ast.walk(value or binding.node))
+    is_list = binding.how == "grow" or any(isinstance(each, Listed | ast.Dict) for each in parts)
+    calls = (called(each) for each in parts if isinstance(each, ast.Call))
+    return is_list and not any(map(vocabulary.EXCLUSIONS.fullmatch, calls))
 
 
 def _is_own(name: str, unit: CodeUnit) -> bool:

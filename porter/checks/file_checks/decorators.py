@@ -24,9 +24,7 @@ def find(file: PortedFile) -> Iterator[Finding]:
             if not change.is_override:
                 yield from _fewer_variants(file, change.new, before, after)
             for decorator in surplus(after, before, _identity):
-                if not _is_reported_elsewhere(decorator) and not lets_it_fail(
-                    decorator, change.new
-                ):
+                if _is_doubtful(decorator, change.new):
                     cause = (
                         f"porter cannot tell whether {change.new.name} still runs on an NPU "
                         f"and can fail under {quoted(decorator)}"
@@ -49,8 +47,10 @@ def _identity(decorator: ast.expr) -> str:
     return plain_name(called(decorator)) if is_same_with_any_argument else plain(decorator)
 
 
-def _is_reported_elsewhere(decorator: ast.expr) -> bool:
-    return bool(vocabulary.EXPECTS_FAILURE.fullmatch(called(decorator)))
+def _is_doubtful(decorator: ast.expr, unit: CodeUnit) -> bool:
+    if vocabulary.EXPECTS_FAILURE.fullmatch(called(decorator)):
+        return False  # the check of skips reports it
+    return called(decorator) == "contextmanager" or not lets_it_fail(decorator, unit)
 
 
 def _fewer_variants(
@@ -75,13 +75,13 @@ def _fewer_variants(
 def _parametrizers(decorators: list[ast.expr]) -> dict[str, ast.Call]:
     """By their names, and for `parametrize` by the names of its parameters too."""
     found = {}
-    for each in decorators:
+    for each in reversed(decorators):  # the outermost one wins
         if isinstance(each, ast.Call) and is_parametrizer(each):
             name = plain_name(called(each))
-            if name[:6] != "dtypes" or name in ("dtypes", "dtypesifnpu"):
-                found[
-                    name + plain(each.args[0]) if name == "parametrize" and each.args else name
-                ] = each
+            if name == "parametrize" and each.args:
+                found[name + plain(each.args[0])] = each
+            elif not name.startswith("dtypesif") or name == "dtypesifnpu":
+                found[name] = each
     return found
 
 

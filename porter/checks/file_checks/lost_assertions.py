@@ -2,12 +2,13 @@
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from porter.checks.analysis.checkpoints import Checkpoint, checkpoints, one_per_chain
 from porter.checks.analysis.edited_file import UnitChange
+from porter.checks.analysis.hollow import ALWAYS_HOLDS, is_boundless, why_hollow
 from porter.checks.analysis.module import CodeUnit
 from porter.checks.analysis.spelling import literal, quoted
-from porter.checks.analysis.strength import ALWAYS_HOLDS, is_boundless, why_hollow
 from porter.checks.findings import BYPASSED_ASSERTION, KEEP_ASSERTION, LOST_ASSERTION, Finding
 from porter.checks.ported_file import PortedFile
 from porter.rewrite.analysis.scopes import called
@@ -24,7 +25,7 @@ def find(file: PortedFile) -> Iterator[Finding]:
             yield from _lost(file, change.old, dict(_reasons(change)), change)
             yield from _lost_steps(file, change)
         is_new_test = change.old is None and change.new.scope.is_test
-        for node in () if is_new_test else change.added(_switches_off):
+        for node in () if is_new_test else change.added(partial(_switches_off, change.new)):
             cause = f"with {quoted(node)}, wrong results can pass in {change.new.title}"
             mend = "Take it out. If the test cannot pass, skip it with a reason."
             yield file.finding(BYPASSED_ASSERTION, getattr(node, "lineno", 1), cause, mend)
@@ -47,11 +48,13 @@ def _reasons(change: UnitChange) -> Iterator[tuple[Checkpoint, str]]:
 def _lost(
     file: PortedFile, unit: CodeUnit, lost: dict[Checkpoint, str], change: UnitChange | None = None
 ) -> Iterator[Finding]:
+    calls = {old.line for old in lost if isinstance(old.node, ast.Call)}
     for old in one_per_chain(lost):
         if old.kind not in (*_ASSERTING, "forward") or why_hollow(old, unit) == ALWAYS_HOLDS:
             continue
-        if isinstance(old.node, ast.Name) and change and old.name not in change.new.values:
-            continue  # a function inside this one is gone, and its assertions are named
+        is_gone = change and old.name not in change.new.values
+        if isinstance(old.node, ast.Name) and (is_gone or old.line in calls):
+            continue  # the function's own assertions, or the call that took it, are named
         title = change.new.title if change and change.is_override else unit.title
         cause = f"{title} no longer {old.verb}s {file.quoted_upstream(old, unit)}"
         cause += f": {lost[old]}" if lost[old] else ""
@@ -72,17 +75,19 @@ def _lost_steps(file: PortedFile, change: UnitChange) -> Iterator[Finding]:
         yield file.lost(LOST_ASSERTION, lost[-1].line, cause, KEEP_ASSERTION)
 
 
-def _switches_off(node: ast.AST) -> bool:
+def _switches_off(unit: CodeUnit, node: ast.AST) -> bool:
     """A tolerance without bounds, or an argument such as `check_gradient=False`."""
     match node:
         case ast.keyword(str(name), value):
-            return is_boundless(name, value) or (name[:6] == "check_" and _is_off(name, value))
+            return is_boundless(name, value, unit) or (
+                name[:6] == "check_" and _is_off(name, value)
+            )
         case ast.Assign([target], value):
-            return is_boundless(called(target), value)
+            return is_boundless(called(target), value, unit)
         case ast.Call(_, [ast.Dict(_, values)]) if called(node) == "precisionOverride":
-            return any(is_boundless("atol", value) for value in values)
+            return any(is_boundless("atol", value, unit) for value in values)
         case ast.Call(_, [absolute, relative]) if called(node) == "tol":
-            return is_boundless("atol", absolute) or is_boundless("rtol", relative)
+            return is_boundless("atol", absolute, unit) or is_boundless("rtol", relative, unit)
     return False
 
 

@@ -102,7 +102,7 @@ def _why_not_made(old: Checkpoint, change: UnitChange) -> str:
         return f"upstream calls {name}, which the port never does"
     if old.text == new.text or old.name == "setattr":
         return ""
-    if _is_for_device(old.node) and not _is_for_device(new.node):
+    if _drops_the_npu(old.node, new.node):
         return f"{name} made tests for CUDA, and makes none for the NPU"
     if _other_arguments(old.node) != _other_arguments(new.node):
         return f"{name} has other arguments, and porter cannot tell which tests it gives"
@@ -114,11 +114,27 @@ def _other_arguments(call: ast.Call) -> list[str]:
     return [plain(each) for each in (*call.args[:2], *call.args[4:], *keywords)]
 
 
-def _is_for_device(call: ast.Call) -> bool:
-    """Whether `only_for` and `except_for` leave the accelerator in."""
-    positional = [*call.args[2:4], None, None] if "device_type" in called(call) else [None, None]
-    left_out = keyword(call, "except_for") or positional[0]
-    if left_out and ("npu" in plain(left_out) or isinstance(literal(left_out), ast.AST)):
+def _drops_the_npu(old: ast.Call, new: ast.Call) -> bool:
+    """A changed `only_for` or `except_for` has to leave the NPU in, for all to see."""
+    (left_out, only), (left_out_now, only_now) = _devices(old), _devices(new)
+    if "npu" in (_names(left_out) or ()) or "npu" not in (_names(only) or ["npu"]):
         return False
-    only = keyword(call, "only_for") or positional[1]
-    return only is None or literal(only) is None or "npu" in plain(only)
+    if plain(left_out_now) != plain(left_out) and "npu" in (_names(left_out_now) or ["npu"]):
+        return literal(left_out_now) not in (None, (), [])
+    is_changed = plain(only_now) != plain(only) and literal(only_now) is not None
+    return is_changed and "npu" not in (_names(only_now) or ())
+
+
+def _devices(call: ast.Call) -> tuple[ast.expr, ast.expr]:
+    """`except_for` and `only_for`."""
+    given = [*(call.args[2:4] if "device_type" in called(call) else ()), None, None]
+    unset = ast.Constant(None)
+    return keyword(call, "except_for") or given[0] or unset, keyword(call, "only_for") or given[
+        1
+    ] or unset
+
+
+def _names(devices: ast.expr) -> list[str]:
+    """The device types that are written out."""
+    spelled = (plain(each) for each in getattr(devices, "elts", [devices]))
+    return [text.strip("'") for text in spelled if text.startswith("'") and " " not in text]

@@ -1,6 +1,7 @@
 """Hand edits that replace or remove a test, an assertion method or a part of the test runner."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 
@@ -9,13 +10,13 @@ from porter.checks.analysis import vocabulary
 from porter.checks.analysis.bindings import UNKNOWN, NameBinding
 from porter.checks.analysis.checkpoints import checkpoints
 from porter.checks.analysis.edited_file import UnitChange, is_skipped
+from porter.checks.analysis.hollow import why_hollow
 from porter.checks.analysis.module import CodeUnit, Module
 from porter.checks.analysis.spelling import literal, plain, quoted
-from porter.checks.analysis.strength import why_hollow
 from porter.checks.analysis.wrappers import hides_errors, lets_it_fail
 from porter.checks.findings import Finding
 from porter.checks.ported_file import PortedFile
-from porter.rewrite.analysis.scopes import called, dotted
+from porter.rewrite.analysis.scopes import called
 from porter.syntax.nodes import Function
 from porter.syntax.outline import leaf, parent
 
@@ -23,7 +24,7 @@ from porter.syntax.outline import leaf, parent
 _RUNNER = re.compile(
     r"__test__|__unittest_\w+|load_tests|collect_ignore\w*|pytest_\w+|failureException|_outcome"
     r"|_testMethodName|_callTestMethod|runTest|add(Failure|Error|SubTest)|testMethodPrefix|argv"
-    r"|_run_custom|_run_with_retry|device_type_test_bases|__name__|__code__"
+    r"|_run_custom|_run_with_retry|device_type_test_bases|__name__|__code__|__bases__|__class__"
     r"|PYTORCH_TEST\w+|DISABLED_TESTS_FILE|PYTEST_ADDOPTS|PYTHONOPTIMIZE"
 )
 _RUNNER_METHODS = {"run", "__call__", "__getattribute__", "__init_subclass__", "__new__", "subTest"}
@@ -32,6 +33,9 @@ _OF_TEST_CASE = re.compile(r"assert[A-Z_]\w*|fail")
 # What `instantiate_device_type_tests` appends to the name of a class or a test.
 _VARIANT = re.compile(r"(NPU|PRIVATEUSE1|CUDA|CPU|_(npu|privateuse1|cuda|cpu)(_\w+)?)$")
 _RUNS_TEXT = {"exec", "eval"}
+_RESULTS = {"_outcome", "addTypeEqualityFunc"}
+_ONLY_LOOKS = {"setattr", "delattr", "hasattr", "getattr", "isinstance", "issubclass", "super"}
+_TENSOR_TESTS = {"all", "any", "equal", "eq", "__eq__", "__bool__", "allclose", "isclose"}
 _MEND = "Take it out. If a test cannot pass, skip it with a reason or record a known failure."
 
 
@@ -113,6 +117,10 @@ def _steers_runner(binding: NameBinding, unit: CodeUnit) -> bool:
         return "npu" not in plain(binding.node)
     if name == "__name__":
         return binding.is_local
+    if name == "modules":
+        return "__name__" in ast.unparse(binding.node)
+    if name in vocabulary.FIXTURES:
+        return binding.how != "define"
     on_case = unit.in_test_class if binding.is_local else _TEST_CASE.search(binding.owner)
     if name == UNKNOWN:
         return bool(on_case) or not binding.owner or not unit.scope.is_test
@@ -131,7 +139,20 @@ def _is_relied_on(binding: NameBinding, change: UnitChange) -> bool:
         return True
     if in_class and not unit.in_test_class:
         return False
-    uses = (each for user in old.mentioning({name}) for each in checkpoints(user))
+    if binding.owner:
+        is_stub = isinstance(binding.value, ast.Lambda)
+        in_harness = unit.origin(ast.Name(binding.owner.partition(".")[0])).startswith(
+            "torch.testing"
+        )
+        if (is_stub and in_harness) or (
+            binding.owner.startswith("torch") and name in _TENSOR_TESTS
+        ):
+            return True
+    elif name == "self" or (hasattr(builtins, name) and not unit.name):
+        return bool(re.search(rb"(?<![\w.])%b\b" % name.encode(), old.source.code))
+    is_variable = binding.is_local and not unit.scope.is_class
+    users = filter(None, [change.old]) if is_variable else old.mentioning({name})
+    uses = (each for user in users for each in checkpoints(user) if each.kind != "forward")
     for use in (each for each in uses if each.name == name and each.kind not in ("step", "test")):
         # A plain name and a method of the same name do not hide each other.
         is_plain = isinstance(getattr(use.node, "func", use.node), ast.Name)
@@ -189,25 +210,36 @@ def _is_called(name: str) -> bool:
     return bool(vocabulary.ASSERTS.fullmatch(name) or vocabulary.REGISTERS.fullmatch(name))
 
 
-def _not_understood(change: UnitChange, tests: set[str]) -> Iterator[ast.expr | ast.stmt]:
+def _not_understood(change: UnitChange, tests: set[str]) -> Iterator[ast.expr]:
     """New code that is given a test or its class, runs text as code, or ends the process."""
     unit = change.new
+    # An exit in plain sight, in a test or outside any function, is judged as control flow.
+    exits = (node for node in unit.nodes if isinstance(node, ast.Expr) and vocabulary.is_exit(node))
+    judged = {n.value for n in exits} if unit.scope.is_class or unit.scope.is_test else set()
+    callees = {node.func: node for node in unit.nodes if isinstance(node, ast.Call)}
 
     def is_suspect(node: ast.AST) -> bool:
-        if isinstance(node, ast.stmt):
-            return vocabulary.is_exit(node) and leaf(unit.name) in vocabulary.FIXTURES
-        if not isinstance(node, ast.Call):
-            return False
-        if dotted(node.func)[0] in _RUNS_TEXT and isinstance(node.func, ast.Name):
-            return True
-        if called(node) in ("enterContext", "enter_context") and node.args:
-            return called(node.args[0]) == "suppress"
-        if unit.name or vocabulary.REGISTERS.fullmatch(called(node)) or called(node) == "setattr":
-            return False
-        given = (called(each) for each in node.args if not isinstance(each, ast.Call))
-        return not tests.isdisjoint(given) and not lets_it_fail(node.func, unit)
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+            if called(node) in _RESULTS:
+                return True
+            call = callees.get(node)
+            is_failure = call and call.args and literal(call.args[0]) not in (0, None)
+            return unit.origin(node) in vocabulary.EXITS and call not in judged and not is_failure
+        return isinstance(node, ast.Call) and _is_suspect_call(node, change, tests)
 
-    return (node for node in change.added(is_suspect) if isinstance(node, ast.expr | ast.stmt))
+    return (node for node in change.added(is_suspect) if isinstance(node, ast.expr))
+
+
+def _is_suspect_call(call: ast.Call, change: UnitChange, tests: set[str]) -> bool:
+    name, unit = called(call), change.new
+    if name in _RUNS_TEXT and isinstance(call.func, ast.Name):
+        return True
+    if name in ("enterContext", "enter_context") and call.args:
+        return called(call.args[0]) == "suppress"
+    if unit.in_test_class or vocabulary.REGISTERS.fullmatch(name) or name in _ONLY_LOOKS:
+        return False
+    given = (called(each) for each in call.args if not isinstance(each, ast.Call))
+    return not tests.isdisjoint(given) and not lets_it_fail(call.func, unit)
 
 
 def _hides(change: UnitChange) -> str:

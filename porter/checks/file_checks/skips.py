@@ -3,15 +3,17 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.module import CodeUnit
-from porter.checks.analysis.spelling import keyword, literal, quoted
+from porter.checks.analysis.spelling import keyword, literal, quoted, variables
 from porter.checks.findings import BYPASSED_TEST, Finding, kind
 from porter.checks.ported_file import PortedFile
-from porter.rewrite.analysis.scopes import called, dotted
+from porter.rewrite.analysis.scopes import called
 
 NO_REASON = kind("skip-without-reason", "A hand edit skips a test, and does not say why.")
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 def find(file: PortedFile) -> Iterator[Finding]:
@@ -19,10 +21,10 @@ def find(file: PortedFile) -> Iterator[Finding]:
         unit = change.new
         # What a call calls is judged with the call.
         callees = {node.func for node in unit.nodes if isinstance(node, ast.Call)}
-        for node in change.added(_is_named):
+        for node in change.added(partial(_skips_or_expects_failure, unit)):
             if node in callees or not isinstance(node, ast.expr):
                 continue
-            if vocabulary.EXPECTS_FAILURE.fullmatch(called(node)):
+            if vocabulary.EXPECTS_FAILURE.fullmatch(_real_name(node, unit)):
                 cause = f"with {quoted(node)}, any failure passes in {unit.title}"
                 mend = "Record a known failure, which holds only for the error that was seen."
                 yield file.finding(BYPASSED_TEST, node.lineno, cause, mend)
@@ -32,38 +34,39 @@ def find(file: PortedFile) -> Iterator[Finding]:
                 yield file.finding(NO_REASON, node.lineno, cause, mend)
 
 
-def _is_named(node: ast.AST) -> bool:
+def _real_name(node: ast.expr, unit: CodeUnit) -> str:
+    """Its name where it is defined, which an import may have changed."""
+    return unit.origin(node).rpartition(".")[2] or called(node)
+
+
+def _skips_or_expects_failure(unit: CodeUnit, node: ast.AST) -> bool:
     if not isinstance(node, ast.Call | ast.Name | ast.Attribute):
         return False
-    name = called(node)
-    return bool(vocabulary.EXPECTS_FAILURE.fullmatch(name)) or _reason_at(node) is not None
-
-
-def _reason_at(node: ast.expr) -> int | None:
-    return vocabulary.reason_position(called(node))
+    name = _real_name(node, unit)
+    is_skip = vocabulary.reason_position(name) is not None
+    return is_skip or bool(vocabulary.EXPECTS_FAILURE.fullmatch(name))
 
 
 def _has_reason(node: ast.expr, unit: CodeUnit) -> bool:
-    *owner, name = dotted(getattr(node, "func", node))
-    if name == "skip" and not owner:
-        origin = unit.origin(node)
-        if not origin:
-            return True  # a variable or a function of the file's own
-        if origin.partition(".")[0] not in ("unittest", "pytest"):
-            return False  # the harness's `skip("op")` has no place for one
+    name, package = _real_name(node, unit), unit.origin(node).partition(".")[0]
+    if name == "skip" and package not in ("unittest", "pytest"):
+        # The harness's `skip("op")` has no place for a reason. Any other `skip` is not a skip.
+        return not package or not isinstance(getattr(node, "func", None), ast.Name)
     if not isinstance(node, ast.Call):
         used = [*getattr(unit.node, "decorator_list", ())]
         used += [each.exc for each in unit.nodes if isinstance(each, ast.Raise)]
         used += [each.value for each in unit.bindings if each.name == "pytestmark"]
         return node not in used
-    at = _reason_at(node) or 0
-    reason = node.args[at] if len(node.args) > at else keyword(node, "reason", "msg")
-    if isinstance(reason, ast.Name):
-        bindings = unit.values.get(reason.id) or unit.module.top.values.get(reason.id)
-        reason = (bindings and bindings[-1].value) or reason
-    if isinstance(reason, ast.JoinedStr) and not reason.values:
+    at = vocabulary.reason_position(name) or 0
+    given = node.args[at] if len(node.args) > at else keyword(node, "reason", "msg")
+    if given is None:
         return False
-    text = literal(reason)
-    if isinstance(text, ast.AST):
-        return True
-    return isinstance(text, str) and bool(re.search(r"[^\W\d_]", text))
+    reason = unit.value_of(given)
+    if isinstance(text := literal(reason), ast.AST):
+        return bool(variables(reason)) or isinstance(reason, ast.Attribute) or _has_words(reason)
+    return isinstance(text, str) and bool(_LETTER.search(text))
+
+
+def _has_words(computed: ast.expr) -> bool:
+    texts = (each.value for each in ast.walk(computed) if isinstance(each, ast.Constant))
+    return any(isinstance(text, str) and len(_LETTER.findall(text)) > 1 for text in texts)
