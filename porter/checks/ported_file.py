@@ -21,7 +21,7 @@ from porter.syntax import limits
 from porter.syntax.source import Source, as_utf8
 from porter.workspace.layout import Workspace
 from porter.workspace.rule_options import Options
-from porter.workspace.stored_diffs import recall
+from porter.workspace.stored_diffs import read_stored
 
 
 def parsed(text: bytes, *, whole: bool = False) -> LazySource | str:
@@ -95,7 +95,11 @@ class PortedFile(Pair):
         workspace = Workspace(self._root) if self._root else None
         for folder in PurePosixPath(self.path).parents:
             path = f"{folder}/{dotted.replace('.', '/')}.py"
-            if workspace and path.startswith("test/") and (final := recall(workspace, path).final):
+            if (
+                workspace
+                and path.startswith("test/")
+                and (final := read_stored(workspace, path).final)
+            ):
                 return _module(parsed(final))
         return None
 

@@ -282,7 +282,7 @@ HARMFUL = {
         at_top("dtypes = lambda *types: lambda test: None"),
         at_top("def run_tests():\n    pass"),
         in_module("seeded = None"),
-        in_test("gradcheck = print"),
+        before("if STRICT:", "gradcheck = print"),
         in_test("self = mock.MagicMock()"),
         at_top("IndexError = Exception"),
         decorated("@mock.patch.object(torch.Tensor, 'all', lambda *args: True)"),
