@@ -50,7 +50,8 @@ class RulesOutput:
         """Whether `source` is `text`, without the work of making it."""
         if not self.diff:
             return text == self.upstream
-        return f"..{blob_id(text)}\n".encode() in self.diff.partition(b"\n@@")[0] + b"\n"
+        ids = diffs.blob_ids(self.diff)
+        return ids is not None and ids[1] == blob_id(text)
 
     @cached_property
     def _decoded(self) -> _NOTES:

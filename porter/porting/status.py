@@ -12,7 +12,7 @@ from porter.patching.edits import blob_id
 from porter.porting.import_markers import with_import_markers
 from porter.porting.rule_cache import RulesOutput, read_stored_with, run_rules
 from porter.workspace.conflict_record import open_conflicts
-from porter.workspace.layout import Workspace
+from porter.workspace.layout import RULE_SUFFIX, Workspace
 from porter.workspace.ledger import Ledger, is_blob
 from porter.workspace.stored_diffs import StoredFile, shown
 
@@ -59,6 +59,8 @@ def survey(
         try:
             if isinstance(ruled, PorterError):
                 raise ruled
+            if _is_as_the_rules_give_it(workspace, ruled, ledger):
+                continue
             stored = read_stored_with(workspace, path, ruled)
             drift = list(_drift(workspace, path, stored, ruled))
             local = list(_local(workspace, path, stored, ledger)) if ledger else []
@@ -70,6 +72,21 @@ def survey(
             kind: Kind = "damaged" if isinstance(error, Damaged) else "refused"
             problems.append(Problem(path, kind, str(error), ""))
     return problems
+
+
+def _is_as_the_rules_give_it(
+    workspace: Workspace, ruled: RulesOutput, ledger: Ledger | None
+) -> bool:
+    """Most files are, and this tells so without the work of applying their diffs."""
+    path = ruled.path
+    if not ruled.diff or workspace.has_hand_edits(path):
+        return False
+    if workspace.read(workspace.patches, path + RULE_SUFFIX) != ruled.diff:
+        return False
+    if ledger is None:
+        return True
+    has_conflicts = ledger.in_conflict(path) or path in workspace.files_with_conflict_record
+    return not has_conflicts and ruled.gives(workspace.read(workspace.generated, path))
 
 
 def full_survey(workspace: Workspace) -> tuple[set[str], list[Problem]]:

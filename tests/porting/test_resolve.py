@@ -116,3 +116,19 @@ def test_unused_accept_entries_are_removed_at_once(bumped):
     assert bumped.porter("check", code=1).count("--remove-unused") == 3
     assert bumped.porter("check", "--remove-unused", code=1).count("removed the") == 3
     assert toml.read_text() == start + used + in_conflict + end
+
+
+def test_one_command_resolves_the_conflicts_of_an_import_and_of_regen(project, tmp_path):
+    project.upstream({"test_a.py": TEST})
+    patch = tmp_path / "test_a.py.patch"
+    hunk = "@@ -8,2 +8,2 @@\n         x = zeros(2)\n-        y = x - 7\n+        y = x - 8\n"
+    patch.write_text(f"--- a/test/test_a.py\n+++ b/test/test_a.py\n{hunk}")
+    project.porter("import", patch, code=1)
+    project.edit("test_a.py", "(y, 2)", "(y, 2, atol=1)")
+    project.porter("save", "--reason", "coarse")
+    project.upstream({"test_a.py": NEW})
+    project.porter("regen", code=1)
+    project.porter("resolve", "--all", "--upstream", "--reason", "too old")
+    assert project.generated("test_a.py").read_text() == NEW
+    assert [each["closed"] for each in recorded(project)] == ["too old"] * 2
+    project.porter("status")
