@@ -7,10 +7,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from porter.results.id_index import npu_spelling
-from porter.syntax.outline import code_of, leaf, lines_of, outline, parent, statements
+from porter.syntax.outline import code_of, leaf, outline, parent, statements
 
 _DEVICE_SUFFIX = re.compile(r"(CPU|NPU|META|CUDA|XPU)$")
 _FIXTURE = re.compile(r"(set|tear)_?(up|down).*|load_tests|world_size|run|__\w+__", re.IGNORECASE)
@@ -31,7 +32,8 @@ class Definition(NamedTuple):
 
 
 def definitions(source: bytes) -> Iterator[Definition]:
-    found, code = outline(source), lines_of(code_of(source))
+    found, code = outline(source), code_of(source)
+    offsets = [0, *accumulate(map(len, found.lines))]  # `code` lacks the line ends inside strings
 
     def text(lines: Iterable[bytes]) -> str:
         return b"".join(lines).decode(errors="replace").replace("\r\n", "\n").strip()
@@ -40,7 +42,7 @@ def definitions(source: bytes) -> Iterator[Definition]:
     class_lines: dict[str, list[bytes]] = defaultdict(list)
     for start, end in statements(source):
         scope = found.scopes[found.owners[start]]
-        if not scope.is_class or not (bare := text(code[start:end])):
+        if not scope.is_class or not (bare := text([code[offsets[start] : offsets[end]]])):
             continue
         if scope.name:
             class_lines[scope.name] += found.lines[start:end]

@@ -18,6 +18,10 @@ from porter.workspace.layout import Workspace
 SIM = ("--porter-device", "sim")
 
 SOURCE = """
+'''A docstring
+of several
+lines.
+'''
 import os
 from helper import shape as size
 
