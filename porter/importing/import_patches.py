@@ -7,7 +7,13 @@ from pathlib import Path
 from porter.errors import PorterError
 from porter.importing.import_plan import FilePlan, FileToImport, plan
 from porter.importing.line_accounting import BOILERPLATE, RULE, PartResult
-from porter.importing.patch_files import Part, PatchReport, Refusal, collect, settings_left_behind
+from porter.importing.patch_files import (
+    Part,
+    PatchRefusal,
+    PatchReport,
+    collect,
+    settings_left_behind,
+)
 from porter.patching import diffs
 from porter.patching.edits import blob_id
 from porter.plural import counted
@@ -49,7 +55,7 @@ def import_parts(
         except (PorterError, OSError) as error:
             code = 1 if isinstance(error, Stale) else 2
             for part in by_path[path]:
-                reports[part.name].refusal = Refusal(1, str(error).removesuffix("."), code)
+                reports[part.name].refusal = PatchRefusal(1, str(error).removesuffix("."), code)
     plans = _plan_all(files, by_path, reports)
     outcomes = _store(updater, files, plans)
     for path, planned in plans.items():

@@ -10,7 +10,7 @@ from porter.errors import PorterError
 from porter.importing import conflicts, tensor_moves
 from porter.importing.binary_patch import apply_binary
 from porter.importing.line_accounting import CONFLICT, RULE, UPSTREAM, LineResult, PartResult
-from porter.importing.patch_files import HandMadePart, ManualDiffPart, Part, Refusal
+from porter.importing.patch_files import HandMadePart, ManualDiffPart, Part, PatchRefusal
 from porter.importing.patch_to_edits import RuleRunner, Translation, translate
 from porter.patching import diffs
 from porter.patching.diff_parser import BadDiff
@@ -49,7 +49,7 @@ class FilePlan(Struct):
     moved: list[str] = field(default_factory=list)  # the tests to add to `move_to_npu`
     recorded: list[ImportConflict] = field(default_factory=list)
     results: list[PartResult] = field(default_factory=list)
-    refused: dict[str, Refusal] = field(default_factory=dict)
+    refused: dict[str, PatchRefusal] = field(default_factory=dict)
 
 
 def plan(file: FileToImport, parts: Sequence[Part]) -> FilePlan:
@@ -61,12 +61,12 @@ def plan(file: FileToImport, parts: Sequence[Part]) -> FilePlan:
             planner.add(part)
         return planner.finish()
     except BadDiff as error:
-        return FilePlan(refused={part.name: Refusal(error.line, error.cause)})
+        return FilePlan(refused={part.name: PatchRefusal(error.line, error.cause)})
     except _StaleEdits:
         cause = f"its stored hand edits are stale. Run `porter regen {shown(file.path)}`"
-        return FilePlan(refused={part.name: Refusal(1, cause, code=1)})
+        return FilePlan(refused={part.name: PatchRefusal(1, cause, code=1)})
     except PorterError as error:
-        return FilePlan(refused={part.name: Refusal(1, str(error).removesuffix("."))})
+        return FilePlan(refused={part.name: PatchRefusal(1, str(error).removesuffix("."))})
 
 
 class _StaleEdits(Exception):

@@ -26,7 +26,7 @@ _GENERATED = re.compile(
 )
 
 
-class Refusal(NamedTuple):
+class PatchRefusal(NamedTuple):
     """Why nothing of a patch was imported."""
 
     line: int
@@ -38,7 +38,7 @@ class PatchReport(Struct):
     """What became of one patch."""
 
     name: str
-    refusal: Refusal | None = None
+    refusal: PatchRefusal | None = None
     results: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     lines: list[LineResult] = field(default_factory=list)
@@ -80,9 +80,9 @@ def collect(given: Path, workspace: Workspace) -> tuple[dict[str, PatchReport], 
         try:
             parts += _parts(found[name], report, workspace)
         except BadDiff as error:
-            report.refusal = Refusal(error.line, error.cause)
+            report.refusal = PatchRefusal(error.line, error.cause)
         except OSError as error:
-            report.refusal = Refusal(1, f"it cannot be read: {error.strerror}")
+            report.refusal = PatchRefusal(1, f"it cannot be read: {error.strerror}")
     return reports, parts
 
 

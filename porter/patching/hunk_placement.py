@@ -146,7 +146,19 @@ class _Placer:
                 found, meant = (self.file.test_at(hunk, at) for at in (start, rival))
                 cause = f"it fits in {_shown(found)}, but may be meant for {_shown(meant)}"
                 rejected[index] = Placement("conflict", rival, meant, cause=cause)
+            elif not hunk.heading and self._has_left_its_test(hunk, start, expected):
+                test = self.file.test_at(hunk, start)
+                cause = f"it fits in {test}, but does not name that test, and its line is elsewhere"
+                rejected[index] = Placement("conflict", start, test, cause=cause)
         return rejected
+
+    def _has_left_its_test(self, hunk: Hunk, start: int, expected: list[int]) -> bool:
+        """Then upstream may have deleted that test, and a plain hunk has nothing else to go by."""
+        test = self.file.test_at(hunk, start)
+        if self.file.outline.scopes[test].is_class:
+            return False
+        row = hunk.edits[0].start - hunk.start
+        return start not in expected and all(self.file.owner(at + row) != test for at in expected)
 
     def _taken_rows(self) -> set[int]:
         """The lines that the placed hunks change. No other hunk can be meant for those."""

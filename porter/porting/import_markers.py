@@ -6,10 +6,11 @@ off those that were left alone, so a file can be resolved a little at a time.
 
 import re
 import zlib
+from bisect import bisect_left
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from porter.patching.conflicts import PLACE_UNKNOWN, MarkedConflict, marked
+from porter.patching.conflicts import MarkedConflict, find_conflicts, marked
 from porter.patching.edits import Edit, splice
 from porter.patching.hunk_matching import DRIFT, HunkMatcher
 from porter.syntax.outline import lines_of, outline, statements
@@ -17,9 +18,7 @@ from porter.workspace.conflict_record import ImportConflict, close_conflicts, op
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Record, kept
 
-_BLOCK = re.compile(
-    rb"(?ms)^(<{7} [^\n]* \[line \d+, \w{4}\][^\n]*\n).*?^={7}\n(.*?)^>{7} [^\n]*\n"
-)
+_TAG = re.compile(r"\[line \d+, \w{4}\]")
 
 
 def with_import_markers(workspace: Workspace, path: str, text: bytes) -> bytes:
@@ -30,17 +29,17 @@ def with_import_markers(workspace: Workspace, path: str, text: bytes) -> bytes:
     if lines and not lines[-1].endswith(b"\n"):
         lines[-1] += b"\n"
     matcher = HunkMatcher(b"".join(_comparable(line) + b"\n" for line in lines))
-    starts = [first for first, _ in statements(text)]
+    starts = [first for first, _ in statements(text)] + [len(lines)]
     found = [(_Guess(conflict, text, matcher), conflict) for conflict in conflicts]
     blocks: list[Edit] = []
     for guess, conflict in sorted(found, key=lambda pair: pair[0].place.start):
         done = blocks[-1].end if blocks else 0
-        label, place = _label(conflict), guess.place
-        if not guess.is_known or place.start < done:
-            at = next((at for at in starts if at >= max(place.start, done)), len(lines))
-            label, place = f"{label} {PLACE_UNKNOWN}", slice(at, at)
-        edit = Edit(0, 0, (), conflict.test, label)
-        blocks.append(marked([edit], *guess.sides(lines[place]), lines, place))
+        place, has_place = guess.place, guess.is_known and guess.place.start >= done
+        if not has_place:
+            at = starts[bisect_left(starts, max(place.start, done))]
+            place = slice(at, at)
+        edits = [Edit(0, 0, (), conflict.test, _label(conflict))]
+        blocks.append(marked(edits, *guess.sides(lines[place]), lines, place, has_place=has_place))
     return b"".join(splice(lines, blocks))
 
 
@@ -52,17 +51,21 @@ class ShownConflicts:
         self.conflicts = open_conflicts(workspace, path)
         has_record = path in workspace.files_with_conflict_record
         written = kept(workspace, record.written) if record and has_record else None
-        self._blocks = list(_BLOCK.finditer(written or b""))
+        self._written = written or b""
 
     def without_markers(self, text: bytes) -> bytes:
-        for block in self._blocks:
-            text = text.replace(block[0], block[2], 1)
+        lines = lines_of(self._written)
+        for block in find_conflicts(self._written):
+            if _TAG.search(block.reason):
+                text = text.replace(
+                    b"".join(lines[block.start : block.end]), b"".join(block.now), 1
+                )
         return text
 
     def close_resolved(self, text: bytes, reason: str) -> int:
         """Close the conflicts whose markers are no longer in `text`, and say how many."""
-        gone = b"".join(block[1] for block in self._blocks if block[1] not in text)
-        resolved = [each for each in self.conflicts if _tag(each).encode() in gone]
+        tags = ((each, _tag(each).encode()) for each in self.conflicts)
+        resolved = [each for each, tag in tags if tag in self._written and tag not in text]
         close_conflicts(self.workspace, self.path, resolved, reason)
         return len(resolved)
 

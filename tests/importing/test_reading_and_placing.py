@@ -247,6 +247,19 @@ def test_the_name_of_the_next_test_does_not_choose_between_twins():
         patched(patch, twins("a", "new", "b"))
 
 
+def test_a_plain_hunk_does_not_follow_its_lines_to_a_twin_of_a_deleted_test():
+    old = twins("a", "b")
+    patch = plain_diff(old, edit_in(old, "b"), context=2)
+    with pytest.raises(Conflict, match="test_a, but does not name that test"):
+        patched(patch, twins("a") + "\n" * 9)
+
+
+def test_a_plain_hunk_may_move_within_its_test():
+    old = twins("a")
+    patch = plain_diff(old, edit_in(old, "a"), context=2)
+    assert patched(patch, "import os\n" + old) == "import os\n" + edit_in(old, "a")
+
+
 def test_a_hunk_with_no_context_needs_a_blob_id():
     with pytest.raises(Conflict, match="no context"):
         patched(plain_diff(OLD, OLD.replace("one = 1\n", "one = 1\n        more()\n"), context=0))
@@ -297,7 +310,7 @@ def test_a_plain_diff_stays_in_its_test_when_tests_are_added_copied_and_reordere
             if "edit_of_" in test:
                 assert f"edit_of_{test[0]}(" in test
                 landed += 1
-    assert landed > 150
+    assert landed > 50
 
 
 def test_whatever_git_writes_gives_the_file_it_was_made_from(tmp_path):
