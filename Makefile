@@ -22,6 +22,7 @@ test: $(VENV)/ready node_modules/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	node_modules/.bin/biome check --error-on-warnings
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 

@@ -84,7 +84,7 @@ class _OwnerSearch:
         return run_tests(
             self._workspace,
             [failure.id for failure in failures],
-            alone=True,
+            alone=not options.get("unported"),  # there, only the same failure counts
             patches_off=[*self._already_off, *off],
             device=place.device,
             env=env,
