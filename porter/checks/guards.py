@@ -43,8 +43,8 @@ def _finding(path: str, guard: Reference) -> Finding:
     if lines:
         where += f" ({'line' if len(lines) == 1 else 'lines'} {', '.join(lines)})"
     cause = (
-        f"`{guard.text}` decides {guard.decides}{where}, and no skip shows what an NPU leaves out: "
-        f"{guard.why}"
+        f"`{guard.text}` decides {guard.decides}{where}, and no skip shows what an NPU leaves out "
+        f"({guard.why})"
     )
     fix = "Make it ask for the NPU, as `npu_support.TEST_NPU` does, or skip with a reason."
     return Finding(path, guard.line, GUARD, cause, fix)
