@@ -31,6 +31,10 @@ test_changes = changes(
         raises('"8 GiB .NPU 0; .* total capacity"'),
     ),
     ('"CUDA graphs must be captured" in str(e)', '"NPU graphs must be captured" in str(e)'),
+    (
+        raises('"create CUDA storage with quantized dtype"'),
+        raises('"create npu storage as .* dtype is not supported"'),
+    ),
     (raises('"CUDA out of memory"'), raises('"NPU out of memory"')),
     (raises(r'r"is torch\.cuda\.FloatTensor"'), raises(r'r"is torch\.npu\.FloatTensor"')),
     ("""x = "tensor(1, device='cuda:0')" """, """x = "tensor(1, device='npu:0')" """),

@@ -5,7 +5,6 @@ TWINS = {
     "re-initialize CUDA": "re-initialize NPU",
     "CUDA out of memory": "NPU out of memory",
     "CUDAGeneratorImpl::": "NPUGeneratorImpl::",
-    "no kernel for CUDA": "no kernel for PrivateUse1",
     "deserialize object on CUDA": "deserialize object on NPU",
     "deserialize object on a CUDA": "deserialize object on a NPU",
     "CUDA' backend": "npu' backend",
@@ -14,6 +13,7 @@ TWINS = {
 
 # The same, where the expected text is a regular expression: a pattern, and what it becomes.
 TWIN_PATTERNS = {
+    r"CUDA storage with quantized dtype": "npu storage as .* dtype is not supported",
     r"B\\?\. GPU (\S+) has a total capacity of": r"B .NPU \1; .* total capacity",
     r"(?<=[(|])CUDA(?=(?:\|\w+)*\)' backend)": "npu",
 }
