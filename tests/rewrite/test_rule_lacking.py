@@ -115,6 +115,7 @@ def test_a_branch_for_a_later_nccl_is_no_cause(floor, count):
     ("code", "cause"),
     [
         ("dist.ProcessGroupNCCL.NCCL_CTA_POLICY_ZERO", "ProcessGroupNCCL.NCCL_CTA_POLICY_ZERO"),
+        ("torch.cuda._sanitizer.enable_cuda_sanitizer()", "_sanitizer.enable_cuda_sanitizer"),
         ("torch.cuda.CUDAGraph.raw_cuda_graph(g)", "torch.cuda.CUDAGraph.raw_cuda_graph"),
         ("torch.set_default_tensor_type(torch.cuda.FloatTensor)", "as the default tensor type"),
     ],

@@ -112,8 +112,12 @@ SETTINGS = {
 # Their twins are only the nearest switch, so a test that checks their value is about CUDA's.
 NEAREST = {"torch.backends.cuda.matmul.allow_tf32", "torch.backends.cudnn.allow_tf32"}
 
+# The parts of CUDA's sanitizer that watch a real device. The rest only analyses events.
+_SANITIZERS = ("CUDASanitizer", "CUDASanitizerDispatchMode", "enable_cuda_sanitizer")
+
 # Outside torch.cuda, what needs a CUDA build of torch or NVIDIA's libraries.
 LACKING = {
+    *(f"torch.cuda._sanitizer.{name}" for name in _SANITIZERS),
     "numba.cuda",
     "cuda.bindings",
     "torch._inductor.codegen.cuda",
