@@ -63,7 +63,7 @@ test_a_file_without_the_name_torch = changes(
 def test_targets_come_from_the_table_of_the_release():
     code = "def test_it():\n    torch.cuda.ExternalStream(1)"
     assert "torch.npu.ExternalStream" in run(code, torch_npu="2.13.0")[0]
-    assert "torch_npu lacks torch.cuda.ExternalStream" in run(code, torch_npu="2.9.0")[0]
+    assert "torch_npu lacks torch.cuda.ExternalStream" in run(code, torch_npu="2.8.0")[0]
 
 
 def test_an_argument_that_would_land_on_another_parameter_is_reported():
