@@ -47,15 +47,16 @@ class HardwareResults:
         self.not_passed = listed("running_skiped_testcases.json") | {
             file_and_name(json.loads(line)["nodeid"]) for line in failures
         }
-        self.gate = (config / "pr_test_whitelist.yml").read_text().split()
+        # Only the gate for pull requests lists all its failures, so only there is a pass known.
+        # A file without one entry, not even a skip, shows no sign of having run on an NPU.
+        gate = (config / "pr_test_whitelist.yml").read_text().split()
+        listed_files = {file for file, _ in self.refused | self.not_passed}
+        self.complete = {file for file in listed_files if f"test/{file}" in gate}
 
     def of(self, file: str, name: str) -> str | None:
-        """Only the gate for pull requests lists all its failures, so only there is a pass known."""
         if (file, name) in self.refused:
             return REFUSED
-        return (
-            PASSED if f"test/{file}" in self.gate and (file, name) not in self.not_passed else None
-        )
+        return PASSED if file in self.complete and (file, name) not in self.not_passed else None
 
 
 class Sampler:
