@@ -22,7 +22,7 @@ _CATEGORIES = [
         ("memory", r"out ?of ?memory|MemoryError|\b207001\b|failed to allocate|leak.{0,40}bytes"),
         ("port", r"not compiled with cuda|'\w{0,20}CUDA' backend|no (expect file|accepted output)"),
         ("port", r"^(Name|Import|ModuleNotFound|Syntax)Error|^AttributeError: module "),
-        ("shape", r"(larger|greater|more) than \d+ dim|can(no|')t be broadcast|\bmask shape"),
+        ("shape", r"(larger|greater|more) than \d+ dim|\bmask shape"),
         ("memory-format", r"contiguous_format|memory.?format|channels.?last"),
         ("dtype", rf"(implemented|support(ed)?) (for|on|with) ('\w+'|.{{0,30}}{_DTYPE})"),
         ("dtype", rf"(unsupported|not support|expected|invalid).{{0,40}}{_DTYPE}"),
