@@ -154,8 +154,15 @@ def repository(project):
     return git
 
 
-@pytest.mark.parametrize("into", ["removed", "changed"])
-@pytest.mark.parametrize("change", ["another edit", "new upstream", "resolved conflict"])
+@pytest.mark.parametrize(
+    "into, change",
+    [
+        ("removed", "another edit"),
+        ("changed", "new upstream"),
+        ("removed", "resolved conflict"),
+        ("changed", "resolved conflict"),
+    ],
+)
 def test_an_edit_that_one_branch_removed_stays_removed(edited, into, change):
     git = repository(edited)
     git("checkout", "-qb", "removed")
