@@ -23,7 +23,7 @@ def main(workspace: Path, targets: tuple[str, ...]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             xml = Path(folder, "results.xml")
             options = ["--tb=no", "--show-capture=no", f"--junitxml={xml}"]
-            cost = measure(sys.executable, "-m", *words, *options, cwd=workspace)
+            cost = measure(sys.executable, "-m", *words, *options, cwd=workspace, runs_tests=True)
             results = junit.read(xml)
         return cost, {r.id: r.outcome for r in results}, sum(r.seconds for r in results)
 

@@ -15,7 +15,7 @@ class Cost(NamedTuple):
     memory: float  # MB, of the largest process
 
 
-def measure(*command: str | Path, cwd: Path, stdin: str = "") -> Cost:
+def measure(*command: str | Path, cwd: Path, stdin: str = "", runs_tests: bool = False) -> Cost:
     with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile("w+") as output:
         given.write(stdin)
         given.seek(0)
@@ -27,7 +27,8 @@ def measure(*command: str | Path, cwd: Path, stdin: str = "") -> Cost:
         output.seek(0)
         printed = output.read()
     # 1 is findings. A command that gave up early would look fast.
-    if process.returncode not in (0, 1) or (process.returncode and "Traceback" in printed):
+    crashed = "Traceback" in printed and not runs_tests  # failing tests print tracebacks too
+    if process.returncode not in (0, 1) or (process.returncode and crashed):
         sys.exit(f"{' '.join(map(str, command))} exited {process.returncode}:\n{printed[-2000:]}")
     return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
 
