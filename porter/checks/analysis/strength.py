@@ -83,6 +83,8 @@ def _data(checkpoint: Checkpoint) -> frozenset[str]:
     """The variables that decide whether it fails. Those of its message do not."""
     if asserted := condition(checkpoint.node):
         parts = [asserted[0], *checkpoint.calls]
+    elif checkpoint.name == "assertEqual" and (compared := sides(checkpoint.node)):
+        parts = [*compared, *checkpoint.calls]
     elif isinstance(checkpoint.node, ast.Call):
         keywords = (each for each in checkpoint.node.keywords if each.arg != "msg")
         owner = getattr(checkpoint.node.func, "value", ast.Pass())
