@@ -10,7 +10,7 @@ from typing import Any
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.bindings import NameBinding, bindings_in
 from porter.checks.analysis.conditions import NEVER, clauses
-from porter.checks.analysis.spelling import plain_name
+from porter.checks.analysis.spelling import plain_name, variables
 from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.analysis.scopes import called, dotted
 from porter.syntax.nodes import Definition, Function
@@ -70,6 +70,21 @@ class CodeUnit:
             if binding.is_local or binding.name == "data":
                 stores[binding.owner or binding.name].append(binding)
         return dict(stores)
+
+    @cached_property
+    def inputs(self) -> dict[str, frozenset[str]]:
+        """For each variable, those that its values are made from."""
+        inputs: dict[str, frozenset[str]] = defaultdict(frozenset)
+        for binding in self.bindings:
+            if binding.value:
+                inputs[plain_name(binding.name)] |= variables(binding.value)
+        return dict(inputs)
+
+    @cached_property
+    def results(self) -> set[str]:
+        """The variables that a call computes, unlike constants and the variables of loops."""
+        values = ((each.name, ast.walk(each.value)) for each in self.bindings if each.value)
+        return {plain_name(name) for name, nodes in values if ast.Call in map(type, nodes)}
 
     @cached_property
     def in_test_class(self) -> bool:

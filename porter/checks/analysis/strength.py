@@ -64,19 +64,16 @@ def _may_replace_by_name(old: Checkpoint, new: Checkpoint, after: CodeUnit) -> b
 
 def _has_subject_of(old: Checkpoint, new: Checkpoint, before: CodeUnit, after: CodeUnit) -> bool:
     """Whether the new assertion still reads the data of the old one, or new data made from it."""
-    reads, results = set(_data(new)), set()
-    for binding in reversed(after.bindings):
-        name = plain_name(binding.name)
-        if binding.value and name in reads and name not in before.names:
-            reads |= variables(binding.value)
-        if binding.value and any(isinstance(each, ast.Call) for each in ast.walk(binding.value)):
-            results.add(name)
+    reads = list(_data(new))
+    for name in reads:
+        if name not in before.names:
+            reads += after.inputs.get(name, frozenset()).difference(reads)
     wanted = _data(old) & after.names  # the others were renamed or inlined
     if not wanted:
         return bool(reads or not _data(old))
     if plain_name(old.name) != plain_name(new.name):
-        return wanted <= reads
-    return bool((wanted & results or wanted) & reads)
+        return wanted.issubset(reads)
+    return not (wanted & after.results or wanted).isdisjoint(reads)
 
 
 def _data(checkpoint: Checkpoint) -> frozenset[str]:
