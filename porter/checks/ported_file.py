@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from porter.checks.analysis.checkpoints import Checkpoint, checkpoints
+from porter.checks.analysis.checkpoint_finder import checkpoints
+from porter.checks.analysis.checkpoints import Checkpoint
 from porter.checks.analysis.edited_file import EditedFile
 from porter.checks.analysis.module import CodeUnit, Module, Siblings
 from porter.checks.analysis.spelling import quoted

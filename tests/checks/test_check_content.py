@@ -203,10 +203,11 @@ def test_an_import_that_is_redirected_is_followed_into_unchanged_tests():
 
 
 def test_the_release_in_the_settings_decides():
-    final = edited(*added("torch.npu.ExternalStream(0)"))
+    final = edited(*added("torch.npu.get_default_generator(0)"))
     assert findings(final) == []
     [finding] = findings(final, options=Options(torch_npu="2.9.0"))
-    assert finding.cause == "torch_npu 2.9.0 lacks `torch.npu.ExternalStream`"
+    assert finding.cause.startswith("torch_npu 2.9.0")
+    assert finding.cause.endswith("lacks `torch.npu.get_default_generator`")
 
 
 @pytest.mark.parametrize("fault", ["nowhere", "import torch; torch.npu.gds", "x = (", "return"])

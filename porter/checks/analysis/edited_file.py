@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import TypeVar
 
 from porter.checks.analysis.bindings import NameBinding
-from porter.checks.analysis.checkpoints import Checkpoint, checkpoints, is_seen
+from porter.checks.analysis.checkpoint_finder import checkpoints, is_seen
+from porter.checks.analysis.checkpoints import Checkpoint
 from porter.checks.analysis.module import CodeUnit, Module
 from porter.checks.analysis.spelling import plain, plain_name
 from porter.checks.analysis.strength import why_weaker

@@ -6,7 +6,7 @@ from typing import Any
 
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.cases import is_parametrizer
-from porter.checks.analysis.checkpoints import is_seen, is_silent
+from porter.checks.analysis.checkpoint_finder import is_seen, is_silent
 from porter.checks.analysis.module import CodeUnit, parameters
 from porter.checks.analysis.spelling import literal
 from porter.rewrite.analysis.scopes import called, dotted

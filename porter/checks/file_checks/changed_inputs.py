@@ -11,7 +11,8 @@ from porter.checks import findings
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.bindings import NameBinding
 from porter.checks.analysis.cases import Listed, is_parametrizer, keeps_cases
-from porter.checks.analysis.checkpoints import Checkpoint, checkpoints
+from porter.checks.analysis.checkpoint_finder import checkpoints
+from porter.checks.analysis.checkpoints import Checkpoint
 from porter.checks.analysis.conditions import clauses, follows, terms
 from porter.checks.analysis.edited_file import UnitChange
 from porter.checks.analysis.module import CodeUnit, parameters

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from porter.checks.analysis.checkpoints import Checkpoint, checkpoints, one_per_chain
+from porter.checks.analysis.checkpoint_finder import checkpoints
+from porter.checks.analysis.checkpoints import Checkpoint, one_per_chain
 from porter.checks.analysis.edited_file import UnitChange
 from porter.checks.analysis.hollow import ALWAYS_HOLDS, is_boundless, why_hollow
 from porter.checks.analysis.module import CodeUnit

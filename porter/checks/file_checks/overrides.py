@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from porter.checks import findings
 from porter.checks.analysis import vocabulary
 from porter.checks.analysis.bindings import UNKNOWN, NameBinding
-from porter.checks.analysis.checkpoints import checkpoints
+from porter.checks.analysis.checkpoint_finder import checkpoints
 from porter.checks.analysis.edited_file import UnitChange, is_skipped
 from porter.checks.analysis.hollow import why_hollow
 from porter.checks.analysis.module import CodeUnit, Module
