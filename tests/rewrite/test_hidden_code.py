@@ -251,6 +251,8 @@ def test_each_way_is_reported(way):
         "table = {}\ntable.update(cuda=1)\nif kind in table:\n    reached()",
         "table = defaultdict(int)\ntable['CUDA'] = 1\nif table[kind.upper()]:\n    reached()",
         "class Kind(Enum):\n    CUDA = 1\n--- if kind.upper() in Kind.__members__: reached() ---",
+        "first()\nif device[:4] == 'cuda' and x != y:\n    self.fail('they differ')",
+        "first()\nif SM90OrLater and x != y:\n    raise AssertionError('they differ')",
         "kind = device[:4]\nif kind == 'cuda':\n    reached()",
         "text = str(x.device)\nkind = text[:4]\nfirst()\nlast()\nif kind == 'cuda':\n    reached()",
         "KINDS = ['CUDA', 'XLA']\n--- if kind.upper() in KINDS: reached() ---",

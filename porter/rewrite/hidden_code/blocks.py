@@ -38,6 +38,17 @@ def announces(block: Block) -> bool:
     return False
 
 
+def fails_the_test(block: Block) -> bool:
+    """`self.fail(...)` or `raise AssertionError`, which an `if` makes into an assertion."""
+    for statement in block:
+        match statement:
+            case ast.Raise(exc=ast.expr() as error) if called(error) == "AssertionError":
+                return True
+            case ast.Expr(value=ast.Call() as call) if called(call) == "fail":
+                return True
+    return False
+
+
 def is_skip(node: ast.AST) -> bool:
     """`self.skipTest(...)`, `unittest.skip(...)(test)`, `sys.exit(TEST_SKIPS[...])` and so on."""
     while isinstance(node, ast.Call) and isinstance(node.func, ast.Call):

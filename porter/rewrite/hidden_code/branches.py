@@ -124,6 +124,8 @@ class Branches:
         if len(lost) > _MOST_STATEMENTS:
             yield Decision(path, "whether a block runs")
             return
+        if is_sure and blocks.fails_the_test(lost[:1]):
+            yield Decision(path, "whether a check can fail")
         if blocks.announces(lost[:1]) or blocks.expects_an_error(lost):
             return
         if not jump and blocks.is_for_a_library(lost, self.source):
