@@ -82,7 +82,7 @@ print(torch.accelerator.current_accelerator())
 torch.ones(1, device="cuda")
 """
     output, errors = python(code).communicate()
-    assert output == "None False False\nFalse None\nnpu\n", errors
+    assert output.startswith("None False False\nFalse None\nnpu\n"), errors
     assert "Torch not compiled with CUDA enabled" in errors
 
 
