@@ -30,11 +30,12 @@ def resolve(
     targets = []
     for text in typed:
         name, _, test = text.strip().partition("::")
+        if _is_list(workspace, name):
+            targets += _from_list(name, test, known)
+            continue
         spellings = _spellings(workspace, name)
         if path := next((path for path in spellings if path in known), None):
             targets.append(Target(path, test))
-        elif name.lower().endswith(file_lists.SUFFIXES) and os.path.isfile(name):
-            targets += _from_list(name, test, known)
         elif (folder := _folder(spellings, known)) is not None:
             if test:
                 raise PorterError(f"{name} is a folder, so it has no {test}. Name a file.")
@@ -56,6 +57,15 @@ def as_defined(workspace: Workspace, target: Target) -> Target:
         return target
     found = names.source_tests(target.test) if method else [names.source_class(owner)]
     return Target(target.path, found[0]) if len(found) == 1 else target
+
+
+def _is_list(workspace: Workspace, name: str) -> bool:
+    """A list may be anywhere, but a YAML file among the tests is their data."""
+    if not name.lower().endswith(file_lists.SUFFIXES) or not os.path.isfile(name):
+        return False
+    return not any(
+        map(Path(name).resolve().is_relative_to, (workspace.upstream, workspace.generated))
+    )
 
 
 def _from_list(name: str, category: str, known: Collection[str]) -> list[Target]:

@@ -101,14 +101,15 @@ def test_a_damaged_list_is_refused_with_its_line(project, name, text):
     ("more", "target", "expected"),
     [
         ("", "gate.yml", ["nn/test_conv.py", "nn/test_views.py"]),
-        ("", "gate.yml::core", ["nn/test_conv.py"]),
+        ("", "../gate.yml::core", ["nn/test_conv.py"]),
         ("  others:\n    workers: 1\n", "gate.yml::others", ["test_rest.py"]),
     ],
 )
 def test_a_list_of_files_is_a_target(project, more, target, expected):
     names = ["nn/test_conv.py", "nn/test_slow.py", "nn/test_views.py", "test_rest.py"]
     project.upstream(dict.fromkeys(names, "x = 1\n"))
-    (project.root / "gate.yml").write_text(FILES + more)
+    for folder in (project.root, project.root.parent):
+        (folder / "gate.yml").write_text(FILES + more)
     output = project.porter("apply", target)
     assert [name for name in names if project.generated(name).exists()] == expected
     assert ("test/test_gone.py" in output) == (target == "gate.yml")
