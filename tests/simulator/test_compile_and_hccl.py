@@ -43,7 +43,9 @@ class Run:
     def expect(self, outcome, case):
         code = self.process.wait()
         output = self.log.read_text()
-        if re.search(rf"::{case} SKIPPED \(this torch has no", output):
+        if f"::{case} SKIPPED" in output:
+            reasons = re.findall(r"^SKIPPED \S+ \S+ (.*)", output, re.MULTILINE)
+            assert all(reason.startswith("this torch has no") for reason in reasons), output
             pytest.skip("this release of torch lacks the feature, on CUDA too")
         outcomes = set(re.findall(rf"^([A-Z]+) \S+::{case}\b", output, re.MULTILINE))
         assert (code, outcomes) == (0, {outcome}), output
