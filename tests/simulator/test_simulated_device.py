@@ -47,5 +47,8 @@ def test_case(run, case):
         if f"{each.get('classname')}.{each.get('name')}".partition("[")[0].endswith(case)
     ]
     assert variants, [problem.text for each in run for problem in each]
+    skip = variants[0].find("skipped")
+    if skip is not None and skip.get("message").startswith("this torch has no"):
+        pytest.skip(skip.get("message"))
     problems = [f"{each.get('name')}: {problem.text}" for each in variants for problem in each]
     assert not problems, "\n".join(problems)

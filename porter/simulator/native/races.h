@@ -39,6 +39,12 @@ struct Access {
            other.holds(begin) || other.holds(end - 1);
   }
 
+  // Some releases of torch_npu fill a generator's seed and offset on the stream of a capture, and
+  // again on that of each replay. A test cannot put a wait between the two.
+  bool may_set_generator() const {
+    return end - begin == sizeof(int64_t) && std::string_view(op) == "aten::fill_";
+  }
+
   const char *begin, *end;
   bool dense, writes;
   bool is_new = false;  // the op made the tensor
@@ -179,6 +185,7 @@ class Races {
           !earlier.surely_meets(access) || has_waited(access.launch.stream, earlier.launch)) {
         continue;
       }
+      if (earlier.may_set_generator() && access.may_set_generator()) continue;
       const std::string message = describe(earlier, access);
       block.accesses.clear();  // one error for one missing wait
       return message;

@@ -163,6 +163,8 @@ def test_the_steps_of_sync_batch_norm_make_a_batch_norm():
 
 
 def test_a_product_can_widen():
+    if "dtype" not in torch.ops.aten.mm.overloads():
+        pytest.skip("this torch has no out_dtype")
     matrix = torch.full((2, 2), 300.0, device="npu", dtype=torch.float16)
     assert torch.mm(matrix, matrix, out_dtype=torch.float32).tolist() == [[180_000] * 2] * 2
 
@@ -281,7 +283,7 @@ def test_what_is_not_simulated_is_named(call, name):
 @pytest.mark.parametrize(
     ("call", "dtype", "kind", "name"),
     [
-        (torch.histc, torch.int32, NotImplementedError, "aten::histc on Int"),
+        (torch.histc, torch.int32, RuntimeError, "aten::histc on Int"),
         (
             lambda x: torch._softmax(x, 0, True),
             torch.half,

@@ -13,11 +13,16 @@ from torch.testing._internal.common_utils import (
     run_tests,
     subtest,
 )
-from torch.testing._internal.distributed._tensor.common_dtensor import DTensorContinuousTestBase
+from torch.testing._internal.distributed._tensor import common_dtensor
+
+if hasattr(common_dtensor, "DTensorContinuousTestBase"):
+    Base, with_comms = common_dtensor.DTensorContinuousTestBase, lambda test: test
+else:  # before torch 2.9, each test starts its own ranks
+    Base, with_comms = common_dtensor.DTensorTestBase, common_dtensor.with_comms
 
 
 @requires_nccl()
-class TestShardedOps(DTensorContinuousTestBase):
+class TestShardedOps(Base):
     world_size = 2
 
     def distribute(self, tensor, placement):
@@ -26,6 +31,7 @@ class TestShardedOps(DTensorContinuousTestBase):
     @skip_if_lt_x_gpu(2)
     @parametrize("p", [0.0, 0.2, 0.5, 0.7, 1.0])
     @parametrize("train", [True, False])
+    @with_comms
     def test_dropout_backward(self, p, train):
         # No element is zero, so the output shows which ones were dropped.
         whole = torch.arange(1.0, 64 * 48 + 1, device="cuda").view(64, 48)
@@ -56,6 +62,7 @@ class TestShardedOps(DTensorContinuousTestBase):
             subtest((Replicate(), Replicate()), name="replicate"),
         ],
     )
+    @with_comms
     def test_npu_transpose(self, before, after):
         import torch_npu.distributed.tensor
 
