@@ -129,27 +129,6 @@ def test_what_is_illegal_during_capture_raises(illegal):
     assert values.sum().item() == 2
 
 
-def test_a_side_stream_joins_a_capture_and_must_be_waited_for():
-    values, side = torch.zeros(2, device="npu"), torch.npu.Stream()
-
-    def capture(join):
-        graph = torch.npu.NPUGraph()
-        with torch.npu.stream(torch.npu.Stream()):
-            graph.capture_begin()
-            side.wait_stream(torch.npu.current_stream())
-            with torch.npu.stream(side):
-                values.add_(1)
-            if join:
-                torch.npu.current_stream().wait_stream(side)
-            graph.capture_end()
-        return graph
-
-    capture(join=True).replay()
-    with pytest.raises(RuntimeError, match="unjoined"):
-        capture(join=False)
-    assert values.tolist() == [1, 1]
-
-
 def test_replay_over_freed_memory_is_an_error_and_no_crash():
     large, graph = torch.zeros(30 << 20, dtype=torch.uint8, device="npu"), torch.npu.NPUGraph()
     torch.npu.empty_cache()
@@ -174,3 +153,25 @@ def test_graphed_callables_train_like_eager_ones():
             model(batch).square().mean().backward()
             optimizer.step()
     assert_close(list(graphed.parameters()), list(eager.parameters()))
+
+
+# Last, because some releases of torch_npu do not recover from a capture that fails to end.
+def test_a_side_stream_joins_a_capture_and_must_be_waited_for():
+    values, side = torch.zeros(2, device="npu"), torch.npu.Stream()
+
+    def capture(join):
+        graph = torch.npu.NPUGraph()
+        with torch.npu.stream(torch.npu.Stream()):
+            graph.capture_begin()
+            side.wait_stream(torch.npu.current_stream())
+            with torch.npu.stream(side):
+                values.add_(1)
+            if join:
+                torch.npu.current_stream().wait_stream(side)
+            graph.capture_end()
+        return graph
+
+    capture(join=True).replay()
+    with pytest.raises(RuntimeError, match="unjoined"):
+        capture(join=False)
+    assert values.tolist() == [1, 1]
