@@ -5,8 +5,13 @@ from importlib.metadata import version
 import pytest
 
 from porter import releases
+from porter.runtime.device import accelerator_of_torch
 
-IS_DEFAULT = releases.base(version("torch")) == releases.DEFAULT
+TORCH = releases.base(version("torch"))
+IS_DEFAULT = TORCH == releases.DEFAULT
 
 # Each release has its own faults. The default pair has all those that the patches fix.
 on_default_pair = pytest.mark.skipif(not IS_DEFAULT, reason="shows a fault of the default pair")
+needs_cpu_build = pytest.mark.skipif(
+    accelerator_of_torch() is not None, reason="on hardware, porter refuses a CUDA build"
+)

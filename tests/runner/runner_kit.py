@@ -2,6 +2,8 @@
 
 import textwrap
 
+from pairs import TORCH
+
 from porter.results import junit
 
 PREAMBLE = """\
@@ -12,7 +14,9 @@ from torch_npu.contrib import transfer_to_npu
 
 
 def generate(project, files):
-    (project.root / "porter.toml").touch()
+    settings = project.root / "porter.toml"
+    if not settings.exists():
+        settings.write_text(f'torch_npu = "{TORCH}"\n')  # else each run warns of another torch
     for name, source in files.items():
         path = project.generated(name)
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ import os
 import sys
 
 import pytest
+from pairs import needs_cpu_build
 from runner_kit import by_name, generate, outcomes
 
 SIM = ("--porter-device", "sim")
@@ -91,6 +92,7 @@ def test_only_a_recorded_limit_that_explains_the_failure_excuses_it(project):
     assert "does not explain this: some_op" in by_name(project)["test_bug_after_a_refusal"].detail
 
 
+@needs_cpu_build
 def test_nothing_is_beyond_the_simulator_on_hardware(project, tmp_path):
     (tmp_path / "libascendcl.so").touch()
     files = {"test_limits.py": LIMITS, "test_import.py": "import triton_that_is_missing"}

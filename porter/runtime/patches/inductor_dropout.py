@@ -21,7 +21,7 @@ def probe() -> str | None:
 
     decompose = decomposition.decompositions.get(aten.native_dropout.default)
     if decompose is None:
-        return None
+        return "inductor expects a bool mask of native_dropout, and the NPU's kernel packs it"
     x = torch.empty(2, device="meta")
     with config.patch(fallback_random=True):
         result = decompose(x, 0.5, None)
