@@ -25,16 +25,16 @@ int default_device = -1;
 auto& compile_options = *new std::map<aclCompileOpt, std::string>{{ACL_OP_JIT_COMPILE, "disable"}};
 auto& system_options = *new std::map<aclSysParamOpt, int64_t>;
 
-// The list ends at the first entry that is no card's number, and has to ascend.
+// The list ends at the first entry that is no device's number, and has to ascend.
 int count_visible(const char* list) {
-  if (!list) return state().cards;
+  if (!list) return state().device_count;
   int count = 0;
   for (long last = -1; std::isdigit(*list); ++count) {
     char* end;
-    const long card = std::strtol(list, &end, 10);
-    if (card <= last) return 0;
-    if (card >= state().cards) break;
-    last = card;
+    const long index = std::strtol(list, &end, 10);
+    if (index <= last) return 0;
+    if (index >= state().device_count) break;
+    last = index;
     list = end + (*end == ',');
   }
   return count;
@@ -98,8 +98,8 @@ aclError current_device(int* device) {
 
 using namespace porter;
 
-void porter_configure(int cards, const char* chip, size_t memory) {
-  state().cards = cards;
+void porter_configure(int device_count, const char* chip, size_t memory) {
+  state().device_count = device_count;
   state().chip = chip;
   state().capacity = memory;
   // A forked data loader asks whether memory is pinned, whatever other threads were doing.
@@ -152,7 +152,7 @@ aclError aclsysGetVersionStr(char* package, char* version) {
 const char* aclrtGetSocName() { return state().chip.c_str(); }
 
 int drvGetDevNum(uint32_t* count) {
-  *count = state().cards;
+  *count = state().device_count;
   return 0;
 }
 

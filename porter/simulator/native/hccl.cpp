@@ -20,7 +20,7 @@ HcclResult forward(const char* name, Arguments... arguments) {
   return call ? call(name, words, sizeof...(arguments)) : HCCL_E_UNAVAIL;
 }
 
-// What an HcclComm points to. Python owns it; see `Handle` in hccl_group.py.
+// What an HcclComm points to. Python owns it; see hccl_communicator.py.
 struct Handle {
   char name[COMM_NAME_MAX_LENGTH];
   bool destroyed;

@@ -51,11 +51,11 @@ bool is_allocated(const void* address, size_t size);
 }  // namespace porter
 
 extern "C" {
-void porter_configure(int cards, const char* chip, size_t memory);
+void porter_configure(int device_count, const char* chip, size_t memory);
 // Sets what aclGetRecentErrMsg returns next.
 void porter_set_error(const char* message);
 aclError porter_refuse(const char* what);
 aclError porter_sleep(aclrtStream stream, int64_t cycles);
-// The driver's count of cards, visible or not. torch_npu asks it before the runtime has started.
+// The driver's count of devices, visible or not. torch_npu asks it before the runtime has started.
 int drvGetDevNum(uint32_t* count);
 }

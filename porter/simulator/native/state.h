@@ -57,14 +57,14 @@ struct State {
   std::mutex mutex;
   std::string chip;
   size_t capacity = 0;
-  int cards = 0;
+  int device_count = 0;
   std::map<const char*, Allocation> allocations;
   std::set<Stream*> streams;
   std::map<Graph*, std::shared_ptr<Graph>> graphs;
 };
 
 State& state();
-// The cards that ASCEND_RT_VISIBLE_DEVICES names when this is first called.
+// The devices that ASCEND_RT_VISIBLE_DEVICES names when this is first called.
 std::vector<Device>& devices();
 
 // Each exported call takes the lock. Everything declared below expects it to be held.
