@@ -218,6 +218,11 @@ aclError aclGetDeviceCapability(uint32_t device, aclDeviceInfo info, int64_t* va
 
 aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value) {
   PORTER_TRY(check_device(device));
+  constexpr int kUnifiedBufferSize = 204;  // older headers have no name for it
+  if (attribute == kUnifiedBufferSize) {
+    *value = 192 << 10;  // that of an Ascend 910B1
+    return ACL_SUCCESS;
+  }
   if (attribute != ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE) return porter_refuse("aclrtGetDeviceInfo");
   *value = state().capacity;
   return ACL_SUCCESS;
