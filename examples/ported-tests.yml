@@ -63,7 +63,7 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install porter and torch_npu
-        # torch_npu aborts beside the CUDA build of torch that PyPI serves.
+        # The CPU build is much smaller than the CUDA build that PyPI serves.
         run: |
           pip install --index-url https://download.pytorch.org/whl/cpu torch==2.13.0+cpu
           pip install "porter[npu] @ $PORTER"
