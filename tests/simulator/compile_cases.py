@@ -263,6 +263,7 @@ class OneRank(CONTINUOUS):
 def test_ranks_go_on_after_a_failure_and_a_skip():
     tests = map(OneRank, ["test_fails", "test_skips", "test_passes"])
     result = unittest.TestSuite(tests).run(unittest.TestResult())
-    assert [case.id().rpartition(".")[2] for case, _ in result.errors] == ["test_fails"]
+    failed = result.errors + result.failures
+    assert [case.id().rpartition(".")[2] for case, _ in failed] == ["test_fails"]
     assert [reason for _, reason in result.skipped] == ["for this reason"]
-    assert (result.testsRun, result.failures) == (3, [])
+    assert result.testsRun == 3

@@ -9,9 +9,11 @@ AFTER = "torch.testing._internal.distributed._shard.sharded_tensor"
 
 
 def probe() -> str | None:
-    from torch.testing._internal.distributed._shard.sharded_tensor import ShardedTensorTestBase
+    from torch.testing._internal.distributed._shard import sharded_tensor as helpers
 
-    return leaves_device_unset(ShardedTensorTestBase.init_pg)
+    if "nccl" in helpers.with_comms.__defaults__:
+        return "the default backend of with_comms is nccl"
+    return leaves_device_unset(helpers.ShardedTensorTestBase.init_pg)
 
 
 def fix() -> None:
