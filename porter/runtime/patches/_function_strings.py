@@ -9,7 +9,9 @@ from typing import Any
 
 
 def has_string(function: Any, word: str) -> bool:
-    return word in function.__code__.co_consts
+    constants = function.__code__.co_consts
+    groups = (each for each in constants if isinstance(each, tuple | frozenset))
+    return word in constants or any(word in group for group in groups)
 
 
 def replace_strings(function: Any, words: Mapping[str, str]) -> None:

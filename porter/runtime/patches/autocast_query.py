@@ -4,6 +4,7 @@ releases it leaves the function as it is, so that it answers for CUDA inside an 
 """
 
 from functools import wraps
+from typing import Any
 
 import torch
 
@@ -27,4 +28,12 @@ def fix() -> None:
     def is_autocast_enabled(device_type: str = "npu") -> bool:
         return original("npu" if device_type == "cuda" else device_type)
 
+    @wraps(torch._C.set_autocast_enabled)
+    def set_autocast_enabled(*args: Any, **kwargs: Any) -> None:
+        *device, enabled = (*args, *(kwargs[key] for key in sorted(kwargs)))
+        torch._C.set_autocast_enabled("npu" if device in ([], ["cuda"]) else device[0], enabled)
+
     torch.is_autocast_enabled = is_autocast_enabled
+    # Dynamo restores what it reads with the one by calling the other, so they must agree.
+    if torch.set_autocast_enabled is torch._C.set_autocast_enabled:
+        torch.set_autocast_enabled = set_autocast_enabled

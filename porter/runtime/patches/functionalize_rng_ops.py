@@ -32,14 +32,16 @@ def probe() -> str | None:
 
 def fix() -> None:
     from torch._decomp import decompositions_for_rng as decompositions
+    from torch._decomp.decompositions import native_dropout_backward
     from torch._functorch import aot_autograd
 
     refuse = decompositions.throw_on_non_cuda
     decompositions.throw_on_non_cuda = lambda device: device.type == "npu" or refuse(device)
 
     # The decomposed dropout makes a bool mask, and the NPU's backward kernel takes a packed one.
-    backward = torch._decomp.get_decompositions([torch.ops.aten.native_dropout_backward])
-    decompositions.rng_decompositions.update(backward)
+    # Not from torch's table, where some releases of torch_npu put one that ignores the mask.
+    backward = torch.ops.aten.native_dropout_backward.default
+    decompositions.rng_decompositions[backward] = native_dropout_backward
 
     # All that CUDARngStateHelper calls and transfer_to_npu does not forward.
     torch.cuda._get_rng_state_offset = torch.npu._get_rng_state_offset
