@@ -1,5 +1,6 @@
 """Fixtures that drive porter as users do: through its command line, in a folder of their own."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -68,6 +69,12 @@ class Project:
         content = path.read_bytes()
         assert content.count(old.encode()) == 1, content
         path.write_bytes(content.replace(old.encode(), new.encode()))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def outside_any_workspace():
+    """This repository is a workspace too, so the plugin has named it for all child processes."""
+    os.environ.pop("PORTER_WORKSPACE", None)
 
 
 @pytest.fixture
