@@ -35,6 +35,7 @@ def table() -> dict[str, Kernel]:
         "aten::_thnn_fused_lstm_cell": lstm_cell,
         "aten::_thnn_fused_gru_cell": gru_cell,
         "aten::_masked_scale": lambda tensor, mask, scale: tensor * mask * scale,
+        "aten::matmul_backward": matmul_backward,
         "aten::batch_norm_stats": batch_norm_stats,
         "aten::batch_norm_gather_stats_with_counts": batch_norm_gather_stats,
         "aten::batch_norm_elemt": batch_norm_elemt,
@@ -45,6 +46,21 @@ def table() -> dict[str, Kernel]:
         **{f"aten::{name}.dtype": partial(_widened, name) for name in _PRODUCTS},
         **{f"aten::{name}.dtype_out": _with_out(partial(_widened, name)) for name in _PRODUCTS},
     }
+
+
+def matmul_backward(
+    grad: Tensor, left: Tensor, right: Tensor, mask: Sequence[bool]
+) -> tuple[Tensor | None, Tensor | None]:
+    """torch_npu 2.8 differentiates matmul as one op."""
+    a, b = left, right
+    if right.dim() == 1:
+        b, grad = right.unsqueeze(-1), grad.unsqueeze(-1)
+    if left.dim() == 1:
+        a, grad = left.unsqueeze(0), grad.unsqueeze(-2)
+    return (
+        (grad @ b.mH).sum_to_size(a.shape).reshape(left.shape) if mask[0] else None,
+        (a.mH @ grad).sum_to_size(b.shape).reshape(right.shape) if mask[1] else None,
+    )
 
 
 def _with_out(kernel: Kernel) -> Kernel:
