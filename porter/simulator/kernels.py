@@ -75,8 +75,8 @@ def _with_out(kernel: Kernel) -> Kernel:
 
 
 def _bit_values(device: torch.device) -> Tensor:
-    # Made on the device, because a graph cannot capture a copy from the host.
-    return 1 << torch.arange(8, dtype=torch.uint8, device=device)
+    # A graph cannot capture a copy from the host, nor `<<`, which may fall back to the CPU.
+    return 2 ** torch.arange(8, dtype=torch.uint8, device=device)
 
 
 def npu_dropout(tensor: Tensor, p: float) -> tuple[Tensor, Tensor]:

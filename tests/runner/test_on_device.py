@@ -213,8 +213,12 @@ VERDICTS = """
             with self.subTest():
                 self.skipTest("needs cuDNN")
 
-        def test_sleep_passes(self): torch.npu._sleep(10); torch.ones(1, device="npu")
-        def test_sleep_fails(self): torch.npu._sleep(10); self.fail()
+        def sleep(self):
+            if hasattr(torch.npu, "_sleep"):  # not in every release
+                torch.npu._sleep(10)
+
+        def test_sleep_passes(self): self.sleep(); torch.ones(1, device="npu")
+        def test_sleep_fails(self): self.sleep(); self.fail()
 
         def test_child_touches(self):
             with multiprocessing.get_context("spawn").Pool(1) as pool:

@@ -10,6 +10,8 @@ from porter.runtime import device, layer
 
 torch = testing.torch
 NAN = float("nan")
+VERSION = testing.torch_npu.__version__
+NOT_BUILT = f"torch_npu {VERSION} is built without it" if VERSION.startswith("2.8.") else None
 
 
 def test_a_setting_that_changes_the_result():
@@ -100,8 +102,8 @@ def test_fusion_is_skipped_on_the_simulator():
 @pytest.mark.parametrize(
     ("chip", "settings", "reason"),
     [
-        ("Ascend910B3", {}, None),
-        ("Ascend910_9391", {"TASK_QUEUE_ENABLE": "2"}, None),
+        ("Ascend910B3", {}, NOT_BUILT),
+        ("Ascend910_9391", {"TASK_QUEUE_ENABLE": "2"}, NOT_BUILT),
         ("Ascend910B", {}, "Ascend910B does not support it"),
         ("Ascend910B3", {"TASK_QUEUE_ENABLE": "0"}, "TASK_QUEUE_ENABLE=0 turns it off"),
         ("Ascend910B3", {"ASCEND_LAUNCH_BLOCKING": "1"}, "ASCEND_LAUNCH_BLOCKING=1 turns it off"),

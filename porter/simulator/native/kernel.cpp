@@ -6,6 +6,7 @@
 
 #include "aliases.h"
 #include "budget.h"
+#include "half_products.h"
 #include "operands.h"
 #include "ordering.h"
 #include "races.h"
@@ -63,7 +64,9 @@ void call_cpu(const OperatorHandle& op, Stack& stack, const std::optional<Draw>&
   }
   try {
     BudgetedAllocator::Scope budget;
+    const auto half = widen_product(op, stack);
     op.redispatchBoxed(c10::DispatchKeySet(DispatchKey::CPU), &stack);
+    if (half) stack[0] = stack[0].toTensor().to(*half);
   } catch (c10::Error& error) {
     explain(op, error);
     throw;

@@ -169,6 +169,31 @@ def test_a_product_can_widen():
     assert torch.mm(matrix, matrix, out_dtype=torch.float32).tolist() == [[180_000] * 2] * 2
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_large_product_in_half_precision_is_rounded_once(dtype):
+    torch.manual_seed(0)
+    bias, left, right = (torch.randn(2, 256, 256).to(dtype) for _ in range(3))
+    for product, operands in [
+        (torch.mm, (left[0], right[0])),
+        (torch.addmm, (bias[0, 0], left[0], right[0].t())),
+        (torch.bmm, (left.mT, right)),
+        (torch.baddbmm, (bias, left, right)),
+    ]:
+        expected = product(*(each.float() for each in operands)).to(dtype)
+        assert_close(product(*(each.npu() for each in operands)).cpu(), expected, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("left", [(3,), (2, 3), (4, 1, 2, 3)])
+@pytest.mark.parametrize("right", [(3,), (3, 5), (6, 3, 5)])
+def test_matmul_backward_agrees_with_autograd(left, right):
+    operands = [torch.randn(shape, requires_grad=True) for shape in (left, right)]
+    result = torch.matmul(*operands)
+    incoming = torch.randn_like(result)
+    moved = (each.detach().npu() for each in (incoming, *operands))
+    gradients = torch.ops.aten.matmul_backward(*moved, [True, True])
+    assert_close(gradients, torch.autograd.grad(result, operands, incoming), check_device=False)
+
+
 def test_npu_transpose():
     values = torch.arange(24, device="npu").view(2, 3, 4)
     result = torch_npu.npu_transpose(values, (2, 0, 1))
@@ -177,7 +202,7 @@ def test_npu_transpose():
 
 def test_sparse_tensors_are_made_by_torch_npus_own_code():
     dense = torch.eye(3, device="npu")
-    assert (dense.to_sparse() * 2).to_dense().equal(dense * 2)
+    assert dense.to_sparse().neg().to_dense().equal(-dense)
 
 
 def test_memory_can_be_read_just_outside_a_segment():

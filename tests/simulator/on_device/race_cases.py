@@ -171,6 +171,7 @@ def test_a_race_in_a_loss_counts_only_if_its_value_is_used(side):
         loss.item()
 
 
+@pytest.mark.skipif(not hasattr(torch.npu, "_sleep"), reason="this torch has no npu._sleep")
 def test_kernels_before_a_sleep_are_over_but_those_behind_it_are_not(side):
     values = torch.zeros(2, device="npu")
     with torch.npu.stream(side):

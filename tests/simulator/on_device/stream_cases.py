@@ -10,6 +10,7 @@ from torch.testing import assert_close
 AN_HOUR = 3600 * 10**9  # in cycles
 
 
+@pytest.mark.skipif(not hasattr(torch.npu, "_sleep"), reason="this torch has no npu._sleep")
 def test_sleep_is_pending_for_events_and_for_streams_that_wait():
     limits_met()
     first, second = torch.npu.Stream(), torch.npu.Stream()
@@ -43,10 +44,14 @@ def test_a_device_that_is_not_there():
     assert torch.ones(1, device="npu").device.index == 0
 
 
-def test_pinned_and_registered_memory():
+def test_pinned_memory():
     plain = torch.ones(4096)
     assert plain.pin_memory().is_pinned() and not plain.is_pinned()
-    runtime = torch.npu.npurt()
+
+
+@pytest.mark.skipif(not hasattr(torch.npu, "npurt"), reason="this torch has no npu.npurt")
+def test_registered_memory():
+    plain, runtime = torch.ones(4096), torch.npu.npurt()
     assert int(runtime.npuHostRegister(plain.data_ptr(), plain.nbytes, 0)) == 0
     assert plain.is_pinned()
     assert int(runtime.npuHostUnregister(plain.data_ptr())) == 0
