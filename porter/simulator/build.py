@@ -18,6 +18,7 @@ SOURCES = Path(__file__).with_name("native")
 RUNTIME = "libascendcl.so"
 KERNEL = "libporter_kernel.so"
 CUDA_BUILD = "libporter_cuda_build.so"
+NVIDIA_DRIVER = "libcuda.so.1"  # an empty library that takes the real one's place
 # The rest of CANN, as torch_npu links or opens it. Each is empty, and depends on the runtime.
 FRONTS = (
     "libacl_op_compiler.so",
@@ -144,6 +145,7 @@ def _build(home: Path) -> None:
         for library in COLLECTIVES:
             link(library, SOURCES / "hccl.cpp", "-L.", "-lascendcl")
         link(OPERATORS, SOURCES / "padding.cpp", "-L.", "-lascendcl")
+        link(NVIDIA_DRIVER, draft / "empty.cpp")
         if torch_has_cuda():
             link(CUDA_BUILD, SOURCES / "cuda_build.cpp", f"-L{torch}/lib", "-lc10")
 

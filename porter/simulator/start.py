@@ -35,6 +35,8 @@ def load_runtime() -> Path:
     runtime, *_ = (_open(home, name) for name in build.LIBRARIES)
     runtime.porter_configure(wanted.devices, wanted.chip.encode(), ctypes.c_size_t(wanted.memory))
     limits.record_missing_software()
+    # Hiding the GPUs is not enough: a driver that has found none crashes when a fork asks again.
+    _open(home, build.NVIDIA_DRIVER)
 
     os.environ["ASCEND_HOME_PATH"] = str(home)
     os.environ["ASCEND_OPP_PATH"] = str(home / "opp")

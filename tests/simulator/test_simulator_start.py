@@ -86,6 +86,16 @@ torch.ones(1, device="cuda")
     assert "Torch not compiled with CUDA enabled" in errors
 
 
+def test_nvidias_driver_is_never_loaded(tmp_path):
+    (tmp_path / "driver.cpp").write_text('extern "C" int cuInit(unsigned) { return 100; }')
+    command = ["g++", "-shared", "-fPIC", "driver.cpp", "-o", "libcuda.so.1"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    code = "import ctypes; print(hasattr(ctypes.CDLL('libcuda.so.1'), 'cuInit'))"
+    assert python(code, LD_LIBRARY_PATH=tmp_path).communicate()[0] == "True\n"
+    output, errors = python(START + code, LD_LIBRARY_PATH=tmp_path).communicate()
+    assert output == "False\n", errors
+
+
 def test_a_cuda_build_that_was_imported_too_early(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", object())
     with pytest.raises(PorterError, match="above the first import of torch"):
