@@ -3,13 +3,16 @@
 """Eager fusion must not change a result. It is torch_npu's own, so CUDA has no such test."""
 
 import itertools
+import unittest
 
 import torch
-from torch.testing._internal.common_utils import TestCase, run_tests
+from torch.testing._internal.common_utils import TEST_PRIVATEUSE1, TestCase, run_tests
 
-from porter.testing import compare_fusion
+if TEST_PRIVATEUSE1:
+    from porter.testing import compare_fusion
 
 
+@unittest.skipUnless(TEST_PRIVATEUSE1, "eager fusion is a feature of torch_npu")
 class TestEagerFusion(TestCase):
     def test_write_to_strided_3d_view(self):
         result = compare_fusion(

@@ -1,12 +1,14 @@
 # Owner(s): ["module: random"]
 
+import unittest
+
 import torch
 from torch._prims.rng_prims import run_and_save_rng_state, run_with_rng_state
 from torch.testing._internal.common_device_type import (
     deviceCountAtLeast,
     instantiate_device_type_tests,
 )
-from torch.testing._internal.common_utils import TestCase, parametrize, run_tests
+from torch.testing._internal.common_utils import TEST_PRIVATEUSE1, TestCase, parametrize, run_tests
 
 aten = torch.ops.aten
 SHAPES = [(7,), (3, 5), (2, 3, 4)]
@@ -18,6 +20,15 @@ def philox(shape, seed, offset, device, dtype=torch.float32):
 
 
 class TestRngPrims(TestCase):
+    def test_compiled_philox_depends_only_on_its_arguments(self, device):
+        draw = torch.compile(lambda seed, offset: philox((64,), seed, offset, device)[0])
+        one, two, zero, later = (torch.tensor(n, device=device) for n in (1, 2, 0, 8))
+        self.assertEqual(draw(one, zero), draw(one, zero), atol=0, rtol=0)
+        self.assertNotEqual(draw(one, zero), draw(two, zero))
+        self.assertNotEqual(draw(one, zero), draw(one, later))
+
+    # On a GPU, Triton draws other values than eager code, which also needs its seed on the host.
+    @unittest.skipUnless(TEST_PRIVATEUSE1, "only torch_npu compiles philox_rand to its eager op")
     def test_philox_eager_equals_inductor(self, device):
         # One graph for every case: each compile costs seconds.
         def draw(seed, offset):
