@@ -6,6 +6,7 @@ from porter.branches.branch import ReleaseBranch, failure_key
 from porter.branches.states import NO_FILE, NO_TEST, THERE, Cell, Row
 from porter.results.known_failures import Entry, Where
 from porter.syntax.outline import Outline, leaf
+from porter.syntax.running_names import source_class, source_functions
 from porter.workspace.targets import Target
 
 
@@ -29,12 +30,11 @@ def definition(test: str, outline: Outline | None) -> str:
     if outline is None or {*test} & {*"*?"}:
         return ""
     first, _, method = test.partition("[")[0].partition("::")
-    owners = (scope.name for scope in outline.members("") if first.startswith(scope.name))
-    owner = max(owners, key=len, default="")
+    owner = source_class(first, outline.scopes)
     if not owner or not method or not outline.scopes[owner].is_class:
         return owner
-    methods = (name for name in outline.methods(owner) if f"{method}_".startswith(f"{name}_"))
-    return f"{owner}::{best}" if (best := max(methods, key=len, default="")) else ""
+    found = source_functions(method, outline.methods(owner))
+    return f"{owner}::{found[0]}" if found else ""
 
 
 def _is_defined(name: str, outline: Outline) -> bool:

@@ -1,7 +1,4 @@
-"""Links the tests that pytest collects to their definitions, and to the helpers that they use.
-
-The names differ: `TestFoo::test_add` in the source runs as `TestFooNPU::test_add_npu_float32`.
-"""
+"""Links the tests that pytest collects to their definitions, and to the helpers that they use."""
 
 import re
 from collections import defaultdict
@@ -12,8 +9,8 @@ from typing import Literal, NamedTuple
 
 from porter.results.id_index import npu_spelling
 from porter.syntax.outline import code_of, leaf, outline, parent, statements
+from porter.syntax.running_names import source_class, source_functions, without_device
 
-_DEVICE_SUFFIX = re.compile(r"(CPU|NPU|META|CUDA|XPU)$")
 _FIXTURE = re.compile(r"(set|tear)_?(up|down).*|load_tests|world_size|run|__\w+__", re.IGNORECASE)
 _IMPORT = re.compile(r"\s*(?:from\s+([\w.]+)\s+)?import\s(.*)", re.DOTALL)
 
@@ -90,7 +87,7 @@ class SourceTests:
             is_method = not method or any(each.name == method for each in origins)
             variant = "(_|$)" if not origins else "_(cpu|npu|meta)(_|$)"
             is_method |= bool(re.match(re.escape(method) + variant, running_method))
-            own_names = (running_class, _DEVICE_SUFFIX.sub("", running_class), *lineage[:1])
+            own_names = (running_class, without_device(running_class), *lineage[:1])
             is_named = f"{spelled}::".startswith((f"{name}::", f"{name}["))
             if is_named or (is_method and owner in own_names):
                 direct.append(test)
@@ -160,9 +157,7 @@ class SourceTests:
 
     def _lineage(self, running_class: str) -> list[str]:
         """The class of the source that it was made from, and then that one's bases."""
-        plain = _DEVICE_SUFFIX.sub("", npu_spelling(running_class))
-        spellings = (running_class, plain, plain.partition("_")[0])
-        found = [name for name in spellings if name in self._bases][:1]
+        found = [own] if (own := source_class(running_class, self._bases)) else []
         for name in found:
             found += [base for base in sorted(self._bases.get(name, ())) if base not in found]
         return found
@@ -170,9 +165,7 @@ class SourceTests:
     def _origins(self, test: str) -> list[Definition]:
         """The definition with the longest name that the test's name begins with."""
         running_class, method = _class_and_method(test)
-        parts = method.split("_")
-        names = ("_".join(parts[:length]) for length in range(len(parts), 0, -1))
-        candidates = [self._tests[name] for name in names if name in self._tests]
+        candidates = [self._tests[name] for name in source_functions(method, self._tests)]
         lineage = self._lineage(running_class) if running_class else [""]
         for group in candidates:
             if own := [each for each in group if each.owner in lineage]:

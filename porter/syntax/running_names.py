@@ -1,11 +1,33 @@
-"""Finds the definition of a test from the name under which it runs."""
+"""Finds the definition of a test from the name under which it runs.
+
+The names differ: `TestFoo::test_add` in the source runs as `TestFooNPU::test_add_npu_float32`.
+"""
 
 import re
 from collections import defaultdict
+from collections.abc import Container
 
 from porter.syntax.outline import ScopeTree, leaf, parent
 
-_DEVICE_SUFFIX = re.compile(r"(CPU|NPU|META|PRIVATEUSE1)$")
+_DEVICE_SUFFIX = re.compile(r"(CPU|NPU|META|PRIVATEUSE1|CUDA|XPU)$")
+
+
+def without_device(running_class: str) -> str:
+    return _DEVICE_SUFFIX.sub("", running_class)
+
+
+def source_class(running_class: str, defined: Container[str]) -> str:
+    """`TestFoo` for `TestFooNPU`, and for `TestFoo_0` of `parameterized_class`. Empty if none."""
+    plain = without_device(running_class)
+    spellings = (running_class, plain, plain.partition("_")[0])
+    return next((name for name in spellings if name in defined), "")
+
+
+def source_functions(running_test: str, defined: Container[str]) -> list[str]:
+    """The defined names that `test_add_npu_float32` begins with, longest first."""
+    parts = running_test.split("_")
+    names = ("_".join(parts[:length]) for length in range(len(parts), 0, -1))
+    return [name for name in names if name in defined]
 
 
 class RunningNames:
@@ -15,19 +37,16 @@ class RunningNames:
         for scope in tree.tests:
             self._definitions[leaf(scope.name)].append(scope.name)
 
-    def source_class(self, name: str) -> str:
-        """`TestFoo` for `TestFooNPU`."""
-        return name if name in self._tree.scopes else _DEVICE_SUFFIX.sub("", name)
-
     def source_tests(self, test: str) -> list[str]:
         """`TestFoo::test_add` for `TestFooNPU::test_add_npu_float32`."""
         tree, definitions = self._tree, self._definitions
-        owner, _, method = test.partition("[")[0].rpartition("::")
-        owner = self.source_class(owner)
-        parts = method.split("_")
-        names = ["_".join(parts[:length]) for length in range(len(parts), 0, -1)]
-        names = [name for name in names if name in definitions]
-        lineage = {each.name for each in tree.lineage(owner)} if owner in tree.scopes else set()
+        running_class, _, method = test.partition("[")[0].rpartition("::")
+        owner, names = (
+            source_class(running_class, tree.scopes),
+            source_functions(method, definitions),
+        )
+        is_known = owner or not running_class
+        lineage = {each.name for each in tree.lineage(owner)} if is_known else set()
         for name in names:
             if any(parent(each) in lineage for each in definitions[name]):
                 return [f"{owner}::{name}".removeprefix("::")]

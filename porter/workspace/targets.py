@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from porter.errors import PorterError
 from porter.syntax.outline import outline
-from porter.syntax.running_names import RunningNames
+from porter.syntax.running_names import RunningNames, source_class
 from porter.workspace import file_lists
 from porter.workspace.layout import Workspace, file_of
 
@@ -52,10 +52,10 @@ def as_defined(workspace: Workspace, target: Target) -> Target:
     if not owner:
         return target
     tree = outline(workspace.read(workspace.upstream, target.path) or b"")
-    names = RunningNames(tree)
-    if owner in tree.scopes or names.source_class(owner) not in tree.scopes:
+    defined = source_class(owner, tree.scopes)
+    if defined in (owner, ""):
         return target
-    found = names.source_tests(target.test) if method else [names.source_class(owner)]
+    found = RunningNames(tree).source_tests(target.test) if method else [defined]
     return Target(target.path, found[0]) if len(found) == 1 else target
 
 

@@ -1,0 +1,32 @@
+import pytest
+
+from porter.branches.entries import definition
+from porter.runner.source_tests import SourceTests
+from porter.syntax.outline import outline
+from porter.syntax.running_names import RunningNames
+
+SOURCE = b"""
+class Base:
+    def test_inherited(self): ...
+
+class TestFoo(Base):
+    def test_add(self): ...
+    def test_add_out(self): ...
+
+class TestFooCPU:
+    def test_add(self): ...
+"""
+NAMES = {
+    "TestFooNPU::test_add_npu_int8": "TestFoo::test_add",
+    "TestFooPRIVATEUSE1::test_add_out_npu": "TestFoo::test_add_out",
+    "TestFoo_0::test_add[a-b]": "TestFoo::test_add",
+    "TestFooMETA::test_inherited_meta": "TestFoo::test_inherited",
+    "TestFooCPU::test_add": "TestFooCPU::test_add",
+}
+
+
+@pytest.mark.parametrize(("running", "defined"), NAMES.items())
+def test_find_branches_and_the_runner_agree_on_a_tests_definition(running, defined):
+    assert RunningNames(outline(SOURCE)).source_tests(running) == [defined]
+    assert definition(running, outline(SOURCE)) == defined
+    assert SourceTests(SOURCE).select(defined, [running]) == [running]
