@@ -16,6 +16,7 @@ def command(folder: Path, force: bool) -> None:
     The patches of an earlier export that are no longer needed are removed.
     """
     from porter.importing.export_patches import export
+    from porter.runtime.patches import OWN_FOLDER, WORKSPACE
     from porter.workspace.layout import Workspace
 
     workspace = Workspace.find()
@@ -24,10 +25,10 @@ def command(folder: Path, force: bool) -> None:
         click.echo(f"removed {folder / 'test' / name}")
     if done.copies:
         click.echo(f"Kept {counted(len(done.copies), 'hand-made file')} under .porter/backups/.")
-    if any((workspace.root / "runtime_patches").glob("*.py")):
+    if any((workspace.root / OWN_FOLDER).glob("*.py")):
         click.echo(
-            "runtime_patches/ is not part of the export. To use it in the patched tree, set "
-            f"PORTER_WORKSPACE={workspace.root} where the tests run."
+            f"{OWN_FOLDER}/ is not part of the export. To use it in the patched tree, set "
+            f"{WORKSPACE}={workspace.root} where the tests run."
         )
     click.echo(
         f"{counted(done.patches, 'patch file')} in {folder / 'test'}: {done.written:,} written, "

@@ -181,14 +181,7 @@ def _diagnose(run: outcomes.Run, save: bool) -> None:
 
 def _find_order_dependence(workspace: Workspace, run: outcomes.Run, names: tuple[str, ...]) -> None:
     """Run the failures that are about to be recorded alone, if that can be done here."""
-    groups = updates.choose(causes.group(run.results), names)
-    unknown = [
-        result
-        for group in groups
-        for result in group.results
-        if not result.owner and result.place.device and updates.expects_failure(group, result)
-    ]
-    if not unknown:
+    if not (unknown := updates.may_depend_on_order(run, names)):
         return
     try:
         from porter.runner.failure_owners import add_owners
@@ -207,8 +200,7 @@ def _record(
         raise PorterError(f"--where: {error}.") from None
     workspace = Workspace.find()
     _find_order_dependence(workspace, run, names)
-    groups = updates.choose(causes.group(run.results), names)
-    entries = updates.entries(groups, reason and reason.strip(), place)
+    entries = updates.entries(updates.choose(run, names), reason and reason.strip(), place)
     with workspace.lock():
         added = KnownFailures(workspace.root).add(entries, replace=True)
     click.echo(f"Recorded {len(entries):,} known failures in {NAME}, {added:,} of them new.")
@@ -242,11 +234,7 @@ def _export_passing(run: outcomes.Run, typed: str) -> None:
     name, _, category = typed.partition("::")
     if not name.lower().endswith(file_lists.SUFFIXES):
         raise PorterError(f"--export-passing writes a YAML list. Name a .yml file, not {name}.")
-    if run.facts.keys() & updates.INCOMPLETE:
-        raise PorterError("these results do not hold whole files. Run `porter test FILE...` first.")
-    passed = {result.file for result in run.results if result.outcome in outcomes.PASSES}
-    failed = {result.file for result in run.results if result.outcome == outcomes.FAILED}
-    added = file_lists.add_files(Path(name), category, passed - failed)
+    added = file_lists.add_files(Path(name), category, ascend_lists.passing_files(run))
     click.echo(f"Added {counted(len(added), 'file')} to {name}.")
     for file in added:
         click.echo(f"    {file}")

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from porter.errors import PorterError
 from porter.plural import counted
 from porter.results import disabled_list, node_id_lists
 from porter.results.id_index import ASCEND_FORM
 from porter.results.known_failures import NAME, KnownFailures
+from porter.results.outcomes import FAILED, PASSES, Run
 from porter.workspace.files import write_atomic
 
 
@@ -33,6 +35,14 @@ def export_list(root: Path, path: Path) -> Iterator[str]:
     yield from export(known, path)
     if simulator_only := sum(entry.where.word == "simulator" for entry in known.entries):
         yield f"{simulator_only:,} hold only on the simulator, and are left out."
+
+
+def passing_files(run: Run) -> set[str]:
+    """The files for a list of those that CI runs: a test passed in each, and none failed."""
+    if not run.is_whole:
+        raise PorterError("these results do not hold whole files. Run `porter test FILE...` first.")
+    passed = {result.file for result in run.results if result.outcome in PASSES}
+    return passed - {result.file for result in run.results if result.outcome == FAILED}
 
 
 def _takes_node_ids(known: KnownFailures, path: Path) -> bool:

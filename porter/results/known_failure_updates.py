@@ -4,21 +4,20 @@ import re
 from collections.abc import Collection, Iterable
 
 from porter.errors import PorterError
-from porter.results import outcomes, signatures
+from porter.results import causes, outcomes, signatures
 from porter.results.causes import FailureGroup
 from porter.results.id_index import ASCEND_FORM, ascend_classes, npu_spelling
 from porter.results.known_failures import Entry, KnownFailures, Where, short_chip
 from porter.results.outcomes import FAILED, PASSES, Result, Run
 from porter.results.owners import ORDER
 
-INCOMPLETE = {"partial", "unfinished", "missing-shards"}  # facts of a run that lacks tests
 NOW_PASS = "now pass"
 MATCH_NOTHING = "match nothing in these results"
 
 
-def choose(groups: list[FailureGroup], names: Iterable[str]) -> list[FailureGroup]:
+def choose(run: Run, names: Iterable[str]) -> list[FailureGroup]:
     """By a group's name, by category, or `all`, which means every group that fails a run."""
-    groups = [group for group in groups if group.cause != outcomes.NOW_PASSES]
+    groups = [group for group in causes.group(run.results) if group.cause != outcomes.NOW_PASSES]
     chosen: dict[str, FailureGroup] = {}
     for name in names:
         if name == "all":
@@ -31,7 +30,17 @@ def choose(groups: list[FailureGroup], names: Iterable[str]) -> list[FailureGrou
     return list(chosen.values())
 
 
-def expects_failure(group: FailureGroup, result: Result) -> bool:
+def may_depend_on_order(run: Run, names: Iterable[str]) -> list[Result]:
+    """The failures that would be recorded as `xfail`, and that have not been run alone."""
+    return [
+        result
+        for group in choose(run, names)
+        for result in group.results
+        if not result.owner and result.place.device and _expects_failure(group, result)
+    ]
+
+
+def _expects_failure(group: FailureGroup, result: Result) -> bool:
     """Whether to record an `xfail`, and not a `skip`."""
     if result.owner == ORDER:
         return False  # it would fail every run in which the test passes
@@ -44,7 +53,7 @@ def entries(groups: list[FailureGroup], reason: str | None, where: Where | None)
     found = []
     for group in groups:
         for result in group.results:
-            skip = not expects_failure(group, result)
+            skip = not _expects_failure(group, result)
             place = _where(result, where)
             action, expected = ("skip", ()) if skip else ("xfail", signatures.of_result(result))
             said = reason or (group.cause if skip else "")
@@ -107,7 +116,6 @@ def removable(found: dict[str, list[Entry]], run: Run, existing: Collection[str]
 
     A pass speaks only for the place where it happened, and a partial run only for the tests in it.
     """
-    whole = not INCOMPLETE & run.facts.keys()
     ran = {npu_spelling(result.id) for result in run.results}
     on_hardware = any(result.place.device == "npu" for result in run.results)
 
@@ -119,11 +127,11 @@ def removable(found: dict[str, list[Entry]], run: Run, existing: Collection[str]
         entry
         for entry in found[NOW_PASS]
         if (on_hardware or entry.where.word == "simulator")
-        and (npu_spelling(entry.test) in ran or (whole and names_one_file(entry)))
+        and (npu_spelling(entry.test) in ran or (run.is_whole and names_one_file(entry)))
     ]
     unmatched = [
         entry
         for entry in found[MATCH_NOTHING]
-        if names_one_file(entry) and (whole or entry.test.partition("::")[0] not in existing)
+        if names_one_file(entry) and (run.is_whole or entry.test.partition("::")[0] not in existing)
     ]
     return passing + unmatched

@@ -105,6 +105,11 @@ class Run:
     results: list[Result] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every test of its files has a result."""
+        return self.facts.keys().isdisjoint(("partial", "unfinished", "missing-shards"))
+
 
 def distinct(results: Iterable[Result]) -> list[Result]:
     """One result for each test and place. A failure is never hidden by a second result."""

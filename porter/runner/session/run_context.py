@@ -22,7 +22,7 @@ from porter.runner import processes
 from porter.runner.rerun import RerunCommand
 from porter.runner.session import device_health, simulator_limits
 from porter.runner.suite import Suite, is_worker
-from porter.runtime import activity, children, cpu_fallback, device, layer
+from porter.runtime import activity, children, cpu_fallback, device, layer, patches
 
 _HARNESS = "torch.testing._internal.common_utils"
 # With these, PyTorch's tests take the machine for one of PyTorch's or Meta's own. They then leave
@@ -39,7 +39,7 @@ def choose_device(options: Namespace, suite: Suite) -> str:
         os.environ[layer.DEVICE_ONLY] = "1"
     else:
         os.environ.pop(layer.DEVICE_ONLY, None)
-        os.environ["PORTER_WORKSPACE"] = str(suite.root)
+        os.environ[patches.WORKSPACE] = str(suite.root)
     if options.porter_device:
         os.environ["PORTER_DEVICE"] = options.porter_device
     if options.porter_patches_off:
