@@ -10,7 +10,16 @@ from recorded_limits import limits_met
 from torch import nn
 from torch.testing import assert_close
 
+from porter.runtime import cpu_fallback
 from porter.simulator.limits import NotSimulated, not_simulated
+
+
+@pytest.fixture(autouse=True)
+def no_fallback(capfd):
+    """A fallback inside one of porter's kernels would be blamed on the test that called it."""
+    yield
+    fallbacks = cpu_fallback.named_in_warnings(capfd.readouterr().err)
+    assert set(fallbacks) <= {"aten::_to_sparse"}  # torch_npu 2.8 has no kernel for it
 
 
 def test_the_real_wheel_runs():

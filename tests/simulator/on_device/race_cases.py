@@ -89,12 +89,13 @@ def test_streams_may_write_different_parts_of_one_tensor(side, dimension):
 
 
 def test_memory_that_is_used_again_has_no_history(side):
-    values = torch.zeros(4).npu()
+    size = 5 << 20  # large, so that no block of an earlier test fits better
+    values = torch.zeros(size).npu()
     address = values.data_ptr()
     with torch.npu.stream(side):
         values.add_(1)
     del values
-    assert torch.ones(4, device="npu").data_ptr() == address
+    assert torch.ones(size, device="npu").data_ptr() == address
 
 
 def test_a_copy_between_devices_orders_both_current_streams(side):
