@@ -29,11 +29,11 @@ test: $(VENV)/ready node_modules/ready
 # The CPU build is a tenth of the size of PyPI's, and an NPU needs it. The simulator runs on both.
 $(VENV)/ready: pyproject.toml porter/releases.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --no-deps torch_npu==$(torch_npu)
 	$(BIN)/pip install --quiet torch==$(torch)+cpu 2>/dev/null \
 	  || $(BIN)/pip install --quiet --retries 1 --index-url $(CPU_INDEX) torch==$(torch) \
 	  || $(BIN)/pip install --quiet torch==$(torch)
 	$(BIN)/pip install --quiet --editable '.[tools]'
+	$(BIN)/pip install --quiet --no-deps torch_npu==$(torch_npu)
 	touch $@
 
 # The linter of the review page's script, and the browser driver and accessibility check of its tests.

@@ -14,7 +14,13 @@ from porter.workspace.upstream import is_git, locate
 from porter.workspace.upstream_version import read_version, torch_npu_for
 
 PYTORCH = "https://github.com/pytorch/pytorch.git"
-IGNORE = ("/upstream_tests/", "/generated/", "/.porter/", f"*{PARTIAL}")
+IGNORE = (
+    "/upstream_tests/",
+    "/generated/",
+    "/.porter/",
+    f"*{PARTIAL}",
+    "torch_compile_debug/",  # torch_npu 2.7.1 has inductor write it for every compilation
+)
 ATTRIBUTES = (
     "/patches/** -text -whitespace",
     "/patches/**/*.diff linguist-generated",
