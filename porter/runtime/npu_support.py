@@ -186,6 +186,8 @@ def skip_npu(reason: str) -> Decorator:
     def decorate(test: Any) -> Any:
         if hasattr(test, "setUpClass"):
             test.setUpClass = classmethod(_skip_unless_on_cpu(test.setUpClass.__func__, reason))
+            # torch 2.7 leaves setUpClass behind when it makes the class for each device.
+            test.setUp = _skip_unless_on_cpu(test.setUp, reason)
             return test
         parameters = list(inspect.signature(test).parameters)
         if parameters[:1] == ["self"] and {"device", "devices"} & {*parameters}:
