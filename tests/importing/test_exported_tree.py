@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 
+from pairs import TORCH
 from patch_kit import diff, tree
 
 UPSTREAM = """\
@@ -88,5 +89,7 @@ def test_the_disabled_tests_file_skips_the_same_tests(project, tmp_path):
     project.porter("export", tmp_path / "out")
     before = skipped(project, folder / "a.patch", "-c", BARE)
     after = skipped(project, tmp_path / "out/test/test_a.py.patch", "test/test_a.py", "-v")
+    if TORCH == "2.7.1":  # its own matcher does not take NPU for PRIVATEUSE1
+        before.add("test_only_on_new_chips_npu")
     assert before == after
     assert len(after) == 5
