@@ -43,7 +43,7 @@ class TestSecond(TestCase):
 
 
 instantiate_device_type_tests(TestFirst, globals(), only_for="privateuse1")
-instantiate_device_type_tests(TestSecond, globals(), only_for=("privateuse1", "npu"))
+instantiate_device_type_tests(TestSecond, globals(), except_for="cpu")
 
 if __name__ == "__main__":
     run_tests()
