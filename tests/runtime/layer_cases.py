@@ -30,7 +30,9 @@ RAND_LIKE = torch.ops.aten.rand_like.default
 NPU = torch.device("npu:0")
 
 
-def philox(seed, offset=0, device=NPU, where="cpu", op=torch.ops.rngprims.philox_rand):
+def philox(seed, offset=0, device=NPU, where="cpu", op=None):
+    # Looked up now: torch_npu may register the op again late, which frees the one before.
+    op = op or torch.ops.rngprims.philox_rand
     seed, offset = torch.tensor(seed, device=where), torch.tensor(offset, device=where)
     return op((5,), seed, offset, None, device, torch.float32)
 
