@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pairs import TORCH
 from rule_examples import PATH, clean
 
 import porter
@@ -112,8 +111,10 @@ def test_a_ported_suite(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     outcomes = dict(re.findall(r"^(\w+) \(.*?(ok|skipped '.*?')$", done.stderr, re.M | re.S))
-    # On torch 2.7, each test of the class is skipped, and not the class as a whole.
-    fixture = "test_fixture_npu" if TORCH.startswith("2.7.") else "setUpClass"
+    # The name under which the skip of TestFixtureNPU is printed depends on torch and on Python.
+    assert done.stderr.count("skipped 'torch_npu lacks torch.cuda.gds'") == 2
+    for name in ("setUpClass", "test_fixture_npu"):
+        assert outcomes.pop(name, None) != "ok"
     assert outcomes == {
         "test_names": "ok",
         "test_two_devices": "ok",
@@ -124,7 +125,6 @@ def test_a_ported_suite(tmp_path):
         "test_only_cpu_int8": "skipped 'Only runs on npu'",
         "test_only_npu_int16": "ok",
         "test_fixture_cpu": "ok",
-        fixture: "skipped 'torch_npu lacks torch.cuda.gds'",
         "test_lacking_cpu": "ok",
         "test_lacking_npu": "skipped 'torch_npu lacks torch.cuda.gds'",
     }

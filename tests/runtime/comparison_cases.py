@@ -11,7 +11,8 @@ from porter.runtime import device, layer
 torch = testing.torch
 NAN = float("nan")
 VERSION = testing.torch_npu.__version__
-NOT_BUILT = f"torch_npu {VERSION} is built without it" if VERSION.startswith("2.8.") else None
+LACKS_FUSION = VERSION.startswith(("2.8.0", "2.9.1"))
+NOT_BUILT = f"torch_npu {VERSION} is built without it" if LACKS_FUSION else None
 
 
 def test_a_setting_that_changes_the_result():
