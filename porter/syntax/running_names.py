@@ -41,10 +41,8 @@ class RunningNames:
         """`TestFoo::test_add` for `TestFooNPU::test_add_npu_float32`."""
         tree, definitions = self._tree, self._definitions
         running_class, _, method = test.partition("[")[0].rpartition("::")
-        owner, names = (
-            source_class(running_class, tree.scopes),
-            source_functions(method, definitions),
-        )
+        owner = source_class(running_class, tree.scopes)
+        names = source_functions(method, definitions)
         is_known = owner or not running_class
         lineage = {each.name for each in tree.lineage(owner)} if is_known else set()
         for name in names:

@@ -1,6 +1,6 @@
 // Large matrix products in half precision run in float32.
 //
-// Most CPUs take up to 80 times as long for them in half precision, so a test could need minutes.
+// A CPU with no instructions for half precision can take 80 times as long, or minutes for a test.
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>
