@@ -10,7 +10,7 @@ from porter.runtime.device import accelerator_of_torch
 TORCH = releases.base(version("torch"))
 IS_DEFAULT = TORCH == releases.DEFAULT
 
-# Each release has its own faults. The default pair has all those that the patches fix.
+# Each release has its own faults. Those that a case shows unpatched are the default pair's.
 on_default_pair = pytest.mark.skipif(not IS_DEFAULT, reason="shows a fault of the default pair")
 needs_cpu_build = pytest.mark.skipif(
     accelerator_of_torch() is not None, reason="on hardware, porter refuses a CUDA build"

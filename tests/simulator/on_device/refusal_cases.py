@@ -134,10 +134,11 @@ def test_fused_attention_does_not_broadcast_a_mask():
     query, padding = ones(2, 3, 8, 16, dtype=torch.half), ones(2, 1, 1, 8, dtype=torch.bool)
     with refused("aclnnFlashAttentionScore failed, error code is 561103", "atten_mask shape"):
         torch_npu.npu_fusion_attention(query, query, query, 3, "BNSD", atten_mask=padding)
-    # torch_npu 2.8 passes the first mask on as it is. Other releases do so with the second.
+    # Most releases of torch_npu expand a mask first, unless it has a single dimension.
+    expands = not torch_npu.__version__.startswith(("2.8.0", "2.9.1"))
+    mask = padding[0, 0, 0] if expands else padding
     with refused("unsupported atten_mask shape"):
-        for mask in (padding, padding[0, 0, 0]):
-            functional.scaled_dot_product_attention(query, query, query, mask)
+        functional.scaled_dot_product_attention(query, query, query, mask)
 
 
 @pytest.mark.parametrize("how", ["plain", "causal", "mask", "float mask", "grouped"])
