@@ -38,6 +38,21 @@ class Project:
     def pytest(self, *arguments, **options):
         return self.run(sys.executable, "-m", "pytest", *arguments, **options)
 
+    def git(self, *arguments, **options):
+        identity = "-c", "user.name=Test", "-c", "user.email=test@example.invalid"
+        return self.run("git", *identity, "-c", "core.editor=true", *arguments, **options)
+
+    def commit(self, **options):
+        self.git("add", "-A", **options)
+        self.git("commit", "-qm", "Change", **options)
+
+    def clone(self, name="clone"):
+        """A fresh clone, as CI has it after `porter sync`."""
+        other = Project(self.root.parent / name)
+        self.git("clone", "-q", ".", other.root)
+        other.porter("sync")
+        return other
+
     def upstream(self, files):
         """Write files under upstream's test/ (None deletes one), and sync them in."""
         for name, content in files.items():

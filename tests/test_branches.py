@@ -47,14 +47,6 @@ PLAIN = "import torch\n\n\ndef test_sign():\n    assert torch.ones(1).all()\n"
 class Repository(Project):
     """Branch `old` pins upstream's tag v1, and `new` pins v2. `new` is checked out."""
 
-    def git(self, *arguments, **options):
-        identity = "-c", "user.name=Test", "-c", "user.email=test@example.com"
-        return self.run("git", *identity, *arguments, **options)
-
-    def commit(self, **options):
-        self.git("add", "-A", **options)
-        self.git("commit", "-qm", "Change", **options)
-
     def save(self, reason, *replacements, name=FILE):
         for old, new in zip(replacements[::2], replacements[1::2], strict=True):
             self.edit(name, old, new)
@@ -305,3 +297,50 @@ def test_bad_input(repo):
     repo.git("commit", "-qm", "Nothing", "--allow-empty")
     repo.git("switch", "-qf", "new")
     assert "`empty` has no porter.toml" in repo.porter("pick", "empty", "--all", code=2)
+
+
+def test_a_test_may_have_several_known_failures(repo):
+    test = f"test/{FILE}::TestLanes::test_open | hardware | xfail"
+    dtype, memory = (
+        f"{test} | dtype | a | fails with: DT_BOOL",
+        f"{test} | memory | b | fails with: OOM",
+    )
+    repo.know(dtype, memory)
+    repo.commit()
+    repo.know(memory)
+    repo.commit()
+    repo.switch("old")
+    assert repo.states("old", "new^") == [("a", "missing", "there"), ("b", "missing", "there")]
+
+    def stored():
+        return (repo.root / "known_failures.txt").read_text().splitlines()[1:]
+
+    assert repo.porter("pick", "new^", "--all").count("added") == 2
+    assert stored() == [dtype, memory]
+    repo.porter("pick", "--commit", "new")
+    assert stored() == [memory]
+    assert repo.porter("pick", "new^", "--all").count("added") == 1
+    assert stored() == [dtype, memory]
+
+
+def test_a_second_pick_keeps_the_open_conflict_of_the_first(repo):
+    repo.save("Halves", "zeros(2, 2)", "zeros(2, 2).half()", "lane.all()", "lane.cpu().all()")
+    repo.commit()
+    repo.switch("old")
+    repo.porter("pick", "new", f"{FILE}::TestLanes::test_merge", code=1)
+    repo.porter("pick", "new", f"{FILE}::TestLanes::test_open")
+    assert "half()" in repo.generated(FILE).read_text()
+    repo.porter("check", code=1)
+
+
+def test_an_edit_that_is_a_conflict_on_the_other_branch_is_named(repo):
+    repo.switch("old")
+    repo.git("switch", "-qc", "bumped")
+    repo.save("Halves", "zeros(4)", "zeros(4).half()")
+    repo.porter("sync", "--ref", "v2")
+    repo.porter("regen", code=1)
+    repo.commit()
+    copy = shutil.copytree(repo.root, repo.root.with_name("copy"))
+    repo.switch("old")
+    assert "test_merge (Halves)" in repo.porter("pick", "bumped", "--all", code=1)
+    assert "has an open conflict" in repo.porter("import", copy / "patches", code=1)

@@ -12,8 +12,8 @@ from porter.results.id_index import npu_spelling
 from porter.results.known_failures import Entry, KnownFailures, Where
 from porter.syntax.outline import Outline
 from porter.workspace import settings
-from porter.workspace.conflict_record import ImportConflict, load_conflicts
-from porter.workspace.layout import MANUAL_SUFFIX, Workspace, file_of
+from porter.workspace.conflict_record import RecordedConflict, load_conflicts
+from porter.workspace.layout import CONFLICTS_SUFFIX, MANUAL_SUFFIX, Workspace
 from porter.workspace.snapshot import Snapshot
 from porter.workspace.stored_diffs import StoredFile, read_stored
 
@@ -22,7 +22,7 @@ class BranchFile(Struct, frozen=True):
     """One file on one branch. `stored.ruled` and `stored.final` are None if it has no such file."""
 
     stored: StoredFile
-    closed: list[ImportConflict] = []
+    closed: list[RecordedConflict] = []
     is_excluded: bool = False
     unknown: str = ""  # why porter cannot tell what the file holds
 
@@ -50,11 +50,17 @@ class ReleaseBranch:
 
     @cached_property
     def edited_files(self) -> set[str]:
-        if isinstance(self.workspace, Snapshot):
-            names = {name.removeprefix("patches/") for name in self.workspace.committed}
-        else:
-            names = self.workspace.diff_files
-        return {file_of(name) for name in names if name.endswith(MANUAL_SUFFIX)}
+        return self._files_with(MANUAL_SUFFIX)
+
+    @cached_property
+    def files_with_conflict_record(self) -> set[str]:
+        return self._files_with(CONFLICTS_SUFFIX)
+
+    def _files_with(self, suffix: str) -> set[str]:
+        """As the commit has them: a snapshot is filled only with the files that are wanted."""
+        assert isinstance(self.workspace, Snapshot)
+        names = (name for name in self.workspace.committed if name.endswith(suffix))
+        return {name.removeprefix("patches/").removesuffix(suffix) for name in names}
 
     @cached_property
     def failures_by_key(self) -> dict[tuple[str, Where], list[Entry]]:

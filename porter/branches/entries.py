@@ -1,5 +1,6 @@
 """Compares what names a test from outside its file: known failures and `move_to_npu` entries."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from porter.branches.branch import ReleaseBranch, failure_key
@@ -59,9 +60,9 @@ def failure_state(entry: Entry, source: ReleaseBranch, target: ReleaseBranch) ->
     others = target.known_failures.matching(entry.test)
     others += target.failures_by_key.get(failure_key(entry), [])
     holding = [other for other in others if other.where in (entry.where, Where())]
-    if any(other.action == entry.action for other in holding):
+    if any(other.covers(entry) for other in holding):
         return THERE
-    if holding:
+    if holding and all(other.action != entry.action for other in holding):
         return Cell("conflict", f"it is recorded as `{holding[0].action}`", source.name)
     return _if_absent(named_by(entry), source, target)
 
@@ -75,12 +76,19 @@ def move_state(entry: str, source: ReleaseBranch, target: ReleaseBranch) -> Cell
     return _if_absent(named, source, target)
 
 
+def _is_same_row(entry: Entry, other: Entry, is_same_branch: bool) -> bool:
+    """One branch's `skip` and another's `xfail` are one row, which shows a conflict."""
+    return other.covers(entry) or (other.action != entry.action and not is_same_branch)
+
+
 def rows(branches: Sequence[ReleaseBranch]) -> Iterator[Row]:
-    seen: set[object] = set()
+    seen: set[Target] = set()
+    shown: dict[tuple[str, Where], list[tuple[str, Entry]]] = defaultdict(list)
     for source in branches:
         for entry in source.known_failures.entries:
-            if failure_key(entry) not in seen:
-                seen.add(failure_key(entry))
+            earlier = shown[failure_key(entry)]
+            if not any(_is_same_row(entry, other, name == source.name) for name, other in earlier):
+                earlier.append((source.name, entry))
                 cells = {each.name: failure_state(entry, source, each) for each in branches}
                 named = named_by(entry)
                 yield Row(

@@ -21,6 +21,7 @@ from porter.plural import counted
 from porter.porting.rule_cache import run_rules_on
 from porter.porting.updater import FileUpdate, describe, updating
 from porter.syntax.outline import leaf, lines_of
+from porter.workspace.conflict_record import open_conflicts
 from porter.workspace.git_history import History
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
 from porter.workspace.snapshot import empty_snapshot
@@ -45,25 +46,37 @@ def pick(
         source, *earlier = map(ReleaseBranch, commits, snapshots)
         edited = source.edited_files.union(*(each.edited_files for each in earlier))
         named = entries.files_named(source).union(*map(entries.files_named, earlier))
-        chosen = Selection(workspace, typed, edited | named)
+        chosen = Selection(workspace, typed, edited | named | source.files_with_conflict_record)
         for path in list(edited) if earlier else ():
             if (
                 len({each.committed.get(f"patches/{path}{MANUAL_SUFFIX}") for each in snapshots})
                 == 1
             ):
                 edited.remove(path)
+        with_record = chosen.paths & source.files_with_conflict_record
         for snapshot in snapshots:
-            snapshot.fill(chosen.paths & (edited | named))
+            snapshot.fill(chosen.paths & (edited | named) | with_record)
         picking = Picking(updater, source, earlier[0] if earlier else None, chosen)
         edits = _EditPicker(picking)
         # All is planned first, so that a mistyped name changes nothing.
         edits.plan(sorted(edited & chosen.paths))
         failures, moves = plan_failures(picking), plan_moves(picking)
+        for path in sorted(with_record):
+            _say_unresolved(picking, path)
         chosen.refuse_unused(f"the change in `{ref}`" if as_commit else f"`{ref}`")
         edits.store()
         store_failures(picking, *failures)
         store_moves(picking, *moves)
         return picking.finish()
+
+
+def _say_unresolved(picking: Picking, path: str) -> None:
+    """An edit that is a conflict on the other branch is in none of its diffs."""
+    older = open_conflicts(picking.earlier.workspace, path) if picking.earlier else []
+    for each in surplus(open_conflicts(picking.source.workspace, path), older, lambda c: c.key):
+        if not each.is_imported and picking.chosen.takes(path, each.test):
+            note = f"not brought over, because it is a conflict there: {each.description}"
+            picking.say(path, note, code=1)
 
 
 class _EditPicker:
@@ -222,6 +235,5 @@ def _as_part(name: str, path: str, file: BranchFile, wanted: list[StoredEdit]) -
             raise PorterError(f"only all the hand edits of {path} can be picked: {file.unknown}")
         final = b"".join(splice(lines_of(stored.ruled), edits))
         diff = diffs.parse(path, diffs.render(path, stored.ruled, final, edits))
-    return ManualDiffPart(
-        name, path, diff, stored.ruled, b"import npu_support" in (stored.ruled or b"")
-    )
+    has_preamble = b"import npu_support" in (stored.ruled or b"")
+    return ManualDiffPart(name, path, diff, stored.ruled, has_preamble, is_picked=True)

@@ -8,7 +8,7 @@ from porter.branches.entries import failure_state, move_state, named_by
 from porter.branches.picking import Picking
 from porter.checks.analysis.edited_file import surplus
 from porter.results import known_failures
-from porter.results.known_failures import Entry, KnownFailures
+from porter.results.known_failures import Entry
 
 Listed = TypeVar("Listed", Entry, str)
 _MOVE = "move_to_npu"
@@ -28,9 +28,16 @@ def _changes(
 
 def plan_failures(picking: Picking) -> tuple[list[Entry], list[Entry]]:
     gone, added = _changes(picking, lambda branch: branch.known_failures.entries)
-    unwanted = {(failure_key(entry), entry.action, entry.list_name) for entry in gone}
-    ours = picking.here.known_failures.entries
-    leaving = [e for e in ours if (failure_key(e), e.action, e.list_name) in unwanted]
+    staying = picking.source.failures_by_key
+    leaving = [
+        own
+        for entry in gone
+        for own in picking.here.failures_by_key.get(failure_key(entry), ())
+        if own.list_name == entry.list_name and entry.covers(own)
+        # A test may have several entries, of which the commit removed only one.
+        if own not in staying.get(failure_key(entry), ())
+    ]
+    leaving = list(dict.fromkeys(leaving))
     replaced = set(map(failure_key, leaving))
     coming = []
     for entry in added:
@@ -43,11 +50,9 @@ def plan_failures(picking: Picking) -> tuple[list[Entry], list[Entry]]:
 
 
 def store_failures(picking: Picking, leaving: list[Entry], coming: list[Entry]) -> None:
-    root = picking.updater.workspace.root
-    if leaving:
-        KnownFailures(root).remove(leaving)
-    if coming:
-        KnownFailures(root).add(coming, replace=False)
+    if leaving or coming:
+        known, unwanted = picking.here.known_failures, set(leaving)
+        known.save([*(entry for entry in known.entries if entry not in unwanted), *coming])
     _report(picking, known_failures.NAME, leaving, coming)
 
 

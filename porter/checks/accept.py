@@ -6,21 +6,17 @@ from msgspec.structs import replace
 
 from porter.checks.findings import MEANINGS, Finding
 from porter.errors import PorterError
-from porter.workspace.settings import NAME, Accept, matches, nearest
+from porter.workspace.settings import BLINDED, NAME, Accept, nearest
 
 
 def validate(entries: Sequence[Accept]) -> None:
+    kinds = [*MEANINGS, BLINDED]
     for entry in entries:
-        if entry.finding.strip() not in MEANINGS:
+        if entry.finding.strip() not in kinds:
             raise PorterError(
                 f"{NAME}: unknown finding `{entry.finding}` in [[accept]]. "
-                f"Did you mean `{nearest(entry.finding, list(MEANINGS))}`?"
+                f"Did you mean `{nearest(entry.finding, kinds)}`?"
             )
-
-
-def covers(entry: Accept, path: str) -> bool:
-    """Whether an entry names this file, which may be copied from a finding's own line."""
-    return matches(entry.file.strip().removeprefix("generated/"), path)
 
 
 def unused_note(entry: Accept) -> str:
@@ -37,13 +33,7 @@ def accept(
     used = set()
     marked = []
     for finding in findings:
-        fitting = [
-            entry
-            for entry in entries
-            if entry.finding.strip() == finding.finding
-            and entry.match.strip() in finding.cause
-            and covers(entry, finding.file)
-        ]
+        fitting = [e for e in entries if e.accepts(finding.finding, finding.file, finding.cause)]
         used.update(fitting)
         marked.append(replace(finding, accepted=fitting[0].reason.strip()) if fitting else finding)
     return marked, [entry for entry in entries if entry not in used]

@@ -7,7 +7,7 @@ from porter.checks.findings import Finding
 from porter.patching.conflicts import marker_lines
 from porter.porting.status import Problem
 from porter.syntax.outline import lines_of
-from porter.workspace.conflict_record import ImportConflict, open_conflicts
+from porter.workspace.conflict_record import load_conflicts
 from porter.workspace.layout import CONFLICTS_SUFFIX, MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 
 # A file that is merely not written to generated/ is no fault: a fresh clone has none.
@@ -22,22 +22,16 @@ KINDS = {
 }
 
 
-def imported_conflict(workspace: Workspace, problem: Problem) -> ImportConflict | None:
-    """The hunk on record that a problem is about, if it is about one."""
-    conflicts = open_conflicts(workspace, problem.path) if problem.kind == "conflict" else []
-    return next((each for each in conflicts if problem.cause.startswith(f"{each.source} ")), None)
-
-
 def as_finding(workspace: Workspace, problem: Problem) -> Finding:
     path, kind = problem.path, KINDS[problem.kind]
     cause, mend = problem.cause, f"Run `{problem.fix}`."
     if not problem.fix:
         cause, _, mend = cause.rpartition(". ") if ". " in cause else (cause, "", "")
-    if conflict := imported_conflict(workspace, problem):
+    if conflict := problem.conflict:
         name = f"patches/{path}{CONFLICTS_SUFFIX}"
         lines = lines_of(workspace.read(workspace.root, name))
-        wanted = b'"line": %d,' % conflict.line
-        at = next((number for number, line in enumerate(lines, 1) if wanted in line), 1)
+        starts = [n for n, line in enumerate(lines, 1) if line.lstrip().startswith(b'"line":')]
+        at = dict(zip(load_conflicts(workspace, path), starts, strict=False)).get(conflict, 1)
         return Finding(path, 0, kind, cause, mend, name, at)
     if problem.kind in ("conflict", "edited"):
         markers = marker_lines(workspace.read(workspace.generated, path) or b"")

@@ -18,6 +18,7 @@ BYPASSED_TEST = "bypassed-test"
 BYPASSED_ASSERTION = "bypassed-assertion"
 FEWER_CASES = "fewer-cases"
 GUARD = "leftover-guard"
+HIDES_EVERY_TEST = "hides-every-test"
 
 KEEP_TEST = "Put it back. If it cannot pass, skip it with a reason or record a known failure."
 KEEP_ASSERTION = "Put it back, or replace it with one that holds on the NPU."
@@ -27,6 +28,7 @@ MEANINGS = {
     CONFLICT: "A conflict is not resolved.",
     DAMAGED: "A stored diff does not apply, or does not give the file that it names.",
     SYNTAX: "The ported file does not compile.",
+    HIDES_EVERY_TEST: "A known failure matches every test.",
     LOST_TEST: "A test that upstream has would not be collected.",
     LOST_ASSERTION: "An assertion that upstream has can no longer fail.",
     BYPASSED_TEST: "A hand edit may keep a test from running, or from failing.",

@@ -10,16 +10,18 @@ from porter.checks import accept, drift, guards
 from porter.checks.diff_lines import placed
 from porter.checks.examine import examine
 from porter.checks.findings import Finding
+from porter.checks.known_failure_list import find_in_known_failures
 from porter.checks.ported_file import PortedFile
 from porter.checks.undefined_names import find_undefined
 from porter.errors import PorterError
 from porter.porting.rule_cache import RulesOutput, read_stored_with, run_rules
 from porter.porting.status import survey
 from porter.rewrite import api
+from porter.workspace.git_attributes import union_merge_note
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger
 from porter.workspace.parallel import on_every_core
-from porter.workspace.settings import Accept
+from porter.workspace.settings import BLINDED, Accept
 from porter.workspace.stored_diffs import version_note
 
 
@@ -45,9 +47,8 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     for problem in survey(workspace, touched, Ledger(workspace)):
         if problem.kind in drift.KINDS:
             found.append(drift.as_finding(workspace, problem))
-            # A hunk that was not imported says nothing about the hand edits that were.
-            is_imported = drift.imported_conflict(workspace, problem)
-            states[problem.path].add("not imported" if is_imported else problem.kind)
+            # An edit that did not merge says nothing about those that did.
+            states[problem.path].add("on record" if problem.conflict else problem.kind)
 
     files = (
         _ported_file(workspace, ruled, states[path])
@@ -55,6 +56,7 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
         if isinstance(ruled, RulesOutput)
     )
     found += examine_all(list(filter(None, files)))
+    found += find_in_known_failures(workspace)
 
     marked, idle = accept.accept(list(placed(workspace, found)), settings.accept)
     checked = {path.removeprefix("test/") for path in paths}
@@ -63,12 +65,14 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     unused = [
         entry
         for entry in idle
+        if entry.finding.strip() != BLINDED  # only `porter test --base` can tell
         if whole or entry.file.removeprefix("test/") in checked
-        if not any(accept.covers(entry, path) for path in unsure)
+        if not any(entry.covers(path) for path in unsure)
     ]
     notes = [accept.unused_note(entry) for entry in unused]
     if any("stale" in kinds for kinds in states.values()):
         notes += filter(None, [version_note(workspace)])
+    notes += filter(None, [union_merge_note(workspace.root)])
     failing = [finding for finding in marked if not finding.accepted]
     return Verdict(rules, failing, [each for each in marked if each.accepted], notes, unused)
 

@@ -30,7 +30,7 @@ def command(targets: tuple[str, ...], everything: bool, force: bool) -> None:
     if everything == bool(targets):
         raise click.UsageError("Give either a TARGET, such as test_cuda.py, or --all.")
     workspace = Workspace.find()
-    with updating(workspace, force=force) as updater:
+    with updating(workspace, force=force, migrate=False) as updater:
         updates = apply_targets(updater, targets)
     code = print_notes(updates)
     print_idle_settings(workspace)

@@ -13,7 +13,8 @@ from porter.plural import counted
 def command(paths: tuple[str, ...], check: bool, force: bool) -> None:
     """Rebuild the diffs after upstream, the rules or the settings changed.
 
-    Hand edits are carried over. One that does not fit is shown as a conflict in generated/.
+    Hand edits are carried over. One that does not fit is put on record in patches/, and shown
+    as a conflict in generated/. This also finishes a git merge of patches/ and the known failures.
     """
     from porter.porting import regen
     from porter.workspace.layout import Workspace
@@ -26,16 +27,20 @@ def command(paths: tuple[str, ...], check: bool, force: bool) -> None:
             click.echo(f"{problem.path}: {problem.kind}: {problem.cause}")
         if problems:
             fix = version_note(workspace) or "Run `porter regen patches/`."
-            click.echo(f"{counted(len(problems), 'file')} not current. {fix}")
+            if all(problem.conflict for problem in problems):
+                fix = "Run `porter status`."
+            click.echo(f"{counted(len({p.path for p in problems}), 'file')} not current. {fix}")
         else:
             click.echo("The diffs are current.")
         sys.exit(bool(problems))
     updates = regen.regenerate(workspace, paths, force)
     code = print_notes(updates)
     print_idle_settings(workspace)
-    changed = sum(update.diffs_changed for update in updates)
-    held = sum(bool(update.code) for update in updates)
+    files = {update.path for update in updates}
+    changed = {update.path for update in updates if update.diffs_changed}
+    held = {update.path for update in updates if update.code}
     click.echo(
-        f"{counted(len(updates), 'file')}: {changed:,} with new diffs, {held:,} not updated."
+        f"{counted(len(files), 'file')}: {len(changed):,} with new diffs, "
+        f"{len(held):,} not finished."
     )
     sys.exit(code)

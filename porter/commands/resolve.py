@@ -8,8 +8,8 @@ from porter.commands.output import print_notes
 @click.command("resolve")
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
 @click.option("--all", "everything", is_flag=True, help="Resolve every conflict.")
-@click.option("--upstream", is_flag=True, help="Keep upstream's lines, and drop the hand edit.")
-@click.option("--mine", is_flag=True, help="Keep the hand edit, and drop upstream's change.")
+@click.option("--upstream", is_flag=True, help="Keep the lines of upstream or of the other branch.")
+@click.option("--mine", is_flag=True, help="Keep your hand edit, and drop the other change.")
 @click.option("--reason", required=True, help="Why this side is right. Reviewers read it.")
 def command(
     targets: tuple[str, ...], everything: bool, upstream: bool, mine: bool, reason: str

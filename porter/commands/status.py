@@ -18,6 +18,7 @@ FIX_FOR_ALL = {
 def command() -> None:
     """Show what is stale, edited but unsaved, or in conflict, and the command that fixes it."""
     from porter.porting.status import DRIFT, full_survey
+    from porter.workspace.git_attributes import union_merge_note
     from porter.workspace.layout import Workspace
     from porter.workspace.stored_diffs import version_note
     from porter.workspace.upstream import require_synced
@@ -37,7 +38,7 @@ def command() -> None:
         if rest := len(group) - len(listed):
             click.echo(f"{kind:9}  and {rest:,} more. Run `{FIX_FOR_ALL[kind]}`.")
     print_idle_settings(workspace)
-    if note := version_note(workspace):
+    for note in filter(None, [version_note(workspace), union_merge_note(workspace.root)]):
         click.echo(note)
     current = paths - {problem.path for problem in problems}
     edited = sum(map(workspace.has_hand_edits, current))

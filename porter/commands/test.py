@@ -76,7 +76,7 @@ def _apply(workspace: Workspace, paths: Iterable[str]) -> None:
     from porter.porting.updater import updating
     from porter.workspace.dependencies import with_dependencies
 
-    with updating(workspace) as updater:
+    with updating(workspace, migrate=False) as updater:
         written = updater.apply(with_dependencies(workspace, paths) - workspace.generated_files)
     if problems := [note for each in written if each.code for note in each.notes]:
         raise PorterError("\n".join(problems))

@@ -1,7 +1,7 @@
 """Builds the entries that keep an unapplied hunk or edit on record."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -9,17 +9,16 @@ from porter.importing.apply_patch import LineChange, PlacedHunk
 from porter.importing.line_accounting import CLOSED, CONFLICT, KEPT, LineResult, PartResult
 from porter.importing.patch_files import HandMadePart
 from porter.patching.diffs import CONTEXT, Diff
-from porter.patching.edits import Edit, splice
-from porter.patching.merge import Merged, syntax_error
+from porter.patching.edits import Edit
 from porter.syntax.outline import lines_of
-from porter.workspace.conflict_record import ImportConflict
+from porter.workspace.conflict_record import RecordedConflict
 
 
 def reason_for(name: str) -> str:
     return f"Imported from {name}"
 
 
-def of_change(name: str, placed: PlacedHunk, change: LineChange) -> ImportConflict:
+def of_change(name: str, placed: PlacedHunk, change: LineChange) -> RecordedConflict:
     """Each change of a hunk is a conflict of its own, so that its markers hold little else."""
     hunk, placement = placed.hunk, placed.placement
     removed, added = change.removed, change.added
@@ -34,22 +33,22 @@ def of_change(name: str, placed: PlacedHunk, change: LineChange) -> ImportConfli
     return _of_edit(name, number, edit, hunk.hunk.before, placement.start, placement.cause)
 
 
-def of_whole_patch(part: HandMadePart, cause: str) -> list[ImportConflict]:
+def of_whole_patch(part: HandMadePart, cause: str) -> list[RecordedConflict]:
     """For a patch that cannot be tried on its file at all."""
     file = part.file
     if file.deletes or file.is_link or not file.hunks:
-        return [ImportConflict(part.name, file.number, cause)]
+        return [RecordedConflict(part.name, file.number, cause)]
     name, reason = part.name, reason_for(part.name)
     found = []
     for hunk in file.hunks:
         lines = tuple(line.sign + _text(line.text) for line in hunk.lines)
-        found.append(ImportConflict(name, hunk.number, cause, "", hunk.hunk.start, reason, lines))
+        found.append(RecordedConflict(name, hunk.number, cause, "", hunk.hunk.start, reason, lines))
     return found
 
 
 def of_edit(
     name: str, edit: Edit, base: bytes, cause: str, results: list[LineResult]
-) -> tuple[ImportConflict, list[LineResult]]:
+) -> tuple[RecordedConflict, list[LineResult]]:
     """The entry for an edit of `base`, and the patch's lines with those of the edit marked."""
     conflict = _of_edit(name, 1, edit, lines_of(base), 0, cause)
     changed = {(line[0], line[1:].strip()) for line in conflict.hunk if line[0] != " "}
@@ -65,7 +64,7 @@ def of_edit(
 
 def of_stored_edits(
     name: str, diff: Diff, failed: Iterable[tuple[Edit, str]]
-) -> list[ImportConflict]:
+) -> list[RecordedConflict]:
     found = []
     for edit, cause in failed:
         hunk = next(each for each in reversed(diff.hunks) if each.start <= edit.start)
@@ -73,34 +72,21 @@ def of_stored_edits(
     return found
 
 
-def split(
-    merged: Merged, edits: Sequence[Edit], target: bytes
-) -> tuple[Merged, Sequence[tuple[Edit, str]]]:
-    """What is left of a merge of `edits` into `target` without its conflicts, and the conflicts."""
-    if not merged.conflicts:
-        return merged, ()
-    clean = [each for each in merged.edits if not b"".join(each.lines[:1]).startswith(b"<<<<<<< ")]
-    text = b"".join(splice(lines_of(target), clean))
-    if clean and syntax_error(text) and not syntax_error(target):
-        cause = "some of the edits conflict, and the file does not compile with only the others"
-        return Merged(target, ()), [(edit, cause) for edit in edits]
-    return Merged(text, clean), merged.conflicts
-
-
 def updated_record(
-    recorded: Sequence[ImportConflict], results: Sequence[PartResult]
-) -> list[ImportConflict]:
-    """The conflicts of these patches replace their old ones.
+    recorded: Sequence[RecordedConflict], results: Sequence[PartResult], whole: Collection[str]
+) -> list[RecordedConflict]:
+    """The conflicts of the patches that are imported `whole` replace their old ones.
 
     A conflict that was closed stays closed, and is taken out of `results`.
     """
-    names = {result.name for result in results}
     # A patch has another name if it is imported from another folder, so its lines count too.
-    new = {_content(each) for result in results for each in result.conflicts}
+    new = {(each.test, _content(each)) for result in results for each in result.conflicts}
     record = [
         each
         for each in recorded
-        if each.closed or not (each.patch in names or _content(each) in new)
+        if each.closed
+        or not each.is_imported
+        or not (each.patch in whole or (each.test, _content(each)) in new)
     ]
     closed = defaultdict(list)
     for each in record:
@@ -123,13 +109,13 @@ def updated_record(
     return sorted(record, key=lambda each: (each.patch, each.line))
 
 
-def _content(conflict: ImportConflict) -> tuple[str, ...]:
+def _content(conflict: RecordedConflict) -> tuple[str, ...]:
     return conflict.hunk or (conflict.cause,)
 
 
 def _of_edit(
     name: str, number: int, edit: Edit, lines: Sequence[bytes], top: int, cause: str
-) -> ImportConflict:
+) -> RecordedConflict:
     """`lines` are those around the edit, and start at line `top` of the file."""
     start, end = edit.start - top, edit.end - top
     above = lines[max(start - CONTEXT, 0) : start]
@@ -139,7 +125,7 @@ def _of_edit(
         *_signed("+", edit.lines),
         *_signed(" ", lines[end : end + CONTEXT]),
     )
-    return ImportConflict(
+    return RecordedConflict(
         name, number, cause, edit.test, max(edit.start - len(above), 0), edit.reason, hunk
     )
 

@@ -12,7 +12,7 @@ from porter.importing.patch_files import (
     PatchRefusal,
     PatchReport,
     collect,
-    settings_left_behind,
+    left_behind,
 )
 from porter.patching import diffs
 from porter.patching.edits import blob_id
@@ -34,7 +34,7 @@ def import_patches(
     with updating(workspace) as updater:
         reports, parts = collect(given, workspace)
         outcomes = import_parts(updater, reports, parts, move_to_npu)
-        outcomes.append(FileUpdate(str(given), notes=settings_left_behind(given, workspace)))
+        outcomes.append(left_behind(given, workspace))
     return list(reports.values()), outcomes
 
 
@@ -77,7 +77,7 @@ def _file(
     workspace.at(workspace.patches, path + MANUAL_SUFFIX)
     stored = load(workspace, path)
     found = workspace.read(workspace.generated, path) if path != CONFTEST else None
-    if ledger.in_conflict(path) or ledger.unsaved(path, found, blob_id(stored.final)):
+    if ledger.unsaved(path, found, blob_id(stored.final)):
         raise Stale(
             f"generated/{path} has unsaved edits. Run `porter save {shown(path)} --reason TEXT`, "
             "then import again."

@@ -24,7 +24,7 @@ from porter.rewrite.engine import port
 from porter.rewrite.model import Port
 from porter.rewrite.passes.preamble import SUPPORT
 from porter.syntax.outline import lines_of
-from porter.workspace.conflict_record import ImportConflict
+from porter.workspace.conflict_record import RecordedConflict
 from porter.workspace.layout import CONFTEST
 from porter.workspace.rule_options import Options
 from porter.workspace.stored_diffs import StoredFile, shown
@@ -37,7 +37,7 @@ class FileToImport(NamedTuple):
     stored: StoredFile
     ruled: RulesOutput
     options: Options
-    recorded: list[ImportConflict]
+    recorded: list[RecordedConflict]
     move_to_npu: bool
 
 
@@ -47,7 +47,7 @@ class FilePlan(Struct):
     current: Merged | None = None  # the hand edits that were there before
     preamble: bool = False  # porter.toml must ask for it
     moved: list[str] = field(default_factory=list)  # the tests to add to `move_to_npu`
-    recorded: list[ImportConflict] = field(default_factory=list)
+    recorded: list[RecordedConflict] = field(default_factory=list)
     results: list[PartResult] = field(default_factory=list)
     refused: dict[str, PatchRefusal] = field(default_factory=dict)
 
@@ -82,9 +82,12 @@ class _Planner:
         self.rules = RuleRunner(file.path, file.options, known)
         self.incoming: Merged | None = None  # the edits of the patches so far
         self.result = PartResult("")  # of the latest patch
+        self.whole: set[str] = set()  # the names of the patches that are not just picked from
 
     def add(self, part: Part) -> None:
         self.result = PartResult(part.name)
+        if not (isinstance(part, ManualDiffPart) and part.is_picked):
+            self.whole.add(part.name)
         if isinstance(part, ManualDiffPart):
             self._add_manual_diff(part)
         elif cause := self._why_not_applicable(part):
@@ -180,10 +183,9 @@ class _Planner:
         assert merged
         result.notes = [f"{old} is {new} here; its edits go with it" for old, new in merged.renamed]
         result.notes += [f"dropped {describe(edit)}: not needed here" for edit in merged.dropped]
-        clean, clashes = conflicts.split(merged, diff.edits, ruled or b"")
-        result.conflicts = conflicts.of_stored_edits(part.name, diff, clashes)
-        result.edits = len(clean.edits)
-        self._take(ruled or b"", clean.edits)
+        result.conflicts = conflicts.of_stored_edits(part.name, diff, merged.conflicts)
+        result.edits = len(merged.edits)
+        self._take(ruled or b"", merged.edits)
 
     def _want_preamble(self, record_anyway: bool) -> None:
         upstream = self.file.stored.upstream
@@ -212,10 +214,11 @@ class _Planner:
             edits = [edit for edit in edits if (edit.start, edit.end, edit.lines) not in present]
         if not edits:
             return onto
-        merged, failed = conflicts.split(carry(base, edits, onto.final), edits, onto.final)
-        self._record(base, [(edit, f"it clashes with {rival}: {why}") for edit, why in failed])
+        merged = carry(base, edits, onto.final)
+        clashes = [(edit, f"it clashes with {rival}: {why}") for edit, why in merged.conflicts]
+        self._record(base, clashes)
         if not onto.edits:
-            return merged
+            return Merged(merged.final, merged.edits)
         known = list(onto.edits)
         if base == ruled:
             known = sorted([*known, *edits], key=lambda edit: (edit.start, edit.end))
@@ -253,7 +256,7 @@ class _Planner:
         if plan.merged and plan.merged.final == plan.ruled:  # the edits cancelled out
             for result in plan.results:
                 result.edits = 0
-        plan.recorded = conflicts.updated_record(self.file.recorded, plan.results)
+        plan.recorded = conflicts.updated_record(self.file.recorded, plan.results, self.whole)
         return plan
 
     def _stored_edits(self) -> Merged | None:

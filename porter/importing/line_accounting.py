@@ -14,7 +14,7 @@ from porter.patching.hand_edits import positions
 from porter.rewrite.model import Reference
 from porter.rewrite.passes.preamble import SUPPORT
 from porter.syntax.outline import lines_of
-from porter.workspace.conflict_record import ImportConflict
+from porter.workspace.conflict_record import RecordedConflict
 
 KEPT = "kept"
 BOILERPLATE = "boilerplate"
@@ -37,7 +37,7 @@ class PartResult(Struct):
     edits: int = 0
     notes: list[str] = field(default_factory=list)
     lines: list[LineResult] = field(default_factory=list)
-    conflicts: list[ImportConflict] = field(default_factory=list)
+    conflicts: list[RecordedConflict] = field(default_factory=list)
     movable_tests: int = 0
 
     def extend(self, other: "PartResult") -> None:

@@ -15,8 +15,10 @@ from porter.importing.patch_reader import FilePatch, read_patch
 from porter.importing.torch_patches import replacement_of
 from porter.patching import diffs
 from porter.patching.diff_parser import BadDiff
+from porter.porting.updater import FileUpdate
 from porter.syntax.limits import MAX_BYTES
 from porter.workspace import files, settings
+from porter.workspace.conflict_record import open_conflicts
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace, find_root
 from porter.workspace.ledger import is_blob, kept
 
@@ -67,6 +69,7 @@ class ManualDiffPart(NamedTuple):
     diff: diffs.Diff
     base: bytes | None  # what they were made on, if that is available
     preamble: bool
+    is_picked: bool = False  # it may be only some of them
 
 
 Part = HandMadePart | ManualDiffPart
@@ -106,11 +109,24 @@ def _name_of(patch: Path, workspace: Workspace) -> str:
     return patch.name
 
 
-def settings_left_behind(folder: Path, workspace: Workspace) -> list[str]:
-    """What another workspace's settings did is in its generated diffs, which are dropped."""
+def left_behind(folder: Path, workspace: Workspace) -> FileUpdate:
+    """Says what another workspace has outside its manual diffs."""
     root = folder.resolve().parent if folder.resolve().name == "patches" else folder
     if not (root / settings.NAME).is_file():
-        return []
+        return FileUpdate(str(folder))
+    other = Workspace(root)
+    unresolved = [
+        f"{path} has an open conflict in {root}, whose hand edit was not imported. Resolve it "
+        "there, then import again."
+        for path in sorted(other.files_with_conflict_record)
+        if open_conflicts(other, path)
+    ]
+    notes = unresolved + _settings_left_behind(root, workspace)
+    return FileUpdate(str(folder), int(bool(unresolved)), notes)
+
+
+def _settings_left_behind(root: Path, workspace: Workspace) -> list[str]:
+    """What another workspace's settings did is in its generated diffs, which are dropped."""
     theirs, ours = Workspace(root).settings, workspace.settings
     keys = "preamble", "move_to_npu", "rules_off", "renames"
     return [

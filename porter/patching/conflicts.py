@@ -1,12 +1,12 @@
 """Writes conflict markers, finds them again, and takes one side of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec import Struct
 
-from porter.patching.edits import Edit, join_reasons, splice
-from porter.syntax.outline import enclosing, lines_of
+from porter.patching.edits import Edit, splice
+from porter.syntax.outline import lines_of
 
 # Ends the label of a conflict that is shown near its place, so its hand edit does not fit there.
 PLACE_UNKNOWN = "(place unknown)"
@@ -15,23 +15,24 @@ _MARKER = re.compile(rb"^(?:<{7}|\|{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _FIRST = re.compile(rb"<{7} hand edit(?: in (\S+))?:(?: (.*?))?\s*")
 _LAST = re.compile(rb">{7} what is there now(?: \((.*)\))?\s*")
 _BASE, _NOW = b"||||||| what it was made on", b"======="
+_NAMED_NOW = b"======= what is there now"  # if a side has a bare `=======` of its own
 
 
-class MarkedConflict(Struct, frozen=True):
-    """The lines from one `<<<<<<<` to its `>>>>>>>`."""
+class ConflictBlock(Struct, frozen=True):
+    """The three sides of a conflict. In a text, it covers the lines from `start` to `end`.
+
+    Those are the lines of `now`, or in a text with markers, those from `<<<<<<<` to `>>>>>>>`.
+    """
 
     start: int
     end: int
     test: str
     reason: str
     cause: str
-    edited: list[bytes]
-    base: list[bytes]
-    now: list[bytes]
-
-    @property
-    def has_place(self) -> bool:
-        return not self.reason.endswith(PLACE_UNKNOWN)
+    edited: Sequence[bytes]
+    base: Sequence[bytes]
+    now: Sequence[bytes]
+    has_place: bool = True
 
 
 def marker_lines(text: bytes, ruled: bytes | None = None) -> list[int]:
@@ -42,35 +43,36 @@ def marker_lines(text: bytes, ruled: bytes | None = None) -> list[int]:
     return [text.count(b"\n", 0, at) + 1 for at in found]
 
 
-def marked(
-    edits: Sequence[Edit],
-    base: Sequence[bytes],
-    ours: Sequence[bytes],
-    new: Sequence[bytes],
-    place: slice,
-    cause: str = "",
-    has_place: bool = True,
-) -> Edit:
-    """An edit that shows `ours`, `base` and the `new` lines at `place` between markers."""
-    test = enclosing(edit.test for edit in edits)
-    reason = join_reasons(edit.reason for edit in edits)
-    first = f"<<<<<<< hand edit{test and ' in '}{test}: {reason}"
-    first += "" if has_place else f" {PLACE_UNKNOWN}"
-    last = ">>>>>>> what is there now" + (f" ({cause})" if cause else "")
+def add_markers(text: bytes, blocks: Sequence[ConflictBlock]) -> bytes:
+    """The text with markers around these blocks, which are in order and do not overlap."""
+    lines = lines_of(text)
+    if lines and blocks and blocks[-1].start == len(lines):
+        lines[-1] = _ended(lines[-1])
+    return b"".join(splice(lines, map(_marked, blocks)))
+
+
+def _marked(block: ConflictBlock) -> Edit:
+    first = f"<<<<<<< hand edit{block.test and ' in '}{block.test}: {block.reason}"
+    first += "" if block.has_place else f" {PLACE_UNKNOWN}"
+    last = ">>>>>>> what is there now" + (f" ({block.cause})" if block.cause else "")
+    is_ambiguous = any(line.rstrip() == _NOW for line in (*block.base, *block.now))
     lines = (
         first.encode(errors="replace"),
-        *ours,
+        *block.edited,
         _BASE,
-        *base,
-        _NOW,
-        *new[place],
+        *block.base,
+        _NAMED_NOW if is_ambiguous else _NOW,
+        *block.now,
         last.encode(errors="replace"),
     )
-    ended = tuple(line if line.endswith(b"\n") else line + b"\n" for line in lines)
-    return Edit(place.start, place.stop, ended, test, reason)
+    return Edit(block.start, block.end, tuple(map(_ended, lines)))
 
 
-def find_conflicts(text: bytes) -> list[MarkedConflict]:
+def _ended(line: bytes) -> bytes:
+    return line if line.endswith(b"\n") else line + b"\n"
+
+
+def find_conflicts(text: bytes) -> list[ConflictBlock]:
     """The conflicts whose markers are whole, as porter wrote them."""
     lines = lines_of(text) if b"<<<<<<< " in text else []
     found, start, first = [], 0, None
@@ -79,19 +81,23 @@ def find_conflicts(text: bytes) -> list[MarkedConflict]:
             start, first = at, opening
         elif first and (last := _LAST.fullmatch(line)):
             inside = [each.rstrip() for each in lines[start:at]]
-            if inside.count(_BASE) == 1 and inside[inside.index(_BASE) :].count(_NOW) == 1:
+            middle = _NAMED_NOW if _NAMED_NOW in inside else _NOW
+            if inside.count(_BASE) == 1 and inside[inside.index(_BASE) :].count(middle) == 1:
                 base = start + inside.index(_BASE)
-                now = start + inside.index(_NOW, base - start)
+                now = start + inside.index(middle, base - start)
                 test, reason, cause = (
                     (part or b"").decode(errors="replace") for part in (*first.groups(), last[1])
                 )
                 sides = lines[start + 1 : base], lines[base + 1 : now], lines[now + 1 : at]
-                found.append(MarkedConflict(start, at + 1, test, reason, cause, *sides))
+                has_place = not reason.endswith(PLACE_UNKNOWN)
+                found.append(ConflictBlock(start, at + 1, test, reason, cause, *sides, has_place))
             first = None
     return found
 
 
-def take_sides(text: bytes, conflicts: Sequence[MarkedConflict], mine: bool) -> bytes:
-    """The text with the hand edit's lines, or else upstream's, in place of these conflicts."""
-    edits = (Edit(c.start, c.end, tuple(c.edited if mine else c.now)) for c in conflicts)
+def take_sides(
+    text: bytes, blocks: Sequence[ConflictBlock], edited: Container[ConflictBlock] = ()
+) -> bytes:
+    """Replace these blocks by what is there now, or those in `edited` by the hand edit's lines."""
+    edits = (Edit(b.start, b.end, tuple(b.edited if b in edited else b.now)) for b in blocks)
     return b"".join(splice(lines_of(text), edits))

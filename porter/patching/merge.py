@@ -10,26 +10,30 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from porter.patching.block_check import misplaced_edits
-from porter.patching.conflicts import marked
+from porter.patching.conflicts import ConflictBlock
 from porter.patching.edit_placement import place_edit
-from porter.patching.edits import Edit, splice
+from porter.patching.edits import Edit, join_reasons, splice
 from porter.patching.hand_edits import find_hand_edits, headed, positions
 from porter.patching.line_changes import LineChanges, line_by_line
 from porter.patching.scope_matching import ScopeMatching
 from porter.patching.sequence_matching import Unmatched
 from porter.patching.statement_matching import OTHER_BLOCK, StatementMatching
 from porter.syntax.blocks import BlockTree
-from porter.syntax.outline import Outline, lines_of, outline, parent
+from porter.syntax.outline import Outline, enclosing, lines_of, outline, parent
+
+WOULD_NOT_COMPILE = "the merged file would not compile"
 
 
 class Merged(Struct, frozen=True):
-    final: bytes  # with markers where there are conflicts
-    edits: Sequence[Edit]  # what turns the new file into `final`, markers included
+    final: bytes  # the new file with the edits that did merge
+    edits: Sequence[Edit]  # what turns the new file into `final`
     conflicts: Sequence[tuple[Edit, str]] = ()  # each with its cause
     dropped: Sequence[Edit] = ()  # the new file has these already
     renamed: Sequence[tuple[str, str]] = ()  # tests that an edit followed to another name
+    blocks: Sequence[ConflictBlock] = ()  # where the conflicts are in `final`
 
 
 def syntax_error(source: bytes) -> str | None:
@@ -52,6 +56,9 @@ class Layout:
         self.new = new
         self.pieces: list[tuple[int, int, int, Edit]] = []
         self.conflicts: list[tuple[Edit, str]] = []
+        self._blocks: dict[
+            int, ConflictBlock
+        ] = {}  # by the number of the piece that holds its place
 
     def free(self, piece: Edit) -> bool:
         at = bisect_left(self.pieces, (piece.start, piece.end))
@@ -70,18 +77,22 @@ class Layout:
         has_place: bool = True,
     ) -> None:
         """Show `edits` of `base`, which starts at line `top`, against the new lines at `place`."""
-        ours = splice(base, [edit.moved(-top) for edit in edits])
-        piece = marked(edits, base, ours, self.new.lines, place, cause, has_place)
-        at = place.start
-        while not self.free(piece):  # step aside for the edits that did merge
-            piece = marked(edits, base, ours, self.new.lines, slice(at, at), cause, has_place=False)
-            at += 1
-        self.add(piece)
+        while not self.free(Edit(place.start, place.stop, ())):
+            # Step aside for the edits that did merge.
+            at = place.start if place.stop > place.start else place.start + 1
+            place, has_place = slice(at, at), False
+        test = enclosing(edit.test for edit in edits)
+        reason = join_reasons(edit.reason for edit in edits)
+        edited, now = splice(base, [edit.moved(-top) for edit in edits]), self.new.lines[place]
+        self._blocks[len(self.pieces)] = ConflictBlock(
+            place.start, place.stop, test, reason, cause, edited, base, now, has_place
+        )
+        self.add(Edit(place.start, place.stop, tuple(now)))
         self.conflicts += [(edit, cause) for edit in edits]
 
     @property
     def edits(self) -> list[Edit]:
-        return [piece for *_, piece in self.pieces]
+        return [piece for *_, number, piece in self.pieces if number not in self._blocks]
 
     def text(self) -> bytes:
         *lines, last = splice(self.new.lines, self.edits) or [b""]
@@ -92,9 +103,21 @@ class Layout:
         edits = self.edits
         if lines_of(final) != splice(self.new.lines, edits):  # a last line is no longer the last
             edits = find_hand_edits(b"".join(self.new.lines), final, edits[-1].reason, edits)
-        elif not self.conflicts:
+        else:
             edits = headed(self.new, outline(final), edits)
-        return Merged(final, edits, self.conflicts, dropped, renamed)
+        starts = (at for _, at in positions([piece for *_, piece in self.pieces]))
+        blocks = [
+            replace(block, start=at, end=at + len(block.now))
+            for (*_, number, _), at in zip(self.pieces, starts, strict=True)
+            if (block := self._blocks.get(number))
+        ]
+        return Merged(final, edits, self.conflicts, dropped, renamed, blocks)
+
+
+def whole_file_conflict(base: bytes, edits: Sequence[Edit], new: bytes, cause: str) -> Merged:
+    layout = Layout(outline(new))
+    layout.conflict(list(edits), lines_of(base), 0, slice(0, len(layout.new.lines)), cause)
+    return layout.merged([])
 
 
 def carry(base: bytes, edits: Sequence[Edit], new: bytes, *, same_upstream: bool = False) -> Merged:
@@ -187,13 +210,16 @@ class _Merge:
         return dict.fromkeys(wrong, OTHER_BLOCK)
 
     def _broken(self, layout: Layout) -> dict[Edit, str]:
-        if self.failed or not syntax_error(layout.text()):
+        if not self.placed or not syntax_error(layout.text()):
             return {}
         if syntax_error(self.new.source) or syntax_error(self.edited.outline.source):
             return {}
-        changes = self.line_changes
-        suspects = [e for e in self.placed if changes[self.homes[e]].near(e.start, e.end)[0]]
-        return dict.fromkeys(suspects or self.placed, "the merged file would not compile")
+        # An edit may be one half of a change, such as a `try` whose `except` did not merge.
+        homes, changes = {self.homes[edit] for edit in self.failed}, self.line_changes
+        suspects = [edit for edit in self.placed if self.homes[edit] in homes] or [
+            e for e in self.placed if changes[self.homes[e]].near(e.start, e.end)[0]
+        ]
+        return dict.fromkeys(suspects or self.placed, WOULD_NOT_COMPILE)
 
     def _show_conflicts(self, layout: Layout) -> None:
         by_home = defaultdict(list)

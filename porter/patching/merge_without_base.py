@@ -5,7 +5,7 @@ from porter.patching.edits import Edit
 from porter.patching.hand_edits import headed
 from porter.patching.hunk_matching import HunkMatcher
 from porter.patching.hunk_placement import place_hunks
-from porter.patching.merge import Layout, Merged
+from porter.patching.merge import WOULD_NOT_COMPILE, Layout, Merged, syntax_error
 from porter.syntax.blocks import BlockTree, Statement
 from porter.syntax.outline import Outline, enclosing, indent_of, outline
 
@@ -39,6 +39,9 @@ def place(diff: Diff, new: bytes) -> Merged:
             break
         failed |= dict.fromkeys(wrong, "it would land in another test")
         placed = {number: edits for number, edits in placed.items() if number not in wrong}
+    if placed and syntax_error(layout.text()) and not syntax_error(new):
+        failed |= dict.fromkeys(placed, WOULD_NOT_COMPILE)
+        layout = Layout(text)
     for number, cause in sorted(failed.items()):
         hunk = diff.hunks[number]
         at = text.scopes[HunkMatcher(new).home(hunk)].end

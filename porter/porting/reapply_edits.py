@@ -2,9 +2,9 @@
 
 from porter.patching.diffs import NO_FILE, apply
 from porter.patching.edits import blob_id
-from porter.patching.merge import Layout, Merged, carry
+from porter.patching.merge import Layout, Merged, carry, whole_file_conflict
 from porter.patching.merge_without_base import place
-from porter.syntax.outline import lines_of, outline
+from porter.syntax.outline import outline
 from porter.workspace.stored_diffs import StoredFile
 
 
@@ -15,23 +15,19 @@ def rebuild(stored: StoredFile, ruled: bytes | None) -> Merged | None:
         return None if ruled is None else Merged(ruled, ())
     if manual.old_id == blob_id(ruled):
         return Merged(*apply(manual, ruled))
-    layout = Layout(outline(ruled or b""))
-    everything = slice(0, len(layout.new.lines))
     if manual.old_id == NO_FILE:
         if stored.final == ruled or not manual.edits:
             return Merged(ruled or b"", (), dropped=manual.edits)
-        layout.conflict(manual.edits, [], 0, everything, "upstream has a file of this name now")
-    elif ruled is None:
-        cause = "upstream no longer has this file"
-        if stored.ruled is not None:
-            layout.conflict(list(stored.edits), lines_of(stored.ruled), 0, everything, cause)
-        else:
-            for hunk in manual.hunks:
-                layout.conflict(
-                    hunk.edits, hunk.before, hunk.start, everything, cause, has_place=False
-                )
-    elif stored.ruled is None:
-        return place(manual, ruled)
-    else:
+        cause = "upstream has a file of this name now"
+        return whole_file_conflict(b"", manual.edits, ruled or b"", cause)
+    if ruled is not None and stored.ruled is not None:
         return carry(stored.ruled, stored.edits, ruled, same_upstream=stored.current)
+    if ruled is not None:
+        return place(manual, ruled)
+    cause = "upstream no longer has this file"
+    if stored.ruled is not None:
+        return whole_file_conflict(stored.ruled, stored.edits, b"", cause)
+    layout = Layout(outline(b""))
+    for hunk in manual.hunks:
+        layout.conflict(hunk.edits, hunk.before, hunk.start, slice(0, 0), cause, has_place=False)
     return layout.merged([])

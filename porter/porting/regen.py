@@ -25,20 +25,25 @@ def drift(workspace: Workspace, typed: Sequence[str]) -> list[Problem]:
         require_synced(workspace)
         paths = chosen(workspace, typed, tracked(workspace))
         portable = {p for p in paths if p.endswith(PORTABLE) or workspace.has_diffs(p)}
-        return survey(workspace, run_rules(workspace, portable, remember=False))
+        portable |= paths & workspace.files_with_conflict_record
+        problems = survey(workspace, run_rules(workspace, portable, remember=False))
+        # A hunk that was not imported has never been in the diffs, so they lack nothing.
+        return [each for each in problems if not (each.conflict and each.conflict.is_imported)]
 
 
 def regenerate(workspace: Workspace, typed: Sequence[str], force: bool) -> list[FileUpdate]:
     with updating(workspace, force=force) as updater:
         ported = tracked(workspace, updater.ledger)
-        paths = chosen(workspace, typed, ported)
-        updates = merge_branches(updater, paths)
-        updates += updater.regen(paths.difference(update.path for update in updates))
+        paths = set(chosen(workspace, typed, ported))
+        merged = merge_branches(updater, paths)
+        failed = {update.path for update in merged if update.code}
+        paths |= {update.path for update in merged if update.path.startswith("test/")}
+        updates = updater.regen(paths - failed)
         # A new upstream may have brought new imports and data.
         written = [update.path for update in updates if update.written]
         seen = ported.union(paths, (update.path for update in updates))
         if written and not seen >= workspace.portable_files:
             updates += updater.apply(sorted(with_dependencies(workspace, written) - seen))
         if paths >= ported:
-            updater.finish(updates)
-        return updates
+            updater.finish(merged + updates)
+        return merged + updates

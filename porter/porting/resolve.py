@@ -1,6 +1,5 @@
 """Resolves conflicts by taking one side, and records what that drops."""
 
-import difflib
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,24 +7,26 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from porter.errors import PorterError
-from porter.patching.conflicts import MarkedConflict, find_conflicts, take_sides
+from porter.patching.conflicts import ConflictBlock, find_conflicts, take_sides
 from porter.patching.edits import blob_id
 from porter.patching.merge import syntax_error
 from porter.plural import counted
-from porter.porting.import_markers import is_shown_by
-from porter.porting.save import save
+from porter.porting.conflict_markers import closed, has_markers, is_shown_by, short_hunk
+from porter.porting.conflict_places import as_text
+from porter.porting.save import FileSaver
 from porter.porting.status import tracked
 from porter.porting.updater import FileUpdate, Updater
 from porter.syntax.outline import leaf, outline
 from porter.workspace.conflict_record import (
-    ImportConflict,
+    ConflictPlace,
+    RecordedConflict,
     load_conflicts,
     open_conflicts,
     store_conflicts,
 )
 from porter.workspace.files import write_atomic
 from porter.workspace.layout import CONFLICTS_SUFFIX, MANUAL_SUFFIX
-from porter.workspace.stored_diffs import shown
+from porter.workspace.stored_diffs import left_by_git, shown
 from porter.workspace.targets import as_defined, resolve
 
 
@@ -41,11 +42,7 @@ def resolve_conflicts(
     updates: list[FileUpdate] = []
     for path in sorted(tests):
         with updater.attempt(path, updates) as update:
-            had_conflicts = updater.ledger.in_conflict(path)
             _Resolution(updater, update, tests[path], mine, reason).run()
-            # The markers of an import are shown only once those of `regen` are gone.
-            if had_conflicts and not updater.ledger.in_conflict(path) and "" in tests[path]:
-                _Resolution(updater, update, tests[path], mine, reason).run()
     return updates
 
 
@@ -55,58 +52,70 @@ class _Resolution:
     ) -> None:
         self.updater, self.workspace, self.update = updater, updater.workspace, update
         self.path, self.tests, self.mine, self.reason = update.path, tests, mine, reason
-        self.imported = open_conflicts(self.workspace, self.path)
-        is_upstream = self.path in self.workspace.portable_files
-        self._exists = is_upstream or self.workspace.has_diffs(self.path)
+        if left_by_git(self.workspace, self.path + MANUAL_SUFFIX):
+            raise PorterError(f"git could not merge the edits of {self.path}. Run `porter regen`.")
+        self.conflicts = open_conflicts(self.workspace, self.path)
 
     def run(self) -> None:
-        text = self._text()
-        found = find_conflicts(text)
-        owners = outline(text).owners if found and "" not in self.tests else None
-        chosen = [
-            each
-            for each in found
-            if self._is_wanted(each.test) or (owners and self._is_wanted(owners[each.start + 1]))
-        ]
-        # An imported hunk has no markers if its file is missing, or if it deletes the file.
-        unmarked = [
-            each
-            for each in self.imported
-            if not (each.hunk and self._exists) and self._is_wanted(each.test)
-        ]
-        if not chosen and not unmarked:
+        text, chosen = self._choose()
+        if not chosen:
             if "" not in self.tests:
-                self._refuse_names([c.test for c in found] + [c.test for c in self.imported])
+                self._refuse_names([each.test for each in self.conflicts])
             return
-        if self.mine:
-            placeless = len(unmarked) + sum(not each.has_place for each in chosen)
-            chosen, unmarked = [each for each in chosen if each.has_place], []
-            if placeless:
-                self._say_no_place(placeless)
-        resolved = take_sides(text, chosen, self.mine)
-        self._refuse_broken(resolved)
-        # The record comes first, so that a kill can never drop an edit without one.
-        self._record(chosen, unmarked)
+        placeless = [
+            each
+            for each, block in chosen.items()
+            if self._takes_edit(each) and not (block and block.has_place)
+        ]
+        if placeless:
+            self._say_no_place(placeless)
+        chosen = {each: block for each, block in chosen.items() if each not in placeless}
+        decided = {each: self._closed(each, block) for each, block in chosen.items()}
+        marked = {each: block for each, block in chosen.items() if block}
+        if marked:
+            blocks = sorted(marked.values(), key=lambda block: block.start)
+            edited = [block for each, block in marked.items() if self._takes_edit(each)]
+            self._save(take_sides(text, blocks, edited), decided)
+        if len(marked) < len(chosen):
+            entries = load_conflicts(self.workspace, self.path)
+            store_conflicts(self.workspace, self.path, [decided.get(e, e) for e in entries])
         if chosen:
-            target = self.workspace.at(self.workspace.generated, self.path)
-            write_atomic(target, resolved, executable=os.access(target, os.X_OK))
-            self._save([each for each in found if each not in chosen])
+            self._report(len(chosen))
+
+    def _choose(self) -> tuple[bytes, dict[RecordedConflict, ConflictBlock | None]]:
+        """The file in `generated/`, and the conflicts in the targets with their markers."""
+        workspace, path = self.workspace, self.path
+        exists = path in workspace.portable_files or workspace.has_diffs(path)
+        with_markers = [each for each in self.conflicts if has_markers(each, exists)]
+        text = self._text() if with_markers else b""
+        blocks, chosen = find_conflicts(text), {}
+        for each in self.conflicts:
+            block = next((block for block in blocks if is_shown_by(each, block)), None)
+            names = [each.test, outline(text).owners[block.start + 1]] if block else [each.test]
+            if not any(map(self._is_wanted, names)):
+                continue
+            if block is None and each in with_markers:
+                raise PorterError(
+                    f"generated/{path} has unsaved edits, and lacks the markers of a conflict. "
+                    f"Run `porter save {shown(path)} --reason TEXT` first."
+                )
+            chosen[each] = block
+        return text, chosen
 
     def _text(self) -> bytes:
-        """The file in `generated/`, if it can have conflicts."""
-        workspace, path, ledger = self.workspace, self.path, self.updater.ledger
+        workspace, path = self.workspace, self.path
         text = workspace.read(workspace.generated, path)
-        record = ledger.records.get(path)
-        is_untouched = text is None or (record is not None and record.written == blob_id(text))
-        if ledger.in_conflict(path) or not is_untouched:
-            return text or b""
-        if self.imported and self._exists:
-            # After a clone or a pull, the markers of an import are not written yet.
+        record = self.updater.ledger.records.get(path)
+        if text is None or record is None or record.written == blob_id(text):
+            # After a clone or a pull, the markers are not written yet.
             [written] = self.updater.apply([path])
             if written.code:
                 raise PorterError(" ".join(written.notes))
-            return workspace.read(workspace.generated, path) or b""
-        return b""
+        return workspace.read(workspace.generated, path) or b""
+
+    def _takes_edit(self, conflict: RecordedConflict) -> bool:
+        """Whether the edit on record is to replace what is there now."""
+        return self.mine != conflict.from_other_branch
 
     def _is_wanted(self, name: str) -> bool:
         return any(
@@ -119,19 +128,35 @@ class _Resolution:
         hint = f"Its conflicts are in: {others}." if names else "The file has no conflicts."
         raise PorterError(f"{self.path} has no conflict in {', '.join(sorted(self.tests))}. {hint}")
 
-    def _say_no_place(self, count: int) -> None:
+    def _say_no_place(self, conflicts: list[RecordedConflict]) -> None:
         self.update.code = 1
+        other_side = "--upstream" if self.mine else "--mine"
         self.update.notes.append(
             f"{self.path}: porter does not know where the hand edit goes in "
-            f"{counted(count, 'conflict')}. Make the edit by hand and run `porter save`, or drop "
-            f"it with `porter resolve {shown(self.path)} --upstream --reason TEXT`."
+            f"{counted(len(conflicts), 'conflict')}. Make the edit by hand and run `porter save`, "
+            f"or drop it with `porter resolve {shown(self.path)} {other_side} --reason TEXT`."
         )
+
+    def _closed(self, conflict: RecordedConflict, block: ConflictBlock | None) -> RecordedConflict:
+        entry = closed(conflict, self.reason)
+        if not (block and self._takes_edit(conflict)):
+            return replace(entry, dropped="hand edit")
+        dropped = "hand edit" if conflict.from_other_branch else "upstream's change"
+        if conflict.is_imported:  # its hunk must stay
+            return replace(entry, place=ConflictPlace((), as_text(block.now), ()), dropped=dropped)
+        hunk = short_hunk(as_text(block.base), as_text(block.now))
+        return replace(entry, hunk=hunk, dropped=dropped)
+
+    def _save(self, text: bytes, decided: dict[RecordedConflict, RecordedConflict]) -> None:
+        self._refuse_broken(text)
+        target = self.workspace.at(self.workspace.generated, self.path)
+        write_atomic(target, text, executable=os.access(target, os.X_OK))
+        FileSaver(self.updater, self.update, self.reason).run(decided)
 
     def _refuse_broken(self, resolved: bytes) -> None:
         if not self.path.endswith(".py"):
             return
-        rest = take_sides(resolved, find_conflicts(resolved), mine=False)
-        if not (error := syntax_error(rest)):
+        if not (error := syntax_error(take_sides(resolved, find_conflicts(resolved)))):
             return
         upstream = self.workspace.read(self.workspace.upstream, self.path) or b""
         if not syntax_error(upstream):  # it may use syntax that is newer than this Python
@@ -140,50 +165,11 @@ class _Resolution:
                 f"changed. Resolve it by hand, then run `porter save {shown(self.path)}`."
             )
 
-    def _record(self, chosen: list[MarkedConflict], unmarked: list[ImportConflict]) -> None:
-        if not chosen and not unmarked:
-            return
-        dropped = "upstream's change" if self.mine else "hand edit"
-        marked = [e for e in self.imported if any(is_shown_by(e, each) for each in chosen)]
-        closing = marked + unmarked
-        entries = [
-            replace(each, closed=self.reason, dropped=dropped) if each in closing else each
-            for each in load_conflicts(self.workspace, self.path)
-        ]
-        for each in chosen:
-            if not self._is_imported(each):
-                hunk = _hunk(each.base, each.now if self.mine else each.edited)
-                entry = ImportConflict(
-                    self.path + MANUAL_SUFFIX, 0, each.cause, each.test, each.start,
-                    each.reason, hunk, self.reason, dropped,
-                )  # fmt: skip
-                entries += [] if entry in entries else [entry]
-        store_conflicts(self.workspace, self.path, entries)
-        side = "kept the hand edit" if self.mine else "took upstream's side"
+    def _report(self, count: int) -> None:
+        side = "kept your side" if self.mine else "took upstream's side"
         self.update.notes.append(
-            f"{self.path}: {side} in {counted(len(chosen) + len(unmarked), 'conflict')}. "
+            f"{self.path}: {side} in {counted(count, 'conflict')}. "
             f"What was dropped is in patches/{self.path}{CONFLICTS_SUFFIX}."
         )
-
-    def _is_imported(self, conflict: MarkedConflict) -> bool:
-        return any(is_shown_by(each, conflict) for each in self.imported)
-
-    def _save(self, left: list[MarkedConflict]) -> None:
-        """A file can be saved with the markers of an import in it, but with no others."""
-        if count := sum(not self._is_imported(each) for each in left):
-            self.update.notes.append(
-                f"{self.path} has {counted(count, 'more conflict')}. "
-                "It is saved when the last one is resolved."
-            )
-            return
-        [saved] = save(self.updater, [self.path], self.reason)
-        self.update.notes += saved.notes
-        self.update.code = max(self.update.code, saved.code)
-
-
-def _hunk(old: Sequence[bytes], new: Sequence[bytes]) -> tuple[str, ...]:
-    was, now = (
-        [line.rstrip(b"\r\n").decode(errors="surrogateescape") for line in side]
-        for side in (old, new)
-    )
-    return tuple(difflib.unified_diff(was, now, lineterm=""))[2:]
+        if left := len(open_conflicts(self.workspace, self.path)):
+            self.update.notes.append(f"{self.path} has {counted(left, 'more conflict')}.")

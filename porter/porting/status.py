@@ -9,9 +9,9 @@ from porter.errors import PorterError
 from porter.patching.conflicts import marker_lines
 from porter.patching.diffs import Damaged
 from porter.patching.edits import blob_id
-from porter.porting.import_markers import with_import_markers
+from porter.porting.conflict_markers import has_markers, with_markers
 from porter.porting.rule_cache import RulesOutput, read_stored_with, run_rules
-from porter.workspace.conflict_record import open_conflicts
+from porter.workspace.conflict_record import RecordedConflict, open_conflicts
 from porter.workspace.layout import RULE_SUFFIX, Workspace
 from porter.workspace.ledger import Ledger, is_blob
 from porter.workspace.stored_diffs import StoredFile, shown
@@ -28,6 +28,7 @@ class Problem(Struct, frozen=True):
     kind: Kind
     cause: str
     fix: str  # a command; empty if the cause says what to do
+    conflict: RecordedConflict | None = None  # the entry on record that it is about
 
 
 def tracked(workspace: Workspace, ledger: Ledger | None = None) -> set[str]:
@@ -64,10 +65,8 @@ def survey(
             stored = read_stored_with(workspace, path, ruled)
             drift = list(_drift(workspace, path, stored, ruled))
             local = list(_local(workspace, path, stored, ledger)) if ledger else []
-            if any(problem.kind == "conflict" for problem in local):
-                drift = []  # `save` ends both
             problems += drift + [p for p in local if not (drift and p.kind == "unwritten")]
-            problems += _import_conflicts(workspace, path) if ledger else []
+            problems += _conflicts(workspace, path)
         except PorterError as error:
             kind: Kind = "damaged" if isinstance(error, Damaged) else "refused"
             problems.append(Problem(path, kind, str(error), ""))
@@ -81,12 +80,11 @@ def _is_as_the_rules_give_it(
     path = ruled.path
     if not ruled.diff or workspace.has_hand_edits(path):
         return False
+    if path in workspace.files_with_conflict_record:
+        return False
     if workspace.read(workspace.patches, path + RULE_SUFFIX) != ruled.diff:
         return False
-    if ledger is None:
-        return True
-    has_conflicts = ledger.in_conflict(path) or path in workspace.files_with_conflict_record
-    return not has_conflicts and ruled.gives(workspace.read(workspace.generated, path))
+    return ledger is None or ruled.gives(workspace.read(workspace.generated, path))
 
 
 def full_survey(workspace: Workspace) -> tuple[set[str], list[Problem]]:
@@ -122,31 +120,32 @@ def _drift(
     yield Problem(path, kind, cause, f"porter regen {shown(path)}")
 
 
-def _import_conflicts(workspace: Workspace, path: str) -> Iterator[Problem]:
+def _conflicts(workspace: Workspace, path: str) -> Iterator[Problem]:
+    exists = path in workspace.portable_files or workspace.has_diffs(path)
     for conflict in open_conflicts(workspace, path):
-        cause = f"{conflict.source} was not imported: {conflict.cause}"
-        if conflict.hunk and (path in workspace.portable_files or workspace.has_diffs(path)):
-            yield Problem(path, "conflict", f"{cause}; resolve it in generated/", _save(path))
-        else:
-            drop = f"porter resolve {shown(path)} --upstream --reason TEXT"
-            yield Problem(path, "conflict", cause, drop)
+        cause, fix = f"{conflict.description}; resolve it in generated/", _save(path)
+        if not has_markers(conflict, exists):
+            cause = conflict.description
+            fix = f"porter resolve {shown(path)} --upstream --reason TEXT"
+        yield Problem(path, "conflict", cause, fix, conflict)
 
 
 def _local(
     workspace: Workspace, path: str, stored: StoredFile, ledger: Ledger
 ) -> Iterator[Problem]:
     found = workspace.read(workspace.generated, path)
-    final = stored.final and with_import_markers(workspace, path, stored.final)
-    if found == final and not ledger.in_conflict(path):
+    final = with_markers(workspace, path, stored.final)
+    if found == final:
         return
     final_id = blob_id(final)
     is_unsaved = ledger.unsaved(path, found, final_id)
-    if ledger.in_conflict(path) or (is_unsaved and marker_lines(found or b"", final)):
-        cause = "hand edits did not merge; resolve the markers in generated/"
-        yield Problem(path, "conflict", cause, _save(path))
+    if is_unsaved and marker_lines(found or b"", final):
+        yield Problem(
+            path, "conflict", "generated/ has conflict markers; resolve them", _save(path)
+        )
     elif is_unsaved:
         yield Problem(path, "edited", "generated/ has unsaved edits", _save(path))
-    elif stored.final is None:
+    elif final is None:
         yield Problem(path, "unwritten", "upstream no longer has it", f"porter regen {shown(path)}")
     elif is_blob(found, final_id) is None:
         cause = "not in generated/" if found is None else "generated/ is older than the diffs"

@@ -1,7 +1,7 @@
 """Brings the diffs and `generated/` up to date, one file at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from msgspec import Struct, field
@@ -11,15 +11,24 @@ from porter.errors import PorterError
 from porter.patching import diffs
 from porter.patching.edits import Edit, blob_id
 from porter.patching.merge import Merged
-from porter.porting.import_markers import with_import_markers
+from porter.porting.conflict_markers import with_markers
+from porter.porting.conflict_places import entries_for
 from porter.porting.plain_copies import copying_plain_files
 from porter.porting.reapply_edits import rebuild
 from porter.porting.renamed_files import find_renames
 from porter.porting.rule_cache import RulesOutput, read_stored_with, run_rules
 from porter.porting.unchanged_files import UnchangedFiles
+from porter.workspace import git_attributes
 from porter.workspace import stored_diffs as storage
+from porter.workspace.conflict_record import (
+    RecordedConflict,
+    add_conflicts,
+    load_conflicts,
+    open_conflicts,
+    store_conflicts,
+)
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
-from porter.workspace.ledger import Conflict, Ledger, Record, back_up, forget_bases, keep
+from porter.workspace.ledger import Ledger, Record, back_up, forget_bases, keep
 from porter.workspace.stored_diffs import Stale, StoredFile, shown
 from porter.workspace.upstream import require_synced
 
@@ -34,16 +43,29 @@ class FileUpdate(Struct):
     written: bool = False
     ruled: RulesOutput | None = None  # if the rules were run
 
+    def add_conflicts(self, conflicts: Sequence[RecordedConflict]) -> None:
+        if conflicts:
+            self.code = max(self.code, 1)
+            self.notes += [f"{self.path}: conflict: {each.description}" for each in conflicts]
+            self.notes.append(
+                f"Resolve the markers in generated/{self.path}, then run `porter save "
+                f"{shown(self.path)} --reason TEXT`. Or take one side with `porter resolve`."
+            )
+
 
 def describe(edit: Edit) -> str:
     return f"the edit {f'in {edit.test}' if edit.test else 'at module level'} ({edit.reason})"
 
 
 @contextmanager
-def updating(workspace: Workspace, *, force: bool = False) -> Iterator["Updater"]:
-    """Lock the workspace for writing."""
+def updating(
+    workspace: Workspace, *, force: bool = False, migrate: bool = True
+) -> Iterator["Updater"]:
+    """Lock the workspace for writing. `apply` does not migrate, so that a clone stays clean."""
     with workspace.lock():
         require_synced(workspace)
+        if migrate:
+            git_attributes.remove_union_merge(workspace.root)
         with Ledger(workspace).writing() as ledger:
             yield Updater(workspace, ledger, force)
 
@@ -64,7 +86,7 @@ class Updater:
             for path in sorted(wanted & workspace.stored_files):
                 with self.attempt(path, updates) as update:
                     stored = storage.load(workspace, path)
-                    self._write(update, stored, Merged(stored.final or b"", stored.edits))
+                    self._write(update, stored, stored.final or b"")
             for path, id in copied().items():
                 self.ledger.records[path] = Record(id)
                 updates.append(FileUpdate(path, written=True))
@@ -77,7 +99,12 @@ class Updater:
         wanted = set(paths)
         moves = {new: old for new, old in self.renames.items() if new in wanted or old in wanted}
         wanted = wanted.union(moves).difference(moves.values())
-        return self._update(run_rules(self.workspace, wanted), moves)
+        updates = self._update(run_rules(self.workspace, wanted), moves)
+        for update in updates:
+            with suppress(PorterError):  # a damaged record has been reported
+                conflicts = open_conflicts(self.workspace, update.path)
+                update.add_conflicts([each for each in conflicts if not each.is_imported])
+        return updates
 
     def _update(
         self, results: dict[str, RulesOutput | PorterError], old_names: dict[str, str]
@@ -105,19 +132,20 @@ class Updater:
         update.ruled = ruled
         stored = read_stored_with(workspace, source, ruled)
         if source == path and stored.current and ruled.gives(stored.ruled):
-            merged = None if stored.final is None else Merged(stored.final, stored.edits)
-            self._write(update, stored, merged, required=not self._tolerates_edits(path, stored))
+            required = not self._tolerates_edits(path, stored)
+            self._write(update, stored, stored.final, required=required)
             return
         merged = rebuild(stored, ruled.source)
         if source != path:
-            self.check_overwrite(update, source, blob_id(stored.final))
+            self.check_overwrite(update, source, stored.final_id)
             update.notes.append(f"{source} is now {path}; its hand edits go with it")
-        self._write(update, stored, merged)
-        update.notes += notes_on(path, merged) if merged else []
-        if merged and merged.conflicts:
-            update.code = 1
-            return
+        final = final_text(ruled, merged)
+        self._refuse_unsaved(path, blob_id(final), stored.final_id)
+        if merged:
+            update.notes += notes_on(path, merged)
+            add_conflicts(workspace, path, entries_for(path, merged))
         self.store(update, stored, ruled, merged, source)
+        self._write(update, stored, final)
 
     def _tolerates_edits(self, path: str, stored: StoredFile) -> bool:
         """Unsaved edits are no problem in a file that is otherwise up to date."""
@@ -132,16 +160,21 @@ class Updater:
         merged: Merged | None,
         source: str,
     ) -> None:
-        """Replace a file's diffs, which were stored under the path `source`."""
+        """Replace a file's diffs, which were stored under the path `source`.
+
+        Put the conflicts on record first, so that a kill never leaves an edit in neither place.
+        """
         workspace, path = self.workspace, update.path
         storage.keep_base(workspace, old)
         manual = b""
-        if merged and merged.final != ruled.source:
+        if merged and final_text(ruled, merged) != ruled.source:
             manual = diffs.render(path, ruled.source, merged.final, merged.edits)
             if ruled.source is not None:
                 keep(workspace, ruled.source)
         update.diffs_changed = storage.store(workspace, path, ruled.diff, manual)
         if source != path:
+            add_conflicts(workspace, path, load_conflicts(workspace, source))
+            store_conflicts(workspace, source, [])
             storage.store(workspace, source, b"", b"")
             self.ledger.delete(source)
 
@@ -150,50 +183,49 @@ class Updater:
 
         `harmless` has the blob ids of contents that can be made again.
         """
-        found = self.workspace.read(self.workspace.generated, path)
-        if found is not None and all(self.ledger.unsaved(path, found, id) for id in harmless):
-            if not self.force:
-                raise Unsaved(
-                    f"generated/{path} has unsaved edits, so it was left as it is. Run "
-                    f"`porter save {shown(path)} --reason TEXT`, or add --force to replace them "
-                    "and keep a copy."
-                )
-            copy = back_up(self.workspace, f"generated/{path}", found)
+        found, is_unsaved = self._refuse_unsaved(path, *harmless)
+        if is_unsaved:
+            copy = back_up(self.workspace, f"generated/{path}", found or b"")
             update.notes.append(f"the unsaved edits of generated/{path} are kept in {copy}")
         return found
 
+    def _refuse_unsaved(self, path: str, *harmless: str) -> tuple[bytes | None, bool]:
+        """The file's content, and whether it has unsaved edits that --force is to replace."""
+        found = self.workspace.read(self.workspace.generated, path)
+        is_unsaved = all(self.ledger.unsaved(path, found, id) for id in harmless)
+        if is_unsaved and not self.force:
+            raise Unsaved(
+                f"generated/{path} has unsaved edits, so it was left as it is. Run "
+                f"`porter save {shown(path)} --reason TEXT`, or add --force to replace them "
+                "and keep a copy."
+            )
+        return found, is_unsaved
+
     def _write(
-        self, update: FileUpdate, old: StoredFile, merged: Merged | None, *, required: bool = True
+        self, update: FileUpdate, old: StoredFile, final: bytes | None, *, required: bool = True
     ) -> None:
-        if merged and not merged.conflicts:
-            merged = Merged(with_import_markers(self.workspace, update.path, merged.final), ())
-        path, final = update.path, merged.final if merged else None
+        workspace, path = self.workspace, update.path
+        text = with_markers(workspace, path, final)
         old_id = old.final_id
-        final_id = old_id if old.final is final else blob_id(final)
+        text_id = old_id if old.final is text else blob_id(text)
         try:
-            found = self.check_overwrite(update, path, *{final_id, old_id})
+            found = self.check_overwrite(update, path, *{text_id, old_id})
         except Unsaved:
             if required:
                 raise
             return
-        update.written = found != final
-        if merged is None:
+        update.written = found != text
+        if text is None:
             self.ledger.delete(path)
-            if found is not None or self.workspace.has_diffs(path):
+            if found is not None or update.diffs_changed:
                 update.notes.append(f"{path} is no longer upstream, and was removed")
             return
-        self.ledger.write(path, merged.final, found, self.record(update, old, merged, final_id))
-
-    def record(self, update: FileUpdate, old: StoredFile, merged: Merged, final_id: str) -> Record:
-        """The record for `merged`, with the texts kept that `save` needs if things move on."""
-        record = Record(final_id)
-        if merged.conflicts and update.ruled and old.manual:
-            record = Record(final_id, Conflict(blob_id(update.ruled.source), old.manual.new_id))
-            keep(self.workspace, update.ruled.source or b"")
-        if merged.final != old.upstream and self.ledger.records.get(update.path) != record:
-            keep(self.workspace, merged.final, final_id)
-            storage.keep_base(self.workspace, old)
-        return record
+        record = Record(text_id)
+        if text != old.upstream and self.ledger.records.get(path) != record:
+            # `save` needs these if the diffs change while the user edits the file.
+            keep(workspace, text, text_id)
+            storage.keep_base(workspace, old)
+        self.ledger.write(path, text, found, record)
 
     def finish(self, updates: Sequence[FileUpdate]) -> None:
         """After a regen of everything: record the release, and drop bases that nothing needs."""
@@ -204,9 +236,7 @@ class Updater:
             UnchangedFiles(workspace).replace(each.ruled for each in updates if each.ruled)
         # A file that could not be read may need a base that cannot be named now.
         if any(o.diffs_changed or o.written for o in updates) and all(o.code < 2 for o in updates):
-            records = self.ledger.records.values()
-            needed = {record.written for record in records}
-            needed |= {record.conflict.ruled for record in records if record.conflict}
+            needed = {record.written for record in self.ledger.records.values()}
             for path in filter(workspace.has_hand_edits, workspace.stored_files):
                 for suffix in RULE_SUFFIX, MANUAL_SUFFIX:
                     needed.add(storage.base_id(workspace, path + suffix) or "")
@@ -217,15 +247,16 @@ class Unsaved(PorterError):
     """A file in `generated/` would have to be overwritten, and it has edits."""
 
 
+def final_text(ruled: RulesOutput, merged: Merged | None) -> bytes | None:
+    """None if there is no such file: upstream has none, and all of its edits are conflicts."""
+    if merged is None or (ruled.source is None and merged.conflicts and not merged.final):
+        return None
+    return merged.final
+
+
 def notes_on(path: str, merged: Merged) -> list[str]:
     notes = [f"{path}: {old} is now {new}; its edits go with it" for old, new in merged.renamed]
     notes += [
         f"{path}: dropped {describe(edit)}: it is no longer needed" for edit in merged.dropped
     ]
-    notes += [f"{path}: conflict: {describe(edit)}: {cause}" for edit, cause in merged.conflicts]
-    if merged.conflicts:
-        notes.append(
-            f"Resolve the markers in generated/{path}, then run "
-            f"`porter save {shown(path)} --reason TEXT`. Or take one side with `porter resolve`."
-        )
     return list(dict.fromkeys(notes))

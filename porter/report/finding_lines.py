@@ -17,7 +17,7 @@ from porter.report.comparison import CONTEXT, Comparison, texts
 from porter.report.model import LocatedFinding, Origin, Span
 from porter.report.rewrites import RuleOutput
 from porter.syntax.outline import lines_of, outline
-from porter.workspace.conflict_record import ImportConflict, open_conflicts
+from porter.workspace.conflict_record import RecordedConflict, open_conflicts
 from porter.workspace.layout import Workspace
 from porter.workspace.stored_diffs import StoredFile, read_stored
 
@@ -37,8 +37,8 @@ def located(
         except PorterError:
             stored = None
         for finding in own:
-            if conflict := _import_conflict(workspace, finding):
-                yield _of_import_conflict(finding, conflict)
+            if conflict := _recorded_conflict(workspace, finding):
+                yield _of_conflict(finding, conflict)
                 continue
             if not finding.line or stored is None:
                 yield _of_diff(workspace, finding, stored, ruled)
@@ -47,15 +47,15 @@ def located(
             yield file.locate(finding)
 
 
-def _import_conflict(workspace: Workspace, finding: Finding) -> ImportConflict | None:
+def _recorded_conflict(workspace: Workspace, finding: Finding) -> RecordedConflict | None:
     if finding.finding == kinds.CONFLICT:
         with suppress(PorterError):  # a damaged record is a finding of its own
             conflicts = open_conflicts(workspace, finding.file)
-            return next((c for c in conflicts if finding.cause.startswith(f"{c.source} ")), None)
+            return next((c for c in conflicts if finding.cause.startswith(c.description)), None)
     return None
 
 
-def _of_import_conflict(finding: Finding, conflict: ImportConflict) -> LocatedFinding:
+def _of_conflict(finding: Finding, conflict: RecordedConflict) -> LocatedFinding:
     """The hunk that did not fit, numbered from the line where it probably belongs."""
     old, new = (
         "".join(f"{line[1:]}\n" for line in conflict.hunk if not line.startswith(sign))
@@ -66,7 +66,8 @@ def _of_import_conflict(finding: Finding, conflict: ImportConflict) -> LocatedFi
         replace(span, old=span.old + conflict.near, new=span.new + conflict.near)
         for span in whole.excerpt(0, len(conflict.hunk))
     ]
-    sides = ("What the patch expects", "What the patch makes of it")
+    what = "patch" if conflict.is_imported else "hand edit"
+    sides = (f"What the {what} expects", f"What the {what} makes of it")
     return LocatedFinding(finding, conflict.test, spans, sides)
 
 

@@ -1,9 +1,11 @@
-"""The known failures: one sorted line for each, so that git merges them well.
+"""The known failures: one line for each, so that git merges them well.
 
 TEST | WHERE | ACTION | CATEGORY | REASON [| fails with: SIGNATURE]...
 """
 
 import dataclasses
+import heapq
+import io
 import json
 import re
 from collections.abc import Iterable
@@ -14,6 +16,7 @@ from porter.errors import PorterError
 from porter.results import causes, signatures
 from porter.results.id_index import ASCEND_FORM, Index
 from porter.results.outcomes import FAILED, KNOWN_REASON, Place, Result
+from porter.workspace import git_attributes
 from porter.workspace.files import write_atomic
 
 NAME = "known_failures.txt"
@@ -138,6 +141,15 @@ class Entry:
             return all(self._fits_category(each, failure) for each in found)
         return all(any(signatures.matches(e, each) for e in self.fails_with) for each in found)
 
+    def covers(self, other: "Entry") -> bool:
+        """Whether it does all that another entry does for the same test."""
+        if self.action != other.action or self.action == "skip":
+            return self.action == other.action
+        if not (self.fails_with and other.fails_with):
+            return self.category == other.category
+        own = self.fails_with
+        return all(any(e == s or signatures.matches(e, s) for e in own) for s in other.fails_with)
+
     def _fits_category(self, signature: str, failure: Result) -> bool:
         if signature.startswith(signatures.TEARDOWN):
             return False
@@ -160,13 +172,14 @@ class Entry:
 
 
 class KnownFailures:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, content: bytes | None = None) -> None:
+        """`content` stands in for the file, as one side of a git merge does."""
         self.path = root / NAME
         self.entries: list[Entry] = []
-        self._closing_comments: list[str] = []
+        self.closing_comments: list[str] = []
         self._index: Index[Entry] = Index()
-        if self.path.exists():
-            self._load()
+        if content is not None or self.path.exists():
+            self._load(read_text(self.path, content))
 
     def matching(self, test_id: str) -> list[Entry]:
         return self._index.find(test_id)
@@ -183,7 +196,7 @@ class KnownFailures:
 
     @property
     def comments(self) -> list[str]:
-        return [line for entry in self.entries for line in entry.comments] + self._closing_comments
+        return [line for entry in self.entries for line in entry.comments] + self.closing_comments
 
     def keep_comment(self, start: str, rest: str) -> None:
         """Have the next save end with this comment, in place of any that starts the same way."""
@@ -195,7 +208,7 @@ class KnownFailures:
             dataclasses.replace(entry, comments=tuple(others(entry.comments)))
             for entry in self.entries
         ]
-        self._closing_comments = [*others(self._closing_comments), start + rest]
+        self.closing_comments = [*others(self.closing_comments), start + rest]
 
     def add(self, entries: list[Entry], *, replace: bool) -> int:
         """Save these too, and count the new ones. One for the same test and place may be there."""
@@ -204,52 +217,57 @@ class KnownFailures:
             return entry.test, entry.where, entry.list_name
 
         old = set(map(key, self.entries))
+        new = [entry for entry in dict.fromkeys(entries) if key(entry) not in old]
         given = {key(entry): entry for entry in entries}
-        new = [entry for entry in given.values() if key(entry) not in old]
         kept = [
             dataclasses.replace(given[key(entry)], comments=entry.comments)
             if replace and key(entry) in given
             else entry
             for entry in self.entries
         ]
-        self._save(kept + new)
+        self.save(kept + new)
         return len(new)
 
     def remove(self, entries: Iterable[Entry]) -> None:
         """Save the file without these, and without the comments above them."""
         unwanted = set(entries)
-        self._save([entry for entry in self.entries if entry not in unwanted])
+        self.save([entry for entry in self.entries if entry not in unwanted])
 
-    def _save(self, entries: list[Entry]) -> None:
+    def save(self, entries: list[Entry]) -> None:
+        """New entries are sorted in. If an old one moved, a git merge could undo its removal."""
         lines: dict[str, list[str]] = {}
         for entry in entries:
             lines.setdefault(str(entry), []).extend(entry.comments)
-        text = [HEADER, *(part for line in sorted(lines) for part in (*lines[line], line))]
-        content = "\n".join([*text, *self._closing_comments, ""])
+        old = set(map(str, self.entries))
+        ordered = heapq.merge((line for line in lines if line in old), sorted(lines.keys() - old))
+        text = [HEADER, *(part for line in ordered for part in (*lines[line], line))]
+        content = "\n".join([*text, *self.closing_comments, ""])
         write_atomic(self.path.resolve(), content.encode(errors="backslashreplace"), durable=True)
+        git_attributes.remove_union_merge(self.path.parent)
 
-    def _load(self) -> None:
+    def _load(self, text: str) -> None:
         places: dict[str, Where] = {}
-        for number, line in enumerate(read_text(self.path).split("\n"), 1):
+        for number, line in enumerate(text.split("\n"), 1):
             line = line.strip()
             try:
                 if header := _HEADER.match(line):
                     if int(header[1]) > FORMAT:
                         raise ValueError("a later porter wrote this. Upgrade porter")
                 elif line.startswith("#"):
-                    self._closing_comments.append(line)
+                    self.closing_comments.append(line)
                 elif line:
-                    entry = _parse(line, tuple(self._closing_comments), places)
+                    entry = _parse(line, tuple(self.closing_comments), places)
                     self.entries.append(entry)
                     self._index.add(entry.test, entry, literal=entry.literal)
-                    self._closing_comments.clear()
+                    self.closing_comments.clear()
             except ValueError as error:
                 raise PorterError(f"{self.path}:{number}: {error}.") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, content: bytes | None = None) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        data = path.read_bytes() if content is None else content
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise PorterError(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
@@ -257,7 +275,7 @@ def read_text(path: Path) -> str:
 
 def _parse(line: str, comments: tuple[str, ...], places: dict[str, Where]) -> Entry:
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>", "|||||||")):
-        raise ValueError("a merge conflict is not resolved. Keep the lines of both sides")
+        raise ValueError("a merge conflict is not resolved. Run `porter regen`")
     quoted = _QUOTED.match(line)
     fields = [part.strip() for part in line[quoted.end() if quoted else 0 :].split("|", 4)]
     if len(fields) != 5 or (quoted and fields[0]):

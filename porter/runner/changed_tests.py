@@ -11,11 +11,10 @@ from porter.patching.edits import blob_id
 from porter.results.id_index import ASCEND_FORM
 from porter.results.known_failures import Entry, KnownFailures
 from porter.runner.source_tests import Definition, SourceTests, definitions
-from porter.runner.suite import is_test_file
 from porter.workspace.dependencies import with_dependencies
 from porter.workspace.files import read, walk
 from porter.workspace.git_history import History
-from porter.workspace.layout import Workspace
+from porter.workspace.layout import Workspace, is_test_file
 from porter.workspace.ledger import Ledger
 from porter.workspace.snapshot import snapshot
 from porter.workspace.stored_diffs import read_stored

@@ -59,7 +59,7 @@ def _problem(workspace: Workspace, ledger: Ledger, path: str) -> tuple[str, str,
     if record is None:
         missing = found is None and workspace.has_diffs(path)
         return (path, "is missing", "apply") if missing else None
-    if ledger.in_conflict(path) or any(each.hunk for each in open_conflicts(workspace, path)):
+    if any(each.hunk for each in open_conflicts(workspace, path)):
         if marker_lines(found or b"", read_upstream(workspace, path)):
             raise PorterError(
                 f"generated/{path} has conflict markers. Resolve them in the file, or take one "

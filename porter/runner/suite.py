@@ -46,11 +46,6 @@ def path_in(argument: str) -> Path:
     return Path(os.path.abspath(argument.partition("::")[0]))
 
 
-def is_test_file(path: str) -> bool:
-    name = path.rpartition("/")[2]
-    return name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py"))
-
-
 # Set in a worker of `porter test`, which is told its suite. Plain pytest has to look for one.
 of_this_worker: Suite | None = None
 

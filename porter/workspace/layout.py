@@ -16,6 +16,7 @@ from porter.errors import PorterError
 from porter.workspace import settings
 from porter.workspace.expect_names import twin_path
 from porter.workspace.files import read, walk
+from porter.workspace.unmerged import unmerged_files
 
 RULE_SUFFIX = ".diff"
 MANUAL_SUFFIX = ".manual.diff"
@@ -28,6 +29,11 @@ def file_of(diff_name: str) -> str:
     """The path that a stored diff is for."""
     manual = diff_name.endswith(MANUAL_SUFFIX)
     return diff_name.removesuffix(MANUAL_SUFFIX if manual else RULE_SUFFIX)
+
+
+def is_test_file(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py"))
 
 
 def find_root(start: Path) -> Path | None:
@@ -124,7 +130,7 @@ class Workspace:
 
     @cached_property
     def files_with_conflict_record(self) -> set[str]:
-        """Every file for which an import left conflicts, open or closed."""
+        """Every file that has conflicts on record, open or closed."""
         names = (name for name in self._patches_listing if name.endswith(CONFLICTS_SUFFIX))
         return {name.removesuffix(CONFLICTS_SUFFIX) for name in names}
 
@@ -135,9 +141,7 @@ class Workspace:
 
     @cached_property
     def unmerged(self) -> dict[str, dict[int, str]]:
-        from porter.workspace.unmerged import unmerged_diffs
-
-        return unmerged_diffs(self.root)
+        return unmerged_files(self.root)
 
     @property
     def stored_files(self) -> set[str]:

@@ -4,6 +4,7 @@ The record is in `.porter/`, with the old texts that a merge may need, and with 
 """
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,17 +16,11 @@ from porter.patching.edits import blob_id
 from porter.workspace.files import PARTIAL, read, remove, staged, write_atomic
 from porter.workspace.layout import Workspace
 
-
-class Conflict(Struct, frozen=True, array_like=True):
-    """The blob ids of the two sides."""
-
-    ruled: str
-    hand_edited: str
+_BASE_DAYS = 30
 
 
 class Record(Struct, frozen=True, array_like=True):
     written: str  # a blob id
-    conflict: Conflict | None = None
 
 
 def is_blob(data: bytes | None, wanted: str) -> bytes | None:
@@ -48,8 +43,11 @@ def kept(workspace: Workspace, wanted: str) -> bytes | None:
 
 
 def forget_bases(workspace: Workspace, needed: set[str]) -> None:
+    """The others stay for a while: a git branch that is still on the old upstream needs them."""
     for path in Path(workspace.at(workspace.private, "bases")).glob("*"):
-        if path.name not in needed:
+        if path.name in needed:
+            path.touch()
+        elif time.time() - path.stat().st_mtime > _BASE_DAYS * 24 * 3600:
             path.unlink()
 
 
@@ -96,9 +94,6 @@ class Ledger:
             return False
         record = self.records.get(path)
         return record is None or is_blob(found, record.written) is None
-
-    def in_conflict(self, path: str) -> bool:
-        return path in self.records and self.records[path].conflict is not None
 
     def write(self, path: str, data: bytes, found: bytes | None, record: Record) -> None:
         """Put `data` in `generated/` in place of what was `found` there."""

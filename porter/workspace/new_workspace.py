@@ -7,7 +7,7 @@ import tomlkit
 
 from porter import __version__
 from porter.errors import PorterError
-from porter.workspace import settings
+from porter.workspace import git_attributes, settings
 from porter.workspace.files import PARTIAL, read, write_atomic
 from porter.workspace.git_fetch import check_source
 from porter.workspace.upstream import is_git, locate
@@ -20,13 +20,6 @@ IGNORE = (
     "/.porter/",
     f"*{PARTIAL}",
     "torch_compile_debug/",  # torch_npu 2.7.1 has inductor write it for every compilation
-)
-ATTRIBUTES = (
-    "/patches/** -text -whitespace",
-    "/patches/**/*.diff linguist-generated",
-    "/patches/**/*.manual.diff -linguist-generated",
-    "/patches/unchanged.txt linguist-generated merge=union",
-    "/known_failures.txt merge=union",
 )
 
 
@@ -43,7 +36,7 @@ def create(root: Path, source: str | None, ref: str) -> None:
     from_git = is_git(root, upstream)  # refuses a folder that cannot be synced from
     version = read_version(None if from_git else root / os.path.expanduser(upstream.source), ref)
     _add_lines(root / ".gitignore", IGNORE)
-    _add_lines(root / ".gitattributes", ATTRIBUTES)
+    _add_lines(root / git_attributes.NAME, git_attributes.LINES)
     (root / "patches").mkdir(exist_ok=True)
     document = {
         "format": settings.FORMAT,

@@ -18,6 +18,7 @@ from porter.workspace.rule_options import Options
 
 NAME = "porter.toml"
 FORMAT = 1
+BLINDED = "blinded-test"  # the one finding that `porter test` reports, and `porter check` cannot
 _EMPTY_ACCEPT = re.compile(
     r"^(?:[ \t]*#.*\n)*[ \t]*\[\[[ \t]*accept[ \t]*\]\].*\n\n?"
     r"(?=(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:\[|\Z))",
@@ -33,12 +34,20 @@ class Upstream(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Accept(Struct, frozen=True, forbid_unknown_fields=True):
-    """A finding of `porter check` that is known and wanted."""
+    """A finding that is known and wanted."""
 
     file: Text
     finding: Text
     reason: Text
     match: str = ""
+
+    def covers(self, path: str) -> bool:
+        """Whether it names this file, which may be copied from a finding's own line."""
+        file = self.file.strip().removeprefix("generated/")
+        return file == path or matches(file, path)
+
+    def accepts(self, finding: str, path: str, cause: str) -> bool:
+        return self.finding.strip() == finding and self.match.strip() in cause and self.covers(path)
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True, dict=True):

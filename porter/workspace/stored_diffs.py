@@ -16,8 +16,7 @@ from porter.patching.edits import Edit, blob_id
 from porter.workspace.files import remove, write_atomic
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 from porter.workspace.ledger import back_up, is_blob, keep, kept
-
-_GIT_MARKER = b"\n<<<<<<< "
+from porter.workspace.unmerged import has_git_markers
 
 
 class Stale(PorterError):
@@ -77,10 +76,10 @@ def left_by_git(workspace: Workspace, name: str) -> bool:
 
 
 def _is_unmerged(workspace: Workspace, name: str, data: bytes) -> bool:
-    if data.startswith(_GIT_MARKER[1:]) or _GIT_MARKER in data:
+    if has_git_markers(data):
         return True
     # If one branch deleted the diff, git leaves the other's in place with no markers.
-    stages = workspace.unmerged.get(name, {}) if name.endswith(MANUAL_SUFFIX) else {}
+    stages = workspace.unmerged.get(f"patches/{name}", {}) if name.endswith(MANUAL_SUFFIX) else {}
     if len(stages) != 2 or not any(is_blob(data, blob) for blob in stages.values()):
         return False
     return workspace.read(workspace.private, f"merged/{name}") != _merge_state(workspace, name)
@@ -88,12 +87,12 @@ def _is_unmerged(workspace: Workspace, name: str, data: bytes) -> bool:
 
 def _merge_state(workspace: Workspace, name: str) -> bytes:
     written = os.stat(workspace.at(workspace.patches, name)).st_mtime_ns
-    return repr((workspace.unmerged.get(name), written)).encode()
+    return repr((workspace.unmerged.get(f"patches/{name}"), written)).encode()
 
 
-def note_merged(workspace: Workspace, name: str) -> None:
+def _note_merged(workspace: Workspace, name: str) -> None:
     """Remember that porter has merged this diff. Git lists it as unmerged until `git add`."""
-    if name in workspace.diff_files:
+    if name in workspace.diff_files and f"patches/{name}" in workspace.unmerged:
         write_atomic(
             workspace.at(workspace.private, f"merged/{name}"), _merge_state(workspace, name)
         )
@@ -172,6 +171,8 @@ def store(
         else:
             remove(target, workspace.patches)
             workspace.diff_files.discard(name)
+    if manual_diff:
+        _note_merged(workspace, path + MANUAL_SUFFIX)
     return changed
 
 

@@ -1,21 +1,51 @@
-"""The stored diffs that a git merge, rebase or cherry-pick has left in conflict."""
+"""Git's index: the files that a merge, rebase or cherry-pick has left in conflict."""
 
 import os
 import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-BASE, OURS, THEIRS = 1, 2, 3  # the stages of git's index
+BASE, MINE, OTHER = 1, 2, 3
 
 
-def unmerged_diffs(root: Path) -> dict[str, dict[int, str]]:
-    """The blob id of each stage, by the name under `patches/`. A side that deleted it has none."""
-    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+def has_git_markers(data: bytes) -> bool:
+    # Git makes its markers longer for a renamed file, and in a merge of two merge bases.
+    return data.startswith(b"<<<<<<<") or b"\n<<<<<<<" in data
+
+
+def unmerged_files(root: Path) -> dict[str, dict[int, str]]:
+    """The blob id of each side, by the name from `root`. A side that deleted the file has none."""
+    listing = _git(root, "ls-files", "--unmerged", "-z", "--", "patches", "known_failures.txt")
+    if not listing:
         return {}
-    command = ["git", "ls-files", "--unmerged", "-z", "--", "patches"]
-    stages: dict[str, dict[int, str]] = defaultdict(dict)
-    for entry in subprocess.run(command, cwd=root, capture_output=True).stdout.split(b"\0")[:-1]:
-        facts, _, name = os.fsdecode(entry).partition("\t")
+    sides = (BASE, OTHER, MINE) if _is_replaying_my_work(root) else (BASE, MINE, OTHER)
+    found: dict[str, dict[int, str]] = defaultdict(dict)
+    for entry in listing.split("\0")[:-1]:
+        facts, _, name = entry.partition("\t")
         _, blob, stage = facts.split()
-        stages[name.removeprefix("patches/")][int(stage)] = blob
-    return dict(stages)
+        found[name][sides[int(stage) - 1]] = blob
+    return dict(found)
+
+
+def stage(root: Path, name: str) -> None:
+    _git(root, "--literal-pathspecs", "add", "--", name)
+
+
+def _is_replaying_my_work(root: Path) -> bool:
+    """In a rebase and in `git stash pop`, the user's own work is the side that git calls theirs."""
+    folder = Path(_git(root, "rev-parse", "--absolute-git-dir").removesuffix("\n"))
+
+    def has(*names: str) -> bool:
+        return any((folder / name).exists() for name in names)
+
+    if has("MERGE_HEAD"):
+        return False
+    if has("REBASE_HEAD") and has("rebase-merge", "rebase-apply/rebasing"):
+        return True
+    return not has("MERGE_MSG", "SQUASH_MSG", "rebase-apply/applying")
+
+
+def _git(root: Path, *arguments: str) -> str:
+    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+        return ""
+    return os.fsdecode(subprocess.run(["git", *arguments], cwd=root, capture_output=True).stdout)

@@ -176,3 +176,22 @@ def test_a_decorator_from_another_test_file_is_read_there(project):
     project.porter("save", "--reason", "Two decorators")
     [finding] = checked(project)["findings"]
     assert finding["finding"] == "bypassed-test" and "lane_helpers.never" in finding["cause"]
+
+
+def test_a_known_failure_that_matches_every_test_is_a_finding(project):
+    project.upstream({"test_a.py": SOURCE, "nn/test_b.py": SOURCE.replace("Lanes", "Gates")})
+    project.porter("apply", "--all")
+    project.git("init", "-qb", "main")
+    project.commit()
+    every = ["*", "test/*", "test/*.py", "*::test_*", "*::*::*", "*NPU*", "test/*test_?.py::Test*"]
+    some = ["test/test_a.py", "test/test_a.py::*", "test/nn/*", "*::TestLanes", "*_float64"]
+    lines = [f"{test} | everywhere | skip | other | why\n" for test in every + some]
+    (project.root / "known_failures.txt").write_text("".join(lines))
+    found = checked(project)["findings"]
+    assert {each["finding"] for each in found} == {"hides-every-test"}
+    assert sorted(each["diff_line"] for each in found) == list(range(1, len(every) + 1))
+    assert "matches every test" in project.porter("report", "--base", "main", "--markdown", "-")
+    project.configure(
+        '[[accept]]\nfile = "known_failures.txt"\nfinding = "hides-every-test"\nreason = "x"'
+    )
+    project.porter("check")

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from porter.patching import diffs
+from porter.patching.conflicts import add_markers
 from porter.patching.edits import splice
 from porter.patching.hand_edits import find_hand_edits
 from porter.patching.merge import carry
@@ -36,6 +37,10 @@ def merged(edited, new, base=BASE):
     result = carry(base.encode(), edits, new.encode())
     assert b"".join(splice(lines_of(new.encode()), result.edits)) == result.final
     return result
+
+
+def with_markers(result):
+    return add_markers(result.final, result.blocks)
 
 
 def both(change):
@@ -113,7 +118,7 @@ def test_reported(name):
     edited, new, cause = CONFLICTS[name]
     result = merged(edited, new)
     assert [cause in why for _, why in result.conflicts] == [True]
-    ours = result.final.decode().partition("<<<<<<<")[2].partition("|||||||")[0]
+    ours = with_markers(result).decode().partition("<<<<<<<")[2].partition("|||||||")[0]
     assert set(edited.splitlines()) - set(BASE.splitlines()) <= set(ours.splitlines())
 
 
@@ -305,7 +310,16 @@ def test_an_edit_that_upstream_made_too_is_dropped():
 def test_the_edits_that_merge_are_in_place_around_a_conflict():
     edited = EDITED.replace("ones(3)", "ones(3).npu()")
     result = merged(edited, BASE.replace("y * 2", "y * 3"))
-    assert "ones(3).npu()" in result.final.decode().rpartition(">>>>>>>")[2]
+    assert "ones(3).npu()" in with_markers(result).decode().rpartition(">>>>>>>")[2]
+
+
+def test_half_of_a_change_is_not_stored_without_the_other_half():
+    lines = ["try:", "    a()", "    b()", "    c()", "except E:", "    d()"]
+    base = HEAD + "    def test_a(self):\n" + "".join(f"        {x}\n" for x in lines) + C
+    edited = base.replace("try:", "if p:").replace("except E:", "else:").replace("(3)", "(9)")
+    result = merged(edited, base.replace("except E:", "except F:"), base)
+    assert {edit.test for edit, _ in result.conflicts} == {"TestA::test_a"}
+    assert result.final.decode() == base.replace("except E:", "except F:").replace("(3)", "(9)")
 
 
 def placed(edited, new):
@@ -363,7 +377,7 @@ def test_a_random_edit_is_in_its_own_test_or_reported(with_base):
             result = carry(text(old).encode(), edits, new.encode())
         else:
             result = place(diffs.parse("a.py", stored), new.encode())
-        final, reported = outline(result.final), {edit.test for edit, _ in result.conflicts}
+        final, reported = outline(with_markers(result)), {edit.test for edit, _ in result.conflicts}
         for name in (name for name, body in ours.items() if f"mark_{name}()" in body):
             [at] = [n for n, line in enumerate(final.lines) if f"mark_{name}()".encode() in line]
             if f"TestA::{name}" not in reported:

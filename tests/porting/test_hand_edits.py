@@ -36,6 +36,10 @@ def manual(project, name="test_a.py"):
     return project.root / f"patches/test/{name}.manual.diff"
 
 
+def record(project, name="test_a.py"):
+    return (project.root / f"patches/test/{name}.conflicts.json").read_text()
+
+
 def headings(project, name="test_a.py"):
     lines = manual(project, name).read_text().splitlines()
     return [line.rpartition("@@ ")[2] for line in lines if line.startswith("@@")]
@@ -144,14 +148,9 @@ def test_a_clash_after_a_pull_is_shown_and_can_be_saved_once_resolved(edited, tm
 def repository(project):
     """Commit the workspace on `main`, and return a function that runs git in it."""
 
-    def git(*arguments, code=0):
-        identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-        project.run("git", *identity, *arguments, code=code)
-
-    git("init", "-qb", "main")
-    git("add", ".")
-    git("commit", "-qm", "base")
-    return git
+    project.git("init", "-qb", "main")
+    project.commit()
+    return project.git
 
 
 @pytest.mark.parametrize(
@@ -246,13 +245,12 @@ def test_check_writes_nothing_and_regen_carries_the_edit(edited):
     edited.porter("regen", "--check")
 
 
-def test_a_conflict_holds_up_one_file_and_save_resolves_it(edited):
-    stored = manual(edited).read_bytes()
+def test_a_conflict_is_on_record_until_save_resolves_it(edited):
     new = TEST.replace("(y, 2)", "(y, 3)")
     edited.upstream({"test_a.py": new, "test_b.py": new})
     for _ in range(2):
         assert "conflict: the edit in TestA::test_one" in edited.porter("regen", code=1)
-    assert manual(edited).read_bytes() == stored and "(y, 3)" in text(edited, "test_b.py")
+    assert record(edited).count("atol=1") == 1 and "(y, 3)" in text(edited, "test_b.py")
     assert "conflict   test/test_a.py" in edited.porter("status", code=1)
     resolved = text(edited, "test_b.py").replace("(y, 3)", "(y, 3, atol=1)")
     edited.generated("test_a.py").write_text(resolved)
@@ -333,7 +331,7 @@ def test_a_file_that_cannot_be_read_does_not_stop_the_others(edited, name):
 def test_the_edits_of_a_deleted_file_wait_for_a_decision(edited, keep):
     edited.upstream({"test_a.py": None})  # test_b.py is all but the same, and is not its new name
     assert "upstream no longer has this file" in edited.porter("regen", code=1)
-    assert "atol=1" in text(edited) and manual(edited).exists()
+    assert "atol=1" in text(edited) and "atol=1" in record(edited)
     if keep:
         edited.generated("test_a.py").write_text("kept = True\n")
     else:

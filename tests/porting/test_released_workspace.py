@@ -1,9 +1,10 @@
-"""A workspace that porter 0.1.0 (commit fd38dc4) stored must still open whole.
+"""The workspaces that earlier releases stored must still open whole.
 
-`released_workspace/` is as that release wrote it, from the made-up upstream in its `pytorch/`.
-Never write it again with a newer porter.
+Each folder in `released_workspaces/` is as that release wrote it, from the made-up upstream in its
+`pytorch/`: 0.1.0 is commit fd38dc4, and 0.2.0 is commit e83e688. Never write one again.
 """
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -13,7 +14,8 @@ import pytest
 from porter.results.known_failures import KnownFailures
 from porter.workspace import settings
 
-RELEASED = Path(__file__).with_name("released_workspace")
+RELEASED = Path(__file__).with_name("released_workspaces") / "0.1.0"
+WITH_CONFLICTS = RELEASED.with_name("0.2.0")
 # The file, the reason in its manual diff, and a part of the edited text.
 EDITS = [
     ("test_streams.py", "test_half # The sum accumulates in float16", "0.8, atol=0.01"),
@@ -107,3 +109,46 @@ def test_each_of_its_known_failures_holds():
     lines = (RELEASED / "known_failures.txt").read_text().splitlines()
     assert [line for entry in entries for line in (*entry.comments, str(entry))] == lines[1:]
     assert [entry.action for entry in entries] == ["skip", "skip", *["xfail"] * 3, "skip"]
+
+
+@pytest.fixture(params=["fresh clone", "upgraded in place"])
+def with_conflicts(request, project):
+    """It has a conflict from `import`, one that `regen` met, and one that is closed."""
+    left_out = ("generated", ".porter") if request.param == "fresh clone" else ()
+    ignore = shutil.ignore_patterns(*left_out)
+    shutil.copytree(WITH_CONFLICTS, project.root, ignore=ignore, dirs_exist_ok=True)
+    (plain := project.root / "pytorch/test/plain").mkdir()
+    for number in range(100):  # unchanged.txt is written only for so many files
+        (plain / f"number_{number}.py").write_text(f"NUMBER = {number}\n")
+    project.porter("sync")
+    return project
+
+
+def test_open_conflicts_and_the_list_of_unchanged_files_are_read_whole(with_conflicts):
+    project, lanes = with_conflicts, Path("generated/test/test_lanes.py")
+    assert "100 copied" in project.porter("apply", "plain")
+    assert not (project.root / ".porter/rules.cache").exists()  # the list spared the rules
+    project.porter("apply", "test_lanes.py")
+    assert (project.root / lanes).read_bytes() == (WITH_CONFLICTS / lanes).read_bytes()
+    assert files(project.root / "patches") == files(WITH_CONFLICTS / "patches")
+    for name in "porter.toml", ".gitattributes":
+        assert (project.root / name).read_bytes() == (WITH_CONFLICTS / name).read_bytes()
+    said = project.porter("status", code=1)
+    assert "test_lanes.py.patch:6 was not imported" in said and "merge=union" in said
+
+    assert "conflict: the edit in TestGates::test_open" in project.porter("regen", code=1)
+    assert "known_failures" not in (project.root / ".gitattributes").read_text()
+    assert (
+        "gate.mean(), 1.0" in (project.root / "patches/test/test_gates.py.manual.diff").read_text()
+    )
+    project.porter("resolve", "--all", "--upstream", "--reason", "too old")
+    project.porter("check")
+    record = Path("patches/test/test_lanes.py.conflicts.json")
+    old, new = (json.loads((r / record).read_text()) for r in (WITH_CONFLICTS, project.root))
+    closed = {"closed": "too old", "dropped": "hand edit"}
+    assert new["conflicts"] == [old["conflicts"][0], old["conflicts"][1] | closed]
+    assert "atol=0.01" in (project.root / "patches/test/test_gates.py.conflicts.json").read_text()
+    for name in "patches/unchanged.txt", "known_failures.txt":
+        assert (project.root / name).read_bytes() == (WITH_CONFLICTS / name).read_bytes()
+    entries = KnownFailures(project.root).matching("test/test_gates.py::TestGates::test_bar")
+    assert [entry.fails_with for entry in entries] == [("DT_BOOL",), ("OutOfMemoryError",)]

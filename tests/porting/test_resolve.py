@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -65,12 +66,66 @@ def test_each_test_and_file_can_take_its_own_side(bumped):
     bumped.porter("apply", "--all")
     assert bumped.generated("test_a.py").read_text() == wanted
     assert bumped.generated("test_gone.py").read_text() == "x = 2\n"
-    assert [each["dropped"] for each in recorded(bumped)] == ["upstream's change", "hand edit"]
-    assert "+        self.assertEqual(y, -3)" in recorded(bumped)[0]["hunk"]
+    assert [each["dropped"] for each in recorded(bumped)] == ["hand edit", "upstream's change"]
+    assert "+        self.assertEqual(y, -3)" in recorded(bumped)[1]["hunk"]
     bumped.porter("status")
 
 
+def test_the_conflicts_of_a_bump_are_resolved_on_a_fresh_clone(bumped):
+    marked = bumped.generated("test_a.py").read_text()
+    bumped.run("rm", "-r", "generated", ".porter")
+    assert bumped.porter("check", code=1).count("conflict-marker") == 3
+    assert bumped.porter("regen", "--check", code=1).count(": conflict:") == 3
+    bumped.porter("apply", "--all")
+    assert bumped.generated("test_a.py").read_text() == marked
+    bumped.porter("resolve", "--all", "--mine", "--reason", "still needed")
+    wanted = TEST.replace("ones(1)", "ones(7)").replace("(y, 2)", "(y, 2, atol=1)")
+    assert bumped.generated("test_a.py").read_text() == wanted.replace("-1)", "-1, atol=2)")
+    assert bumped.generated("test_gone.py").read_text() == "x = 2\n"
+    manual = (bumped.root / "patches/test/test_a.py.manual.diff").read_text()
+    assert "TestA::test_two # coarse; still needed" in manual
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        "import os\n\n" + NEW,
+        NEW.replace("x + 1", "1 + x"),
+        NEW.replace("(y, 3)", "(y, 4)"),
+        NEW.replace("    def test_one", '    """\n=======\n"""\n\n    def test_one'),
+    ],
+)
+def test_an_open_conflict_keeps_its_place_in_the_next_bump(bumped, again):
+    bumped.upstream({"test_a.py": again})
+    bumped.porter("regen", code=1)
+    bumped.porter("resolve", "test_a.py::TestA::test_one", "--mine", "--reason", "ours")
+    bumped.porter("resolve", "--all", "--upstream", "--reason", "theirs")
+    wanted = re.sub(r"\(y, [34]\)", "(y, 2, atol=1)", again.replace("ones(1)", "ones(7)"))
+    assert bumped.generated("test_a.py").read_text() == wanted
+
+
+def test_deleted_tests_come_back_in_their_order_one_at_a_time(project):
+    underlined = TEST.replace("x = ones(1)", '"""Title\n=======\n"""\n        x = ones(1)')
+    last = "\n    def test_last(self):\n        self.assertTrue(done)\n"
+    project.upstream({"test_a.py": underlined + last})
+    project.porter("apply", "--all")
+    project.edit("test_a.py", "(y, 2)", "(y, 2, atol=1)")
+    project.edit("test_a.py", "(y, -1)", "(y, -1, atol=2)")
+    project.porter("save", "--reason", "coarse")
+    wanted = project.generated("test_a.py").read_text()
+    project.upstream({"test_a.py": "class TestA(TestCase):" + last})
+    project.porter("regen", code=1)
+    for test in "test_two", "test_one":
+        project.porter("resolve", f"test_a.py::TestA::{test}", "--mine", "--reason", "ours")
+    assert sorted(project.generated("test_a.py").read_text().split()) == sorted(wanted.split())
+    project.porter("status")
+
+
 def test_an_edit_with_no_known_place_is_not_put_somewhere(bumped):
+    bumped.upstream({"test_a.py": TEST, "test_gone.py": "x = 1\n"})
+    bumped.porter("regen", code=1)
+    bumped.porter("resolve", "--all", "--mine", "--reason", "back again")
+    bumped.upstream({"test_a.py": NEW, "test_gone.py": None})
     bumped.run("rm", "-r", "generated", ".porter")
     bumped.porter("regen", code=1)
     before = bumped.generated("test_a.py").read_text()
@@ -78,7 +133,7 @@ def test_an_edit_with_no_known_place_is_not_put_somewhere(bumped):
     assert "does not know where" in said
     assert bumped.generated("test_a.py").read_text() == before
     bumped.porter("resolve", "--all", "--upstream", "--reason", "theirs")
-    assert bumped.generated("test_a.py").read_text() == NEW
+    assert bumped.generated("test_a.py").read_text() == NEW.replace("ones(1)", "ones(7)")
     bumped.porter("status")
 
 

@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from porter.errors import PorterError
 from porter.results.history import RunHistory
 from porter.runner.pool.jobs import AT_EXIT, Job
-from porter.runner.suite import Suite, is_test_file, path_in
+from porter.runner.suite import Suite, path_in
 from porter.workspace import targets
 from porter.workspace.files import walk
-from porter.workspace.layout import Workspace
+from porter.workspace.layout import Workspace, is_test_file
 from porter.workspace.targets import Target
 
 _BYTES_A_SECOND = 10_000  # a rough guess, for a file that has never run
