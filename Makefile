@@ -18,7 +18,7 @@ demo: $(VENV)/ready
 	$(BIN)/porter apply --all
 	$(BIN)/porter test
 
-test: $(VENV)/ready node_modules/ready
+test: $(VENV)/ready $(VENV)/oldest-pytest node_modules/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -35,6 +35,10 @@ $(VENV)/ready: pyproject.toml porter/releases.py
 	$(BIN)/pip install --quiet --editable '.[tools]'
 	$(BIN)/pip install --quiet --no-deps torch_npu==$(torch_npu)
 	touch $@
+
+# Ascend's image has this pytest, which knows nothing of subtests.
+$(VENV)/oldest-pytest: | $(VENV)/ready
+	$(BIN)/pip install --quiet --no-deps --target $@ pytest==8.3.2
 
 # The linter of the review page's script, and the browser driver and accessibility check of its tests.
 node_modules/ready: package.json package-lock.json

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 from porter.checks.findings import CONFLICT, HIDES_EVERY_TEST, Finding
 from porter.errors import PorterError
@@ -18,21 +19,22 @@ def find_in_known_failures(workspace: Workspace) -> Iterator[Finding]:
     if markers := marker_lines(text):
         mend = "Run `porter regen`, and resolve by hand what it leaves."
         yield Finding(NAME, 0, CONFLICT, "it holds conflict markers", mend, NAME, markers[0])
+    paths = cache(lambda: sorted(filter(is_test_file, tracked(workspace))))
     for number, line in enumerate(lines_of(text), 1):
         # An entry for one file is no fault, even if that is the only file so far.
         files = line.partition(b"|")[0].partition(b"::")[0]
         if b"*" in files or b"?" in files:
             with suppress(PorterError):  # `porter test` refuses a line that it cannot read
                 known = KnownFailures(workspace.root, line)
-                if known.entries and _matches_every_test(workspace, known):
+                if known.entries and _matches_every_test(workspace, paths(), known):
                     cause = f"the known failure `{known.entries[0].test}` matches every test"
                     mend = "Name the tests that fail."
                     yield Finding(NAME, 0, HIDES_EVERY_TEST, cause, mend, NAME, number)
 
 
-def _matches_every_test(workspace: Workspace, known: KnownFailures) -> bool:
+def _matches_every_test(workspace: Workspace, paths: list[str], known: KnownFailures) -> bool:
     has_tests = False
-    for path in sorted(filter(is_test_file, tracked(workspace))):
+    for path in paths:
         for test in outline(read_stored(workspace, path).final or b"").tests:
             # Only a run can tell whether a class is device-generic.
             on_npu = f"{parent(test.name)}NPU::{leaf(test.name)}_npu"

@@ -62,6 +62,12 @@ def write(path: Path, run: Run) -> None:
     path.write_bytes(to_xml(run))
 
 
+def mark_started(path: Path) -> None:
+    """Replace the last run's results, so that they cannot pass for those of a killed run."""
+    if path.is_file() or not path.exists():  # a pipe gets only the final results
+        write(path, Run(facts={outcomes.UNFINISHED: outcomes.STILL_RUNNING}))
+
+
 def to_xml(run: Run) -> bytes:
     failures = sum(result.outcome == FAILED for result in run.results)
     passes = sum(result.outcome in PASSES for result in run.results)

@@ -36,10 +36,14 @@ POISONED = "The device was left poisoned"
 POISONED_AFTER = f"{POISONED}, after "
 FATAL = (CRASHED, TIMED_OUT, POISONED)
 NO_TESTS = "The file collects no test"
+DROPPED = "A conftest.py or a plugin took this test out of the run"
 NOW_PASSES = "A known failure now passes"
 KNOWN_REASON = "known failure"
 NOT_SIMULATED_REASON = "not simulated"
 MISSING_API_REASON = "torch_npu lacks "
+
+UNFINISHED = "unfinished"  # the fact that says why a run ended early
+STILL_RUNNING = "still running, or killed"
 
 _OUTPUT = "\n--- output ---\n"
 _TEST_NAME = re.compile(r"\btest_[\w.:]+")
@@ -108,7 +112,7 @@ class Run:
     @property
     def is_whole(self) -> bool:
         """Whether every test of its files has a result."""
-        return self.facts.keys().isdisjoint(("partial", "unfinished", "missing-shards"))
+        return self.facts.keys().isdisjoint(("partial", UNFINISHED, "missing-shards"))
 
 
 def distinct(results: Iterable[Result]) -> list[Result]:

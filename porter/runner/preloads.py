@@ -2,10 +2,12 @@
 
 That is safe for the imports that a file makes before it does anything that could affect them,
 such as setting an environment variable. Whatever is not known to be harmless ends that part.
+
+`of_file` is a guess, because only a run shows which helpers a file loads. Each worker checks it.
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -28,6 +30,7 @@ _SLOW = {
 _HARMLESS_CALLS = (
     *("os.path.", "os.getenv", "os.environ.get", "sys.path.", "sys.exit", "print", "str"),
     *("Path", "pathlib.Path", "logging.getLogger", "TypeVar", "namedtuple"),
+    *("pytest.fixture", "pytest.hookimpl"),
     *("dist.is_available", "c10d.is_available", "torch.distributed.is_available"),
 )
 
@@ -49,14 +52,29 @@ def of_file(file: Path, top: Path) -> tuple[str, ...]:
             imported += _leading_imports(each, folders, seen)
     except _MayAffectImports:
         pass
-
-    def is_imported(module: str) -> bool:
-        return any(f"{name}.".startswith(f"{module}.") for name in imported)
-
-    wanted = tuple(module for module, through in _SLOW.items() if any(map(is_imported, through)))
+    wanted = included_in(imported)
     if _NPU_TESTING in wanted and _OPINFO in wanted:  # it changes OpInfos, so order matters
         wanted = wanted[: wanted.index(_NPU_TESTING)]
     return wanted if TORCH in wanted else ()
+
+
+def included_in(imported: Iterable[str]) -> tuple[str, ...]:
+    """The slow modules that these imports load."""
+    names = [f"{name}." for name in imported]
+    return tuple(
+        module
+        for module, through in _SLOW.items()
+        if any(name.startswith(f"{other}.") for other in through for name in names)
+    )
+
+
+def is_harmless(file: Path, line: int | None) -> bool:
+    """Whether running the file up to this line, or all of it, cannot affect a later import."""
+    head, is_whole = _head(file.read_bytes())
+    if not is_whole and (line is None or not head or line > (head[-1].end_lineno or 0)):
+        return False
+    run = [statement for statement in head if line is None or statement.lineno <= line]
+    return all(_is_harmless(node) for statement in run for node in _run_at_import(statement))
 
 
 def _leading_imports(file: Path, folders: list[Path], seen: set[Path]) -> Iterator[str]:
@@ -105,7 +123,7 @@ def _is_harmless(node: ast.AST) -> bool:
         return ast.unparse(node.func).startswith(_HARMLESS_CALLS)
     if isinstance(node, ast.Attribute | ast.Subscript):
         return isinstance(node.ctx, ast.Load) and ast.unparse(node) != "sys.modules"
-    return not getattr(node, "decorator_list", None)
+    return all(ast.unparse(d).startswith("pytest.") for d in getattr(node, "decorator_list", ()))
 
 
 def _modules(node: ast.AST, file: Path, folders: list[Path]) -> Iterator[tuple[str, list[Path]]]:

@@ -95,3 +95,35 @@ def test_tests_outside_a_workspace_run_on_torch_npu_as_it_is(project):
         "npu/test_own.py", *SIM, "--junitxml=../r.xml", code=1, cwd=project.root / "test"
     )
     assert outcomes(project, "r.xml") == expected
+
+
+SLOW_ON = "import os\nos.environ['PYTORCH_TEST_WITH_SLOW'] = '1'\n"
+HELPED = """
+    import os, sys
+    sys.path.append(os.path.join(os.path.dirname(__file__), "lib"))
+    {0}
+    from torch.testing._internal import common_utils
+
+    def test_{1}(): assert {2}
+    """
+
+
+def test_a_fork_that_does_not_fit_is_replaced(project):
+    marked = "common_utils.TEST_WITH_SLOW"
+    files = {
+        "lib/slow_on.py": SLOW_ON,
+        "lib/sees_no_torch.py": "import sys\nIS_FIRST = 'torch' not in sys.modules\n",
+        "test_before.py": HELPED.format("import slow_on, torch", "before", marked),
+        "test_between.py": HELPED.format("import torch, slow_on", "between", marked),
+        "test_first.py": HELPED.format("import sees_no_torch as s", "first", "s.IS_FIRST"),
+        "test_plain.py": HELPED.format("import torch", "plain", f"not {marked}"),
+    }
+    generate(project, files)
+    project.porter("test", *SIM)
+    assert len(outcomes(project)) == 4
+    assert "porter device: 2 simulated" in project.pytest("generated/test/test_before.py", *SIM)
+
+    (project.root / "conftest.py").write_text(
+        "def pytest_configure():\n" + textwrap.indent(SLOW_ON, "    ")
+    )
+    project.porter("test", "test_plain.py", *SIM, code=1)

@@ -1,6 +1,7 @@
 """Ways in which a run could hide a failure. These files never import torch, so they are quick."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -276,3 +277,92 @@ def test_a_file_with_open_conflicts_of_an_import_is_refused_until_they_are_resol
     assert "porter resolve test_a.py" in project.porter("test", *SIM, code=2)
     project.generated("test_a.py").write_text("def test_a():\n    assert 3\n")
     project.porter("test", *SIM)
+
+
+TWO_TESTS = "def test_a(): pass\ndef test_b(): assert False\n"
+MODIFY = "def pytest_collection_modifyitems(config, items):\n    "
+TAKING_OUT = {
+    "silently": MODIFY + "del items[1:]",
+    "as deselected": MODIFY + "config.hook.pytest_deselected(items=items[1:]); del items[1:]",
+    "by an option": "def pytest_configure(config):\n    config.option.keyword = 'not test_b'",
+    "after collection": "def pytest_collection_finish(session):\n    del session.items[1:]",
+}
+
+
+@pytest.mark.parametrize("how", TAKING_OUT)
+def test_a_conftest_cannot_take_a_test_out(project, how):
+    generate(project, {"test_one.py": TWO_TESTS})
+    (project.root / "conftest.py").write_text(TAKING_OUT[how])
+    assert "took this test out of the run" in project.porter("test", *SIM, code=1)
+    project.pytest("generated", *SIM, "--junitxml=r.xml", code=1)
+    wanted = {"test_a": PASSED, "test_b": "failed"}
+    assert outcomes(project) == outcomes(project, "r.xml") == wanted
+    project.porter("test", *SIM, "-k", "not test_b")
+    project.porter("test", *SIM, "test_one.py::test_a")
+    entry = "test/test_one.py::test_b | everywhere | skip | other | why"
+    (project.root / "known_failures.txt").write_text(entry)
+    project.porter("test", *SIM)
+    assert outcomes(project)["test_b"] == "known-failure"
+
+
+def test_a_test_that_a_conftest_does_not_run_fails_the_run(project):
+    generate(project, {"test_one.py": TWO_TESTS})
+    hook = "def pytest_runtest_protocol(item):\n    return item.name == 'test_b' or None"
+    (project.root / "conftest.py").write_text(hook)
+    project.porter("test", *SIM, code=1)
+    assert outcomes(project) == {"test_a": PASSED, "test_b": "failed"}
+    assert "unfinished: 1 test did not run" in project.pytest("generated", *SIM, code=1)
+
+
+@pytest.mark.parametrize("runner", [("porter", "test"), ("pytest", "generated")])
+def test_a_killed_run_does_not_leave_the_results_of_the_last_one(project, runner):
+    source = """
+        import os, time
+        def test_a():
+            if os.path.exists("kill"):
+                os.kill(int(open("kill").read()), 9)
+                time.sleep(60)
+        """
+    generate(project, {"test_a.py": source})
+    command = f"{sys.executable} -m {' '.join([*runner, *SIM])} --junitxml r.xml"
+    project.run("sh", "-c", command)
+    project.porter("triage", "r.xml", "--merge", "all.xml")
+    project.run("sh", "-c", f"echo $$ > kill; exec {command}", code=-9)
+    for results in ["r.xml"], [] if "porter" in runner else ["r.xml"]:
+        assert "or killed" in project.porter("triage", *results, "--merge", "all.xml", code=1)
+
+
+SUBTESTS = """
+    import unittest
+
+    class TestSubtests(unittest.TestCase):
+        def each(self, *steps):
+            for step in steps:
+                with self.subTest(step):
+                    self.skipTest("why") if step == "skip" else self.assertEqual(step, "pass")
+
+        def test_failed_after_a_skip(self): self.each("skip", "pass", "fail")
+        def test_failed_before_a_skip(self): self.each("fail", "skip")
+        def test_failed_and_then_skipped(self): self.each("fail"); self.skipTest("why")
+        def test_failed_outside(self): self.each("skip"); self.fail()
+        def test_passed_after_a_skip(self): self.each("skip", "pass")
+        def test_skipped_all(self): self.each("skip", "skip")
+        def test_skipped_outside(self): self.each("pass"); self.skipTest("why")
+    """
+
+
+@pytest.mark.parametrize("old_pytest", [False, True])
+def test_every_subtest_counts(project, old_pytest):
+    env = dict(os.environ)
+    if old_pytest:  # `make test` puts it there
+        env["PYTHONPATH"] = os.path.join(sys.prefix, "oldest-pytest")
+        assert "pytest 8.3.2" in project.pytest("--version", env=env)
+    generate(project, {"test_a.py": SUBTESTS})
+    project.porter("test", *SIM, code=1, env=env)
+    assert "'fail' != 'pass'" in by_name(project)["test_failed_after_a_skip"].message
+    output = project.pytest("generated", *SIM, "--junitxml=r.xml", code=1, env=env)
+    assert "'fail' != 'pass'" in output
+    for found in outcomes(project), outcomes(project, "r.xml"):
+        assert {name: outcome.partition("-")[0] for name, outcome in found.items()} == {
+            name: name.split("_")[1] for name in re.findall(r"test_\w+", SUBTESTS)
+        }

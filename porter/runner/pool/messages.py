@@ -22,11 +22,19 @@ class WorkerTask:
     file: Path
     arguments: list[str]  # pytest's options
     scratch: str
+    preloads: tuple[str, ...]
 
 
 @dataclass
 class CountDevices:
     """In place of a task. The answer is a number, or `Refused`."""
+
+
+@dataclass
+class Unfit:
+    """The file needs a process in which only these modules were imported ahead."""
+
+    preloads: tuple[str, ...]
 
 
 @dataclass

@@ -3,6 +3,8 @@
 import shlex
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tqdm import tqdm
@@ -11,12 +13,11 @@ from porter.results import junit, outcomes, summary
 from porter.results.outcomes import Result, Run
 from porter.runner.pool.jobs import Job
 from porter.runner.suite import Suite
-from porter.workspace.files import write_atomic
+from porter.workspace.files import read, write_atomic
 
 SHOWN_IN_FULL = 20
 SAVE_SECONDS = 60
 INTERRUPTED = "it was interrupted"
-UNFINISHED = "unfinished"
 SILENT = -99  # a verbosity
 
 
@@ -44,6 +45,19 @@ class Progress:
             leave=False,
         )
         self._shown = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """From here on, the results on disk are this run's, unless it ends with none at all."""
+        assert self._kept
+        earlier = read(self._kept)
+        write_atomic(self._kept, junit.to_xml(self._so_far(outcomes.STILL_RUNNING)))
+        try:
+            yield
+        finally:
+            # A mistyped name must not cost the last run's results.
+            if not self.run.results and earlier is not None:
+                write_atomic(self._kept, earlier)
 
     def say(self, text: str, level: int = 0) -> None:
         if self._verbosity >= level:
@@ -91,7 +105,7 @@ class Progress:
             if len(self.failures) == self._max_failures:
                 self.stopped = f"stopped after {self._max_failures} failed"
         if time.monotonic() - self._saved > SAVE_SECONDS:
-            self.save("still running, or killed")
+            self.save(outcomes.STILL_RUNNING)
 
     def file_done(self, path: str) -> None:
         if tally := self._tallies[path]:
@@ -101,12 +115,16 @@ class Progress:
     def save(self, unfinished: str) -> None:
         if self._kept is None:
             return
-        ordered = sorted(self.run.results, key=lambda result: result.id)
-        facts = {**self.run.facts, **({UNFINISHED: unfinished} if unfinished else {})}
-        write_atomic(self._kept, junit.to_xml(Run(ordered, facts)))
+        run = self._so_far(unfinished)
+        write_atomic(self._kept, junit.to_xml(run))
         if self._junit:
-            junit.write(self._junit, Run(ordered, facts))
+            junit.write(self._junit, run)
         self._saved = time.monotonic()
+
+    def _so_far(self, unfinished: str) -> Run:
+        ordered = sorted(self.run.results, key=lambda result: result.id)
+        facts = {**self.run.facts, **({outcomes.UNFINISHED: unfinished} if unfinished else {})}
+        return Run(ordered, facts)
 
     def close(self, *, tracebacks: bool, suite: Suite) -> None:
         self._bar.close()

@@ -3,6 +3,7 @@
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from porter.errors import PorterError
 from porter.results import junit
 from porter.results.history import RunHistory
 from porter.results.known_failures import KnownFailures
-from porter.results.outcomes import Place
+from porter.results.outcomes import Place, Result
 from porter.runner.changed_tests import changed_tests
 from porter.runner.pool import planning, shards
 from porter.runner.pool.arguments import split
@@ -39,6 +40,10 @@ class TestOptions:
 
 def run(words: tuple[str, ...], own: TestOptions) -> int:
     typed, arguments, options = split(words)
+    xml = Path(options.xmlpath).expanduser() if options.xmlpath else None
+    earlier = [result for path in own.times for result in junit.read(path)]  # one may be `xml`
+    if xml and not options.collectonly:
+        junit.mark_started(xml)  # this also finds a path that cannot be written
     root = find_root(Path.cwd())
     suite, targets = planning.find_targets(Workspace(root) if root else None, typed)
     jobs = planning.plan_jobs(suite, targets, options)
@@ -46,15 +51,13 @@ def run(words: tuple[str, ...], own: TestOptions) -> int:
         raise PorterError(_nothing_to_run(suite, typed))
     private = suite.root / ".porter"
     history = RunHistory.load(private)
-    xml = Path(options.xmlpath).expanduser() if options.xmlpath else None
     progress = Progress(private / junit.NAME, xml, options.verbose, options.maxfail)
 
     jobs = _narrow(jobs, suite, own, options, history, progress)
+    if own.shard.count > 1:
+        jobs = _keep_shard(jobs, own.shard, earlier, progress)
     known = None if options.porter_run_known else KnownFailures(suite.root)
     place = Place(choose_device(options, suite))
-    if xml:  # now, so that a path that cannot be written does not cost a whole run
-        xml.parent.mkdir(parents=True, exist_ok=True)
-        xml.open("a").close()
     if suite.kind == "own" and not private.exists():
         private.mkdir()
         (private / ".gitignore").write_text("*\n")
@@ -67,14 +70,14 @@ def run(words: tuple[str, ...], own: TestOptions) -> int:
     rerun = RerunCommand(suite, place.device, options)
     pool = Pool(suite, arguments, own.timeout, known, place, progress, rerun, options.collectonly)
     try:
-        pool.run(progress.jobs, own.workers)
+        with nullcontext() if options.collectonly else progress.running():
+            pool.run(progress.jobs, own.workers)
     except BaseException as error:
         if not progress.stopped:
             if progress.run.results:
                 progress.save(f"it ended on an error: {error}")
             raise
 
-    # A mistyped name must not cost the last run's results.
     may_be_empty = (own.shard.count > 1 or own.base is not None) and not progress.complaints
     ran = progress.run.results or progress.stopped or may_be_empty
     if ran and not options.collectonly:
@@ -106,7 +109,7 @@ def _narrow(
     history: RunHistory,
     progress: Progress,
 ) -> dict[str, Job]:
-    """Apply --base, `only`, --lf and --shard, and note in the results that tests are left out."""
+    """Apply --base, `only` and --lf, and note in the results that tests are left out."""
     reasons = narrowing_options(options)
     if own.base is not None:
         jobs = _keep_changed(jobs, suite, own)
@@ -134,16 +137,18 @@ def _narrow(
         reasons.append("`only` in porter.toml")
     if reasons:
         progress.run.facts["partial"] = ", ".join(reasons)
-    if own.shard.count > 1:
-        earlier = [result for path in own.times for result in junit.read(path)]
-        sources = {path: job.source for path, job in jobs.items()}
-        mine, digest = shards.split(sources, own.shard, earlier)
-        jobs = {path: job for path, job in jobs.items() if path in mine}
-        for path, job in jobs.items():
-            job.shard = mine[path]
-        progress.run.facts["shard"] = f"{own.shard.number}/{own.shard.count}"
-        progress.run.facts["shard-plan"] = digest
     return jobs
+
+
+def _keep_shard(
+    jobs: dict[str, Job], shard: Shard, earlier: list[Result], progress: Progress
+) -> dict[str, Job]:
+    mine, digest = shards.split({path: job.source for path, job in jobs.items()}, shard, earlier)
+    for path, part in mine.items():
+        jobs[path].shard = part
+    progress.run.facts["shard"] = f"{shard.number}/{shard.count}"
+    progress.run.facts["shard-plan"] = digest
+    return {path: job for path, job in jobs.items() if path in mine}
 
 
 def _keep_changed(jobs: dict[str, Job], suite: Suite, own: TestOptions) -> dict[str, Job]:

@@ -164,6 +164,9 @@ class _Pass:
             case messages.Forked(pid):
                 root = f"--rootdir={self.pool.suite.root}"
                 worker.start(pid, job.file, [*self.pool.arguments, root])
+            case messages.Unfit(preloads):
+                job.preloads = preloads
+                return False
             case messages.Facts(values):
                 self.progress.learn(values)
             case messages.ResultSoFar():
@@ -270,7 +273,9 @@ class _Pass:
         sessions = {each.pid: each.scratch for each in self.workers.values() if each.pid}
         processes.kill_strays({**sessions, self.servers.session: ""})
         job = worker.job
-        assert job.queue is not None
+        if job.queue is None:  # its fork did not fit
+            self.waiting.appendleft(job)
+            return
         job.queue.extendleft(reversed(worker.held))
         busy = self._on(job)
         if job.queue and all(each.told_to_end for each in busy):

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Generator
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
@@ -21,18 +21,24 @@ from porter.results import notes, outcomes
 from porter.results.outcomes import Result
 from porter.runner import processes
 from porter.runner.pool import messages
+from porter.runner.pool.fork_check import ForkCheck
 from porter.runner.session.hooks import COLLECTION, CONTEXT
 from porter.runner.session.outcome_recorder import RUNNING_TEST
 from porter.runtime import layer
 
 
 class Worker:
-    def __init__(self, channel: Connection, log: Path, file: Path) -> None:
+    def __init__(self, channel: Connection, log: Path, task: messages.WorkerTask) -> None:
         self.channel = channel
         self.log = log.open(errors="replace")
-        self.file = file
+        self.file = task.file
+        self.fork_check = ForkCheck(task.preloads, self._start_again)
         self.output = ""
         self.facts: dict[str, str] = {}
+
+    def _start_again(self, preloads: tuple[str, ...]) -> NoReturn:
+        self.channel.send(messages.Unfit(preloads))
+        os._exit(0)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
@@ -75,6 +81,7 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self.fork_check.finish()
         items = {item.nodeid.partition("::")[2]: item for item in session.items}
         self._tell_facts(session)
         self.channel.send(self._describe(session, list(items)))
@@ -133,7 +140,7 @@ def main(channel: Connection) -> int:
     sys.argv = [str(task.file)]
     arguments = [str(task.file), *task.arguments, "--capture=no", "--no-summary", "--assert=plain"]
     arguments += ["-o", f"cache_dir={task.scratch}/cache"]
-    status = pytest.main(arguments, plugins=[Worker(channel, log, task.file)])
+    status = pytest.main(arguments, plugins=[Worker(channel, log, task)])
     # These are the steps of Python's exit that tests can see. Unloading torch takes a second more.
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()

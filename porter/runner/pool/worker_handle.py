@@ -81,6 +81,7 @@ class WorkerHandle:
     def __init__(self, job: Job, channel: Connection) -> None:
         self.job = job
         self.channel = channel
+        self._preloads = job.preloads
         self.pid: int | None = None  # None until a server has forked it
         self.exit_code: int | None = None
         self.tests: set[str] | None = None  # None until it has imported the file
@@ -103,7 +104,7 @@ class WorkerHandle:
     def start(self, pid: int, file: Path, arguments: list[str]) -> None:
         self.pid = pid
         self.begin_step()
-        self._send(messages.WorkerTask(file, arguments, self.scratch))
+        self._send(messages.WorkerTask(file, arguments, self.scratch, self._preloads))
 
     def begin_step(self) -> None:
         self.since = time.monotonic()

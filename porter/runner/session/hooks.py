@@ -1,5 +1,6 @@
 """Sets up a pytest session of ported tests, and writes its header, summary and JUnit properties."""
 
+import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,14 +11,16 @@ import pytest
 from _pytest.junitxml import xml_key
 
 from porter.errors import PorterError
+from porter.plural import counted
 from porter.results import junit, outcomes, summary
 from porter.results.outcomes import Result
-from porter.runner import preloads
 from porter.runner.session import collection
+from porter.runner.session.dropped_tests import DroppedTests
 from porter.runner.session.exit_guard import ExitGuard
 from porter.runner.session.outcome_recorder import OutcomeRecorder
 from porter.runner.session.run_context import RunContext, await_torch, choose_device
 from porter.runner.session.selection import PortedTestsOnly
+from porter.runner.session.subtests import Subtests
 from porter.runner.stale_files import require_current, warn_of_other_torch
 from porter.runner.suite import Suite, is_worker, path_in
 from porter.workspace.layout import Workspace
@@ -48,6 +51,8 @@ def prepare(options: Namespace, suite: Suite) -> None:
 
 
 def configure(config: pytest.Config, suite: Suite) -> None:
+    if config.option.xmlpath and not (config.option.collectonly or hasattr(config, "workerinput")):
+        junit.mark_started(Path(os.path.expandvars(config.option.xmlpath)).expanduser())
     prepare(config.option, suite)
     with _as_usage_error():
         if suite.kind == "ported" and not (is_worker() or hasattr(config, "workerinput")):
@@ -61,8 +66,11 @@ def configure(config: pytest.Config, suite: Suite) -> None:
     config.addinivalue_line("markers", "serial: upstream runs this test alone")
     config.pluginmanager.add_hookspecs(ProgressHook)
     config.stash[COLLECTION] = collection.Collection(context)
-    reporting = Reporting(config, context, selection)
-    plugins = [config.stash[COLLECTION], selection, OutcomeRecorder(context), reporting]
+    dropped = DroppedTests(config, selection)
+    reporting = Reporting(config, context, selection, dropped)
+    plugins = [config.stash[COLLECTION], selection, dropped, OutcomeRecorder(context), reporting]
+    if pytest.version_tuple < (9,):
+        plugins.append(Subtests())
     if not is_worker():  # the pool sees how a worker ends
         plugins.append(ExitGuard())
     for plugin in plugins:
@@ -83,22 +91,32 @@ class Reporting:
     """Works from reports alone, so that it also works in xdist's controller."""
 
     def __init__(
-        self, config: pytest.Config, context: RunContext, selection: PortedTestsOnly
+        self,
+        config: pytest.Config,
+        context: RunContext,
+        selection: PortedTestsOnly,
+        dropped: DroppedTests,
     ) -> None:
         self.config = config
         self.selection = selection
+        self.dropped = dropped
         self.context = context
         self.outcomes: dict[str, str] = {}
         self.fallbacks: dict[str, list[str]] = {}
         self.facts: dict[str, str] = {}
 
     def pytest_report_header(self) -> list[str]:
-        files = [path for path in map(path_in, self.config.args) if path.is_file()]
-        if files and not preloads.of_file(files[0], self.context.tests):
-            # The file may set variables before it imports torch. The summary has the rest.
-            return [f"porter device: {self.context.facts()['device']}"]
+        if not self.config.pluginmanager.hasplugin("dsession"):
+            return []
         with suppress(PorterError):  # it ends the run when collection starts
-            self.context.start()
+            self.context.start()  # xdist's controller imports no test file
+        return self._header()
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        """No sooner, because a file may set variables before it imports torch."""
+        return self._header() if self.config.option.verbose >= 0 else []
+
+    def _header(self) -> list[str]:
         return [f"porter {line}" for line in self._fact_lines(self.context.facts())]
 
     @pytest.hookimpl(tryfirst=True)
@@ -136,8 +154,14 @@ class Reporting:
             pytest.exit(f"porter: {stop[0]}", stop[1])
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.facts = self.facts or self.context.facts()
+        # A worker, of xdist or of the pool, runs only the tests that it is given.
+        is_part = is_worker() or hasattr(self.config, "workerinput")
+        runs_tests = not (is_part or self.config.option.collectonly)
+        if runs_tests and (missing := self.dropped.not_run(session)):
+            self.facts[outcomes.UNFINISHED] = f"{counted(missing, 'test')} did not run"
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         if reasons := self.selection.reasons:
             self.facts["partial"] = ", ".join(reasons)
         getattr(self.config, "workeroutput", {})["porter"] = self.facts
