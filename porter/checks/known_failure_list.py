@@ -7,11 +7,11 @@ from functools import cache
 from porter.checks.findings import CONFLICT, HIDES_EVERY_TEST, Finding
 from porter.errors import PorterError
 from porter.patching.conflicts import marker_lines
-from porter.porting.status import tracked
 from porter.results.known_failures import NAME, KnownFailures
 from porter.syntax.outline import leaf, lines_of, outline, parent
 from porter.workspace.layout import Workspace, is_test_file
 from porter.workspace.stored_diffs import read_stored
+from porter.workspace.tracked_files import tracked
 
 
 def find_in_known_failures(workspace: Workspace) -> Iterator[Finding]:

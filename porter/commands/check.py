@@ -26,9 +26,9 @@ def command(files: tuple[str, ...], form: str, remove_unused: bool) -> None:
     from porter.checks.accept import unused_note
     from porter.checks.gate import check
     from porter.porting.regen import chosen
-    from porter.porting.status import tracked
     from porter.workspace.layout import Workspace
     from porter.workspace.settings import NAME, remove_accepts
+    from porter.workspace.tracked_files import tracked
     from porter.workspace.upstream import require_synced
 
     workspace = Workspace.find()

@@ -60,7 +60,9 @@ def command(
     from porter.runner.pool.run import TestOptions, run
     from porter.runner.pool.shards import Shard
 
-    own = TestOptions(_worker_count(workers), Shard.parse(shard), times, timeout, base, _apply)
+    own = TestOptions(
+        _worker_count(workers), Shard.parse(shard), times, timeout, base, _apply, _needing_a_port
+    )
     raise SystemExit(run(words, own))
 
 
@@ -76,7 +78,17 @@ def _apply(workspace: Workspace, paths: Iterable[str]) -> None:
     from porter.porting.updater import updating
     from porter.workspace.dependencies import with_dependencies
 
+    if not (missing := set(paths) - workspace.generated_files):
+        return
     with updating(workspace, migrate=False) as updater:
-        written = updater.apply(with_dependencies(workspace, paths) - workspace.generated_files)
-    if problems := [note for each in written if each.code for note in each.notes]:
-        raise PorterError("\n".join(problems))
+        written = updater.apply(with_dependencies(workspace, missing) - workspace.generated_files)
+    # A test that needs one of these files is refused, or fails.
+    for note in (note for each in written if each.code for note in each.notes):
+        click.echo(note, err=True)
+
+
+def _needing_a_port(workspace: Workspace, paths: Iterable[str]) -> set[str]:
+    from porter.porting.rule_cache import run_rules
+
+    results = run_rules(workspace, paths).items()
+    return {path for path, ruled in results if isinstance(ruled, PorterError) or ruled.diff}

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from porter.porting.branch_merge import merge_branches
 from porter.porting.rule_cache import PORTABLE, run_rules
-from porter.porting.status import Problem, survey, tracked
+from porter.porting.status import Problem, survey
 from porter.porting.updater import FileUpdate, updating
 from porter.workspace.dependencies import with_dependencies
 from porter.workspace.layout import Workspace
 from porter.workspace.targets import resolve
+from porter.workspace.tracked_files import tracked
 from porter.workspace.upstream import require_synced
 
 

@@ -14,7 +14,6 @@ from porter.plural import counted
 from porter.porting.conflict_markers import closed, has_markers, is_shown_by, short_hunk
 from porter.porting.conflict_places import as_text
 from porter.porting.save import FileSaver
-from porter.porting.status import tracked
 from porter.porting.updater import FileUpdate, Updater
 from porter.syntax.outline import leaf, outline
 from porter.workspace.conflict_record import (
@@ -28,6 +27,7 @@ from porter.workspace.files import write_atomic
 from porter.workspace.layout import CONFLICTS_SUFFIX, MANUAL_SUFFIX
 from porter.workspace.stored_diffs import left_by_git, shown
 from porter.workspace.targets import as_defined, resolve
+from porter.workspace.tracked_files import tracked
 
 
 def resolve_conflicts(

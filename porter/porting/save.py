@@ -15,12 +15,12 @@ from porter.porting.conflict_places import entries_for
 from porter.porting.reapply_edits import rebuild
 from porter.porting.regen import chosen
 from porter.porting.rule_cache import RulesOutput, run_rules_on
-from porter.porting.status import tracked, untracked
 from porter.porting.updater import FileUpdate, Unsaved, Updater
 from porter.workspace import stored_diffs as storage
 from porter.workspace.conflict_record import RecordedConflict, add_conflicts
 from porter.workspace.ledger import Record, is_blob, keep, kept
 from porter.workspace.stored_diffs import StoredFile, shown
+from porter.workspace.tracked_files import tracked, untracked
 
 BOM = b"\xef\xbb\xbf"
 

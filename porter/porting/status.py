@@ -15,6 +15,7 @@ from porter.workspace.conflict_record import RecordedConflict, open_conflicts
 from porter.workspace.layout import RULE_SUFFIX, Workspace
 from porter.workspace.ledger import Ledger, is_blob
 from porter.workspace.stored_diffs import StoredFile, shown
+from porter.workspace.tracked_files import tracked, untracked
 
 Kind = Literal[
     "conflict", "damaged", "refused", "orphaned", "stale", "unported", "edited", "new", "unwritten"
@@ -29,26 +30,6 @@ class Problem(Struct, frozen=True):
     cause: str
     fix: str  # a command; empty if the cause says what to do
     conflict: RecordedConflict | None = None  # the entry on record that it is about
-
-
-def tracked(workspace: Workspace, ledger: Ledger | None = None) -> set[str]:
-    """The files that this workspace ports."""
-    paths = workspace.stored_files | (ledger or Ledger(workspace)).records.keys()
-    paths |= workspace.files_with_conflict_record
-    if workspace.settings.whole_tree:
-        paths |= set(filter(workspace.settings.selects, workspace.portable_files))
-    return paths
-
-
-def untracked(workspace: Workspace, known: set[str]) -> set[str]:
-    """Files made by hand in `generated/`: not hidden ones, nor what tools leave behind."""
-    return {
-        path
-        for path in workspace.generated_files - known
-        if not any(part.startswith((".", "#")) for part in path.split("/"))
-        and not path.endswith(("~", ".pyc", ".orig", ".rej", ".bak"))
-        and "/test-reports/" not in f"/{path}"
-    }
 
 
 def survey(

@@ -12,7 +12,6 @@ from porter.checks.gate import Verdict, check
 from porter.errors import PorterError
 from porter.patching.edits import blob_id
 from porter.porting.rule_cache import RulesOutput
-from porter.porting.status import tracked
 from porter.report import list_changes
 from porter.report.comparison import Comparison
 from porter.report.edit_changes import edit_changes
@@ -28,6 +27,7 @@ from porter.workspace.layout import CONFLICTS_SUFFIX, RULE_SUFFIX, Workspace, fi
 from porter.workspace.ledger import is_blob
 from porter.workspace.snapshot import COMMITTED, snapshot
 from porter.workspace.stored_diffs import Stale, StoredFile, load
+from porter.workspace.tracked_files import tracked
 
 # The first two are compared entry by entry. The last only saves the rules some work.
 _NOT_SHOWN_AS_TEXT = {settings.NAME, known_failures.NAME, "patches/unchanged.txt"}

@@ -8,7 +8,6 @@ from porter.checks.findings import by_seriousness
 from porter.checks.gate import Verdict, check
 from porter.errors import PorterError
 from porter.porting.rule_cache import RulesOutput
-from porter.porting.status import tracked
 from porter.report.branch import compare_with_base
 from porter.report.comparison import Comparison
 from porter.report.edit_changes import hand_edits
@@ -20,6 +19,7 @@ from porter.results.outcomes import Run
 from porter.workspace.git_history import History
 from porter.workspace.layout import Workspace
 from porter.workspace.stored_diffs import read_stored
+from porter.workspace.tracked_files import tracked
 
 
 def gather(workspace: Workspace, run: Run, base: str | None) -> Report:

@@ -1,149 +1,173 @@
-"""Finds the tests whose ported text, helpers or known failures a git branch has changed."""
+"""Chooses the tests for `porter test --base`.
+
+A change inside one test selects that test, with its callers and inheritors. A known failure selects
+the tests that it matches. Any other change selects every file that can load it.
+"""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, cached_property
 
-from porter.errors import PorterError
-from porter.patching.edits import blob_id
 from porter.results.id_index import ASCEND_FORM
-from porter.results.known_failures import Entry, KnownFailures
-from porter.runner.source_tests import Definition, SourceTests, definitions
-from porter.workspace.dependencies import with_dependencies
-from porter.workspace.files import read, walk
-from porter.workspace.git_history import History
+from porter.results.known_failures import KnownFailures
+from porter.runner.branch_changes import BranchChanges
+from porter.runner.edited_tests import FileParts, with_callers
+from porter.runner.source_tests import SourceTests
+from porter.syntax.outline import leaf
+from porter.syntax.running_names import source_functions, without_device
 from porter.workspace.layout import Workspace, is_test_file
-from porter.workspace.ledger import Ledger
-from porter.workspace.snapshot import snapshot
-from porter.workspace.stored_diffs import read_stored
+from porter.workspace.loadable_files import LoadableFiles
 
-TestFilter = Callable[[str], bool]
-
-
-def changed_tests(workspace: Workspace, ref: str) -> dict[str, TestFilter | None]:
-    """Each test file to run, with a filter for its tests, or None for all of them."""
-    history = History(workspace.root, "--base")
-    with snapshot(workspace, history, history.fork_point(ref)) as old:
-        return _Comparison(old, workspace).changed_tests()
+# For each test that a file has collected, the function that it runs, as `Class::test`.
+Origins = Mapping[str, str]
+_MAKES_NAMES = re.compile(r"globals\(\)(\[|\.update)|setattr\(\s*sys\.modules")
 
 
-class _Comparison:
-    def __init__(self, old: Workspace, new: Workspace) -> None:
-        self.old, self.new = old, new
-        self.ledger = Ledger(new)
-        self.text = cache(self._text)
-        self.known = KnownFailures(old.root), KnownFailures(new.root)
+class ChangedTests:
+    """`needing_a_port` tells in which of some files the rules would change anything."""
 
-    def changed_tests(self) -> dict[str, TestFilter | None]:
-        old, new = self.old, self.new
-        files = new.stored_files | old.stored_files | new.generated_files & new.upstream_files
-        files |= {path for path in filter(is_test_file, new.upstream_files) if _only(new, path)}
-        test_files = sorted(path for path in files if is_test_file(path) and self.text(new, path))
-        if _own_patches(old) != _own_patches(new):
-            return dict.fromkeys(test_files)
-        # The snapshot has none of upstream's data files.
-        comparable = (p for p in files if p in old.upstream_files or p.endswith((".py", ".expect")))
-        changed = {
+    def __init__(
+        self, changes: BranchChanges, needing_a_port: Callable[[Iterable[str]], set[str]]
+    ) -> None:
+        self.changes, self._needing_a_port = changes, needing_a_port
+        old, new = changes.old, changes.new
+        sources = {path for path in new.upstream_files | changes.ported if path.endswith(".py")}
+        paths = sources | changes.outside | changes.changed
+        self.loadable = cache(LoadableFiles(paths, changes.source, changes.loaded_by_all).of)
+        self._parts = cache(lambda path: FileParts(changes.text(path) or b""))
+        self._known = KnownFailures(old.root), KnownFailures(new.root)
+        self._entries = set(self._known[0].entries) ^ set(self._known[1].entries)
+
+    def files(self, wanted: Iterable[str]) -> set[str]:
+        """Those of these test files that have to be imported, to see which of their tests run."""
+        changes = self.changes
+        ported = {path for path in wanted if path in changes.ported}
+        chosen = {path for path in ported if self.has_changed(path) or self._may_be_named(path)}
+        # A file in which the rules change nothing leaves no trace in git, so it may be ported too.
+        edited = changes.changed & changes.with_other_diffs
+        named = {entry.test.partition("::")[0] for entry in self._entries}
+        unsure = {
             path
-            for path in {*comparable, *new.stored_files}
-            if self.text(old, path) != self.text(new, path)
+            for path in wanted
+            if path not in ported and changes.new.settings.selects(path)
+            if path in named or (edited and not edited.isdisjoint(self.loadable(path)))
         }
-        suspects = self._suspects(files, changed)
-        is_named = self._named_by(set(self.known[0].entries) ^ set(self.known[1].entries))
-        selected: dict[str, TestFilter | None] = {}
-        for path in test_files:
-            needs = with_dependencies(new, [path]) if path in suspects else {path}
-            if needs & changed or is_named(path) or _only(old, path) != _only(new, path):
-                selected[path] = self._filter(path, needs, needs & changed)
-        return selected
+        chosen |= unsure - self._needing_a_port(unsure)
+        return {path for path in chosen if changes.text(path) != b"" and self._exists(path)}
 
-    def _text(self, workspace: Workspace, path: str) -> bytes:
-        """The ported text. Today's includes edits that are not saved yet."""
-        stored = None
-        with suppress(PorterError):  # a damaged diff counts as a change
-            stored = read_stored(workspace, path).final
-        found = workspace.read(workspace.generated, path)
-        if stored is None or self.ledger.unsaved(path, found, blob_id(stored)):
-            return found or b""
-        return stored
+    def _exists(self, path: str) -> bool:
+        new = self.changes.new
+        return path in new.upstream_files or new.has_diffs(path) or path in new.generated_files
 
-    def _suspects(self, files: set[str], changed: set[str]) -> set[str]:
-        """The files that could use a changed one. Following the imports of all would be slow."""
-        suspects, latest = set(changed), changed
-        while latest:
-            words = {_word_for(path).encode() for path in latest}
-            others = (path for path in files - suspects if path.endswith(".py"))
-            latest = {p for p in others if any(word in self.text(self.new, p) for word in words)}
-            suspects |= latest
-        return suspects
+    def helpers(self, paths: Iterable[str]) -> set[str]:
+        """The modules that these files can load, and that can be copied without a port."""
+        loaded = {each for path in paths for each in self.loadable(path)}
+        others = (loaded & self.changes.new.upstream_files) - self.changes.ported
+        modules = {path for path in others if path.endswith(".py") and not is_test_file(path)}
+        return modules - self._needing_a_port(modules)
 
-    def _named_by(self, entries: set[Entry]) -> Callable[[str], bool]:
-        """Tells whether a file may hold a test that one of these known failures names."""
-        files: set[str] = set()
-        names: set[str] = set()  # with their shorter forms: the source has no device or dtype
-        starts: set[str] = set()
-        for entry in entries:
-            file, _, test = entry.test.partition("::")
+    def has_changed(self, path: str) -> bool:
+        """Whether anything but a known failure has changed for this file."""
+        old, new = self.changes.old, self.changes.new
+        is_same = self._is_same_port(path) and _only(old, path) == _only(new, path)
+        return not is_same or bool(self._changed_for(path))
+
+    def _is_same_port(self, path: str) -> bool:
+        old, new = self.changes.old.settings, self.changes.new.settings
+        was_all, is_all = (each.whole_tree and each.selects(path) for each in (old, new))
+        is_new = is_all and not was_all and not self.changes.new.has_diffs(path)
+        return not (is_new or self.changes.is_all_changed)
+
+    def _changed_for(self, path: str) -> set[str]:
+        return self.changes.changed and self.changes.changed & self.loadable(path)
+
+    def tests(self, path: str, origins: Origins) -> set[str]:
+        """Those of a file's tests that are to run."""
+        changed = self._changed_tests(path, origins)
+        if changed is None:
+            return set(origins)
+        if old_only := _only(self.changes.old, path):
+            source = SourceTests(self.changes.text(path) or b"")
+            ported = {test for name in old_only for test in source.select(name, list(origins))}
+            changed |= origins.keys() - ported
+        return changed | {test for test in origins if self.is_named(f"{path}::{test}")}
+
+    def is_named(self, test_id: str) -> bool:
+        before, after = (set(known.matching(test_id)) for known in self._known)
+        return before != after
+
+    def _changed_tests(self, path: str, origins: Origins) -> set[str] | None:
+        """None if the change is not inside tests."""
+        changed_files = self._changed_for(path)
+        if not self._is_same_port(path) or not all(each.endswith(".py") for each in changed_files):
+            return None
+        if not changed_files:
+            return set()
+        files = [self._parts(each) for each in self.loadable(path) if each.endswith(".py")]
+        own_functions = {name for file in files for name in file.functions}
+        changed: set[str] = set()
+        for each in changed_files:
+            texts = self.changes.old_text(each), self.changes.text(each)
+            if texts[0] is None or texts[1] is None:
+                return None
+            found = self._parts(each).changed_tests(FileParts(texts[0]), own_functions)
+            if found is None:
+                return None
+            changed |= found
+        if (reached := with_callers(changed, files)) is None:
+            return None
+        defined = {test for file in files for test in file.tests}
+        running = {name: _running(name, origins, defined) for name in reached}
+        # Such a function is no test after all, and any test may run it.
+        if not all(running[name] for name in reached & self._parts(path).tests):
+            return None
+        return set().union(*running.values())
+
+    def _may_be_named(self, path: str) -> bool:
+        """Whether a changed known failure may match a test of this file."""
+        files, patterns, classes = self._named
+        if path in files or any(path[: len(start)] == start[: len(path)] for start in patterns):
+            return True
+        if not classes:
+            return False
+        text = self.changes.source(path)
+        # With a star, a file imports classes that it does not name.
+        loaded = self.loadable(path) if "import *" in text else ()
+        text += "".join(self.changes.source(each) for each in loaded if each.endswith(".py"))
+        words = set(re.findall(r"\w+", text))
+        return any(word.startswith(classes) for word in words) or bool(_MAKES_NAMES.search(text))
+
+    @cached_property
+    def _named(self) -> tuple[set[str], set[str], tuple[str, ...]]:
+        """What the changed known failures name: files, how files begin, and how classes begin."""
+        files, patterns, classes = set(), set(), set()
+        for entry in self._entries:
+            file = entry.test.partition("::")[0]
             if key := ASCEND_FORM.fullmatch(entry.test):
-                names.update(accumulate(key[1].split("_"), "{}_{}".format))
-            elif {"*", "?"} & set(file):
-                name = re.split(r"[*?\[]", test.partition("::")[2])[0]
-                names.update(accumulate(name.split("_"), "{}_{}".format))
-                starts.add(name)
+                classes.add(without_device(key[2].rpartition(".")[2]).partition("_")[0])
+            elif not entry.literal and (wildcard := re.search(r"[*?]", file)):
+                patterns.add(file[: wildcard.start()])
             else:
                 files.add(file)
+        return files, patterns, tuple(classes)
 
-        def is_named(path: str) -> bool:
-            text = self.text(self.new, path) if names else b""
-            defined = map(bytes.decode, re.findall(rb"def (test\w*)", text))
-            return path in files or any(n in names or n.startswith((*starts,)) for n in defined)
 
-        return is_named
+def _running(definition: str, origins: Origins, defined: set[str]) -> set[str]:
+    """The collected tests that run this function, or that did before it was deleted.
 
-    def _filter(self, path: str, needs: set[str], changed: set[str]) -> TestFilter | None:
-        if any(not each.endswith(".py") for each in changed):
-            return None
-        old_only, new_only = _only(self.old, path), _only(self.new, path)
-        if new_only and not old_only:
-            return None
-        old_texts = {each: self.text(self.old, each) for each in changed}
-        texts = {each: self.text(self.new, each) for each in needs if each.endswith(".py")}
-
-        @cache  # not before the file runs: a branch may change a thousand
-        def source() -> tuple[SourceTests, TestFilter]:
-            start = [d for each in changed for d in _differences(old_texts[each], texts[each])]
-            tests = SourceTests(*texts.values())
-            return tests, tests.users_of(start, through_statements=True)
-
-        def is_selected(test: str) -> bool:
-            tests, uses_change = source()
-            before, after = (set(known.matching(f"{path}::{test}")) for known in self.known)
-            was_ported = not old_only or any(tests.select(name, [test]) for name in old_only)
-            return before != after or not was_ported or uses_change(test)
-
-        return is_selected
+    A decorator can hide the function. The test's name then tells, and may fit too many.
+    """
+    names = {leaf(definition)}
+    return {
+        test
+        for test, origin in origins.items()
+        if origin == definition
+        or (
+            not (origin in defined and definition in defined)
+            and source_functions(leaf(test.partition("[")[0]), names)
+        )
+    }
 
 
 def _only(workspace: Workspace, path: str) -> tuple[str, ...]:
     return workspace.settings.options(path).only if workspace.settings.only else ()
-
-
-def _differences(old_text: bytes, new_text: bytes) -> set[Definition]:
-    old, new = set(definitions(old_text)), set(definitions(new_text))
-    # An import that went with its last use says nothing more than that use does.
-    used = "\n".join(each.text for each in old - new if each.kind != "import")
-    return (new - old) | {d for d in old - new if not (d.kind == "import" and d.name in used)}
-
-
-def _word_for(path: str) -> str:
-    """A word that a file must hold if it uses this one."""
-    *_, folder, name = ["", *path.split("/")]
-    if name.endswith(".py"):
-        return {"__init__.py": "", "conftest.py": ""}.get(name, name.removesuffix(".py"))
-    return "class " if folder == "expect" else ""
-
-
-def _own_patches(workspace: Workspace) -> dict[str, bytes | None]:
-    return {name: read(entry.path) for name, entry in walk(workspace.root / "runtime_patches")}

@@ -60,15 +60,14 @@ def definitions(source: bytes) -> Iterator[Definition]:
 
 
 class SourceTests:
-    """The definitions of a test file, and of any helper files that are given with it."""
+    """The definitions of a test file."""
 
-    def __init__(self, *sources: bytes) -> None:
-        self.definitions = [each for source in sources for each in definitions(source)]
+    def __init__(self, source: bytes) -> None:
+        self.definitions = list(definitions(source))
         self._bases: dict[str, set[str]] = defaultdict(set)
-        for source in sources:
-            for name, scope in outline(source).scopes.items():
-                if name and scope.is_class:
-                    self._bases[leaf(name)].update(scope.bases)
+        for name, scope in outline(source).scopes.items():
+            if name and scope.is_class:
+                self._bases[leaf(name)].update(scope.bases)
         self._tests: dict[str, list[Definition]] = defaultdict(list)
         for each in self.definitions:
             if each.is_test:
@@ -96,13 +95,8 @@ class SourceTests:
         exact = [test for test in direct if npu_spelling(test) == name]
         return exact or direct or inherited
 
-    def users_of(
-        self, start: Iterable[Definition], *, through_statements: bool
-    ) -> Callable[[str], bool]:
-        """Tells whether a test is one of these definitions, or uses one, however indirectly.
-
-        A statement of the module reaches the classes that it names, or else every test.
-        """
+    def users_of(self, start: Iterable[Definition]) -> Callable[[str], bool]:
+        """Tells whether a test is one of these definitions, or uses one, however indirectly."""
         reached: set[Definition] = set()
         classes: set[str] = set()  # every test of these is reached
         waiting = list(start)
@@ -123,13 +117,7 @@ class SourceTests:
                 reach_class(each.name)
             elif each.owner and not each.is_test and (is_fixture or not users):
                 reach_class(each.owner)  # the harness calls it
-            elif each.kind == "statement" or is_fixture or (each.kind == "import" and not users):
-                named = _words(each.text) & self._classes_with_tests
-                if through_statements and not named:
-                    return lambda test: True
-                for name in named if through_statements else ():
-                    reach_class(name)
-            else:
+            elif each.kind != "statement" and not is_fixture:
                 waiting += users
                 if each.owner and each.owner not in self._classes_with_tests:
                     reach_class(each.owner)  # such as the `forward` of a model

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from porter.errors import PorterError
 from porter.patching import diffs
 from porter.porting.rule_cache import RulesOutput, run_rules
-from porter.porting.status import tracked
 from porter.results import history, junit
 from porter.results.history import RunHistory
 from porter.results.outcomes import LABELS
@@ -19,6 +18,7 @@ from porter.syntax.outline import ScopeTree, outline, parent
 from porter.syntax.running_names import RunningNames
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
 from porter.workspace.stored_diffs import read_stored
+from porter.workspace.tracked_files import tracked
 
 PORTED, NOT_PORTED = "ported", "not ported"
 

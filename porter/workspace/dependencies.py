@@ -14,7 +14,8 @@ from porter.errors import PorterError
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
 
 _IMPORT = re.compile(
-    r"^[+ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]{0,9999}\)|(?:[^\n\\#]|\\\r?\n)+)",
+    r"(?:^|[:;\"'])[+ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?"
+    r"import[ \t]+(\([^)]{0,9999}\)|(?:[^\n\\#;]|\\\r?\n)+)",
     re.MULTILINE,
 )
 _STRING = re.compile(r"""["'}]([\w./ -]{2,200})(?=["'{])""")
@@ -50,16 +51,16 @@ class _Tree:
         self.known = known
         self.below: dict[str, list[str]] = defaultdict(list)
         for path in known:
-            for folder in _folders_above(path):
+            for folder in folders_above(path):
                 self.below[folder].append(path)
 
     def needs(self, path: str, text: str) -> Iterator[str]:
-        folders = list(_folders_above(path))
+        folders = list(folders_above(path))
         yield from (
             f"{folder}/{name}" for folder in folders for name in ("__init__.py", "conftest.py")
         )
         strings = set(_STRING.findall(text))
-        modules = set(_imports(text))
+        modules = set(imported_modules(text))
         if "import_module(" in text or "__import__(" in text:
             modules |= {string for string in strings if "_" in string or "." in string}
         for module in modules:
@@ -94,12 +95,12 @@ class _Tree:
         return (p for p in self.below[folder] if dirname(p) == folder and not p.endswith(".py"))
 
 
-def _folders_above(path: str) -> Iterator[str]:
+def folders_above(path: str) -> Iterator[str]:
     while path := path.rpartition("/")[0]:
         yield path
 
 
-def _imports(text: str) -> Iterator[str]:
+def imported_modules(text: str) -> Iterator[str]:
     for package, names in _IMPORT.findall(text):
         for name in re.findall(r"([\w.]+)(?:\s+as\s+\w+)?", re.sub(r"#.*", "", names)):
             yield f"{package}{'' if package.endswith('.') else '.'}{name}" if package else name

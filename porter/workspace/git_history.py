@@ -56,6 +56,23 @@ class History:
         entries = (os.fsdecode(entry).split("\t", 1) for entry in listing.split(b"\0") if entry)
         return {name: facts.split()[2] for facts, name in entries if facts.split()[1] == "blob"}
 
+    def changed_since(self, commit: str) -> set[str]:
+        """The files of the repository that differ from a commit's, or are new."""
+        options = "--name-only", "-z", "--no-renames", "--no-relative"
+        prefix = os.fsdecode(self.git("rev-parse", "--show-prefix") or b"").removesuffix("\n")
+        changed = self._names("diff", *options, commit, "--")
+        new = self._names("ls-files", "-z", "--others", "--exclude-standard")
+        return {os.path.relpath(f"/{name}", f"/{prefix}") for name in changed} | new
+
+    def listed(self, pattern: str) -> set[str]:
+        """The files that git has, or would add."""
+        return self._names("ls-files", "-z", "--cached", "--others", "--exclude-standard", pattern)
+
+    def _names(self, *arguments: str) -> set[str]:
+        if (listing := self.git(*arguments)) is None:
+            raise PorterError(f"`git {arguments[0]}` failed. Run `git status` to see why.")
+        return set(os.fsdecode(listing).split("\0")[:-1])
+
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The content of those of these blobs that the repository has."""
         wanted = "".join(f"{blob}\n" for blob in ids).encode()

@@ -22,7 +22,7 @@ _SOURCES = (".py", ".expect")
 
 
 class Snapshot(Workspace):
-    """It has no generated/, and none of upstream's data files.
+    """It has no generated/.
 
     At first it holds only the settings and the known failures. Call `fill` once for the rest.
     """
@@ -37,12 +37,12 @@ class Snapshot(Workspace):
         self._write(root, settings.NAME, b"")
         self._write_committed(name for name in self.committed if "/" not in name)
 
-    def fill(self, paths: Collection[str] | None = None) -> None:
-        """Write the diffs and the upstream files: all, or only those of these paths."""
+    def fill(self, paths: Collection[str] | None = None, *, with_data: bool = False) -> None:
+        """Write the diffs and the upstream files: those of these paths, or all but plain data."""
         suffixes = RULE_SUFFIX, MANUAL_SUFFIX, CONFLICTS_SUFFIX
         names = {f"patches/{path}{suffix}" for path in paths or () for suffix in suffixes}
         self._write_committed(self.committed if paths is None else names & self.committed.keys())
-        files = self._upstream_files(paths)
+        files = self._upstream_files(paths, with_data)
         self._recover(files)
         for path, content in files.items():
             self._write(self.upstream, path, content)
@@ -62,13 +62,13 @@ class Snapshot(Workspace):
         for name, blob in ids.items():
             self._write(self.root, name, contents[blob])
 
-    def _upstream_files(self, paths: Collection[str] | None) -> dict[str, bytes]:
+    def _upstream_files(self, paths: Collection[str] | None, with_data: bool) -> dict[str, bytes]:
         now, history, stored = self._now, self._history, self.stored_files
 
         def is_needed(path: str) -> bool:
             if paths is not None:
                 return path in paths or twin_path(path) in paths
-            return path.endswith(_SOURCES) or path in stored or now.has_diffs(path)
+            return with_data or path.endswith(_SOURCES) or path in stored or now.has_diffs(path)
 
         if committed := history.files(self.commit, now.upstream.name):
             ids = {name.partition("/")[2]: blob for name, blob in committed.items()}

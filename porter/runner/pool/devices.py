@@ -39,4 +39,4 @@ def mentions_several(source: str) -> bool:
 def needing_several(source: SourceTests, tests: list[str]) -> set[str]:
     """The tests that speak of several devices: themselves, in their class, or through a name."""
     start = [each for each in source.definitions if mentions_several(each.text)]
-    return set(filter(source.users_of(start, through_statements=False), tests))
+    return set(filter(source.users_of(start), tests))

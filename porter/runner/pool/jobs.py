@@ -1,7 +1,7 @@
 """One file of a run: the tests that are chosen in it, and how far they have come."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -20,11 +20,14 @@ class Job:
     path: str  # in that folder
     wanted: list[str] = field(default_factory=list)  # `Class` or `Class::test`; none for all
     only: tuple[str, ...] = ()  # the tests that are ported, if not all are
-    filters: list[Callable[[str], bool]] = field(default_factory=list)
+    # Each gets the collected tests with their origins, and returns those that may run.
+    filters: list[Callable[[Mapping[str, str]], Collection[str]]] = field(default_factory=list)
+    is_unchanged: bool = False  # it is imported only to look for the tests of a known failure
     first: set[str] = field(default_factory=set)  # tests to run before the others
     shard: Shard = field(default_factory=Shard)
     expected_seconds: float = 1.0
     # Of the run so far:
+    origins: dict[str, str] = field(default_factory=dict)
     chosen: set[str] | None = None  # None until a worker has imported the file
     settled: set[str] = field(default_factory=set)
     needs_all_devices: bool = False
@@ -61,9 +64,10 @@ class Job:
             return 1.0
         return min(1.0, len(self.settled) / len(self.chosen)) if self.chosen else 0.0
 
-    def choose(self, tests: list[str]) -> tuple[list[str], list[str]]:
+    def choose(self, origins: dict[str, str]) -> tuple[list[str], list[str]]:
         """The tests that are still to run, and a complaint for each name that matches none."""
-        names = self.wanted or self.only
+        self.origins |= origins
+        names, tests = self.wanted or self.only, list(origins)
         named = set() if names else set(tests)
         complaints = []
         collected = set(tests)
@@ -74,13 +78,8 @@ class Job:
                 near = " or ".join(get_close_matches(name, tests))
                 advice = f"Did you mean {near}?" if near else "`--collect-only` lists the tests."
                 complaints.append(f"{self.path} has no test {name}. {advice}")
-        mine = [
-            test
-            for test in tests
-            if test in named
-            and all(keeps(test) for keeps in self.filters)
-            and self.shard.holds(f"{self.path}::{test}")
-        ]
+        named = named.intersection(*(keep(origins) for keep in self.filters))
+        mine = [t for t in tests if t in named and self.shard.holds(f"{self.path}::{t}")]
         self.chosen = {*(self.chosen or ()), *mine}
         mine.sort(key=lambda test: test not in self.first)
         return [test for test in mine if test not in self.settled], complaints

@@ -39,7 +39,7 @@ class Unfit:
 
 @dataclass
 class Collected:
-    tests: list[str]
+    tests: dict[str, str]  # each with the function that it runs, as `Class::test`
     uncollected: list[Result]  # of the file, or of classes in it
     place: Place
 

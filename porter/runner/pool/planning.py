@@ -3,7 +3,9 @@
 import os
 import statistics
 from argparse import Namespace
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import partial
 
 from porter.errors import PorterError
 from porter.results.history import RunHistory
@@ -13,16 +15,22 @@ from porter.workspace import targets
 from porter.workspace.files import walk
 from porter.workspace.layout import Workspace, is_test_file
 from porter.workspace.targets import Target
+from porter.workspace.tracked_files import tracked
 
 _BYTES_A_SECOND = 10_000  # a rough guess, for a file that has never run
 
 
-def find_targets(workspace: Workspace | None, typed: list[str]) -> tuple[Suite, list[Target]]:
+def find_targets(
+    workspace: Workspace | None, typed: list[str], *, with_unported: bool
+) -> tuple[Suite, list[Target]]:
     """Ported files if the targets name those, or else files that run where they are."""
     paths = list(map(path_in, typed))
     if workspace:
         present = workspace.generated_files
-        ported = {path for path in present | workspace.stored_files if is_test_file(path)}
+        own = present | workspace.stored_files | (tracked(workspace) & workspace.upstream_files)
+        ported = set(
+            filter(is_test_file, own | workspace.upstream_files if with_unported else own)
+        )
         known = ported | present | workspace.upstream_files
         managed = (workspace.upstream, workspace.generated, workspace.patches)
         are_elsewhere = bool(paths) and all(
@@ -81,9 +89,13 @@ def keep_last_failed(jobs: dict[str, Job], history: RunHistory) -> dict[str, Job
         if failed := history.failed_in(path):
             kept[path] = job
             if not failed & {"", AT_EXIT}:
-                starts = tuple(f"{name}::" for name in failed)  # a class that did not load, too
-                job.filters.append(lambda test, starts=starts: f"{test}::".startswith(starts))  # type: ignore[misc]
+                job.filters.append(partial(_within, failed))
     return kept
+
+
+def _within(names: set[str], tests: Iterable[str]) -> list[str]:
+    starts = tuple(f"{name}::" for name in names)  # a class that did not load, too
+    return [test for test in tests if f"{test}::".startswith(starts)]
 
 
 def in_order(jobs: dict[str, Job], history: RunHistory, *, failed_first: bool) -> list[Job]:

@@ -3,8 +3,9 @@
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from porter.errors import PorterError
@@ -12,7 +13,8 @@ from porter.results import junit
 from porter.results.history import RunHistory
 from porter.results.known_failures import KnownFailures
 from porter.results.outcomes import Place, Result
-from porter.runner.changed_tests import changed_tests
+from porter.runner.branch_changes import branch_changes
+from porter.runner.changed_tests import ChangedTests
 from porter.runner.pool import planning, shards
 from porter.runner.pool.arguments import split
 from porter.runner.pool.jobs import Job
@@ -24,6 +26,7 @@ from porter.runner.session.run_context import choose_device, narrowing_options
 from porter.runner.stale_files import require_current, warn_of_other_torch
 from porter.runner.suite import Suite
 from porter.workspace.layout import Workspace, find_root
+from porter.workspace.upstream import require_synced
 
 
 @dataclass
@@ -35,17 +38,25 @@ class TestOptions:
     times: tuple[Path, ...]
     timeout: float
     base: str | None
+    # The runner does not import the rules, so the command gives it these two.
     write_missing: Callable[[Workspace, Iterable[str]], None]  # does what `porter apply` does
+    needing_a_port: Callable[[Workspace, Iterable[str]], set[str]]
 
 
 def run(words: tuple[str, ...], own: TestOptions) -> int:
+    with ExitStack() as stack:
+        return _run(words, own, stack)
+
+
+def _run(words: tuple[str, ...], own: TestOptions, stack: ExitStack) -> int:
     typed, arguments, options = split(words)
     xml = Path(options.xmlpath).expanduser() if options.xmlpath else None
     earlier = [result for path in own.times for result in junit.read(path)]  # one may be `xml`
     if xml and not options.collectonly:
         junit.mark_started(xml)  # this also finds a path that cannot be written
     root = find_root(Path.cwd())
-    suite, targets = planning.find_targets(Workspace(root) if root else None, typed)
+    workspace = Workspace(root) if root else None
+    suite, targets = planning.find_targets(workspace, typed, with_unported=own.base is not None)
     jobs = planning.plan_jobs(suite, targets, options)
     if not jobs and not own.base:
         raise PorterError(_nothing_to_run(suite, typed))
@@ -53,6 +64,10 @@ def run(words: tuple[str, ...], own: TestOptions) -> int:
     history = RunHistory.load(private)
     progress = Progress(private / junit.NAME, xml, options.verbose, options.maxfail)
 
+    changed = None
+    if own.base is not None:
+        changed = _changed_tests(suite, own.base, own, stack)
+        jobs = _keep_changed(jobs, changed, own)
     jobs = _narrow(jobs, suite, own, options, history, progress)
     if own.shard.count > 1:
         jobs = _keep_shard(jobs, own.shard, earlier, progress)
@@ -109,10 +124,9 @@ def _narrow(
     history: RunHistory,
     progress: Progress,
 ) -> dict[str, Job]:
-    """Apply --base, `only` and --lf, and note in the results that tests are left out."""
+    """Apply `only` and --lf, and note in the results that tests are left out."""
     reasons = narrowing_options(options)
     if own.base is not None:
-        jobs = _keep_changed(jobs, suite, own)
         reasons.append("--base")
         if not jobs:
             progress.say(f"No test has changed since {own.base}.", -9)
@@ -151,16 +165,21 @@ def _keep_shard(
     return {path: job for path, job in jobs.items() if path in mine}
 
 
-def _keep_changed(jobs: dict[str, Job], suite: Suite, own: TestOptions) -> dict[str, Job]:
+def _changed_tests(suite: Suite, base: str, own: TestOptions, stack: ExitStack) -> ChangedTests:
     if suite.kind != "ported":
         raise PorterError("--base compares ported files, and these are not in a workspace.")
-    assert own.base is not None
     workspace = Workspace(suite.root)
-    changed = changed_tests(workspace, own.base)
-    kept = {path: job for path, job in jobs.items() if path in changed}
-    for path, job in kept.items():
-        if is_changed := changed[path]:
-            job.filters.append(is_changed)
-    if missing := kept.keys() - workspace.generated_files:
-        own.write_missing(workspace, missing)  # as in a fresh clone
-    return kept
+    require_synced(workspace)
+    changes = stack.enter_context(branch_changes(workspace, base))
+    return ChangedTests(changes, partial(own.needing_a_port, workspace))
+
+
+def _keep_changed(jobs: dict[str, Job], changed: ChangedTests, own: TestOptions) -> dict[str, Job]:
+    paths = changed.files(jobs)
+    for path in paths:
+        jobs[path].filters.append(partial(changed.tests, path))
+        jobs[path].is_unchanged = not (changed.has_changed(path) or changed.is_named(path))
+    if paths:  # a fresh clone has no generated/
+        needed = changed.changes.ported | paths | changed.helpers(paths)
+        own.write_missing(Workspace(changed.changes.new.root), needed)
+    return {path: job for path, job in jobs.items() if path in paths}

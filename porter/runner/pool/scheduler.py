@@ -200,7 +200,7 @@ class _Pass:
             job.needs_all_devices = True
             later = devices.needing_several(job.source_tests, tests)
         job.queue = deque(test for test in tests if test not in later)
-        for result in collected.uncollected:
+        for result in [] if job.is_unchanged else collected.uncollected:
             self._settle(job, result)
         if not collected.uncollected and not self._runs_again(job):
             self.progress.complaints += complaints

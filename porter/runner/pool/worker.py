@@ -84,7 +84,9 @@ class Worker:
         self.fork_check.finish()
         items = {item.nodeid.partition("::")[2]: item for item in session.items}
         self._tell_facts(session)
-        self.channel.send(self._describe(session, list(items)))
+        self.channel.send(
+            self._describe(session, {name: _origin(item) for name, item in items.items()})
+        )
         pid = os.getpid()
         # pytest must know the next test, to tear down only what that one does not share.
         current = self.channel.recv()
@@ -111,7 +113,7 @@ class Worker:
             self.facts = facts
             self.channel.send(messages.Facts(facts))
 
-    def _describe(self, session: pytest.Session, tests: list[str]) -> messages.Collected:
+    def _describe(self, session: pytest.Session, tests: dict[str, str]) -> messages.Collected:
         output = self.log.read()
         uncollected = [
             each.failed(each.message, each.detail, output)
@@ -120,6 +122,13 @@ class Worker:
             for each in session.config.stash[COLLECTION].uncollected
         ]
         return messages.Collected(tests, uncollected, session.config.stash[CONTEXT].place)
+
+
+def _origin(item: pytest.Item) -> str:
+    """`functools.wraps` keeps this name through the harness's decorators and copies."""
+    owner = getattr(item.parent, "obj", None)
+    function = getattr(owner, getattr(item, "originalname", ""), None)
+    return str(getattr(function, "__qualname__", "")).replace(".", "::")
 
 
 def main(channel: Connection) -> int:

@@ -1,0 +1,109 @@
+"""Which files a test file can load: by an import from any folder, by a name, or as data.
+
+`dependencies.py` lists the files that a test is likely to need. This lists all that it might, for
+`porter test --base`. Any folder can be on `sys.path`, so an import fits every file that ends so.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+from posixpath import basename, dirname
+
+from porter.workspace.dependencies import folders_above, imported_modules
+from porter.workspace.layout import is_test_file
+
+_STRING = re.compile(r"""["'}]([\w./-]{2,200})(?=["'{%])""")
+_PIECE = re.compile(r"""["']([\w./]{3,})(?:[{%]|["']\s*\+)|(?:\}|\+\s*["'])([\w./]{3,})["']""")
+_COMPUTED_IMPORT = re.compile(
+    r"""(?:import_module|__import__|run_module|run_path|from_file_location|FileLoader|\bexec)"""
+    r"""\(\s*(?!["'][\w.]*["']\s*[,)])(.*)"""
+)
+_LISTS_FILES = re.compile(r"iter_modules|walk_packages|glob\(|listdir\(|iterdir\(|\.discover\(")
+
+
+class LoadableFiles:
+    """`always` are the files that pytest or the runtime layer load for every test."""
+
+    def __init__(
+        self, paths: Collection[str], text_of: Callable[[str], str], always: Collection[str]
+    ) -> None:
+        self._text_of, self._always = text_of, always
+        self._sources = {path for path in paths if path.endswith(".py")}
+        self._data = [path for path in paths if path not in self._sources]
+        self._modules: dict[str, list[str]] = defaultdict(list)  # by each end of the dotted name
+        for path in self._sources:
+            parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+            for start in range(len(parts)):
+                self._modules[".".join(parts[start:])].append(path)
+        self._direct = cache(lambda path: set(self._loaded_directly(path)))
+
+    def of(self, path: str) -> set[str]:
+        found = {path, *self._always}
+        waiting = list(found)
+        while waiting:
+            if (each := waiting.pop()) in self._sources:
+                new = self._direct(each) - found
+                found |= new
+                waiting += new
+        return found
+
+    def _loaded_directly(self, path: str) -> Iterator[str]:
+        text, folders = self._text_of(path), list(folders_above(path))
+        for name in "__init__.py", "conftest.py":
+            yield from self._sources.intersection(f"{folder}/{name}" for folder in folders)
+        strings = set(_STRING.findall(text))
+        for module in imported_modules(text):
+            level = len(module) - len(module.lstrip("."))
+            package = "".join(folders[level - 1 : level]).replace("/", ".") if level else ""
+            yield from self._imported(f"{package}.{module.lstrip('.')}".lstrip("."))
+        for string in strings:
+            yield from self._imported(string.removesuffix(".py").replace("/", ".").strip("."))
+            if string.endswith(".py"):
+                yield from self._modules.get(basename(string).removesuffix(".py"), ())
+        if calls := _COMPUTED_IMPORT.findall(text):
+            yield from self._computed(path, text, strings, " ".join(calls))
+        if self._data:
+            words = {word for string in strings for word in re.split(r"[/.]", string)}
+            yield from (data for data in self._data if _can_read(path, text, words, data))
+
+    def _imported(self, module: str) -> Iterator[str]:
+        while module:
+            yield from self._modules.get(module, ())
+            module = module.rpartition(".")[0]
+
+    def _computed(self, path: str, text: str, strings: set[str], calls: str) -> Iterator[str]:
+        """The modules whose names the file can put together, or find by listing a folder."""
+        # Many files put together names that begin so, for their own methods.
+        pieces = _pieces(text) - {"test", "test_"} | _pieces(calls)
+        lists_files = _LISTS_FILES.search(text)
+        folders = {basename(string.replace(".", "/").rstrip("/")) for string in strings}
+        if lists_files:
+            folders |= {name.rpartition(".")[2] for name in imported_modules(text)}
+        starts = tuple(filter(None, pieces))
+        for other in self._sources:
+            name, folder = basename(other).removesuffix(".py"), dirname(other)
+            is_listed = basename(folder) in folders or (lists_files and folder == dirname(path))
+            if (
+                name.startswith(starts)
+                or name.endswith(starts)
+                or (is_listed and not is_test_file(other))
+            ):
+                yield other
+
+
+def _pieces(text: str) -> set[str]:
+    """The fixed parts of names such as `f"impl_{kind}"`."""
+    found = ((start or end).removesuffix(".py") for start, end in _PIECE.findall(text))
+    return {re.split(r"[./]", piece)[-1] for piece in found}
+
+
+def _can_read(path: str, text: str, words: set[str], data: str) -> bool:
+    name, folder = basename(data), dirname(data)
+    if name in text or name.partition(".")[0] in words:
+        return True
+    if name.endswith(".expect"):  # the harness finds it by the test's class
+        classes = tuple(re.findall(r"class (\w+)", text))
+        is_beside = dirname(folder) == dirname(path)
+        return is_beside and ("assertExpected" in text or name.startswith(classes))
+    return data.startswith("test/") and ("__file__" in text or basename(folder) in words - {"test"})
