@@ -48,6 +48,8 @@ _OWN = {
     outcomes.TIMED_OUT: "timeout",
     outcomes.NO_TESTS: "port",
     outcomes.NOW_PASSES: "other",
+    outcomes.BLINDED: "port",
+    outcomes.DROPPED: "port",
 }
 
 

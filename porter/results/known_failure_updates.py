@@ -17,7 +17,8 @@ MATCH_NOTHING = "match nothing in these results"
 
 def choose(run: Run, names: Iterable[str]) -> list[FailureGroup]:
     """By a group's name, by category, or `all`, which means every group that fails a run."""
-    groups = [group for group in causes.group(run.results) if group.cause != outcomes.NOW_PASSES]
+    passing = outcomes.NOW_PASSES, outcomes.BLINDED  # an entry for these would fail the next run
+    groups = [group for group in causes.group(run.results) if not group.cause.startswith(passing)]
     chosen: dict[str, FailureGroup] = {}
     for name in names:
         if name == "all":

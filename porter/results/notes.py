@@ -14,6 +14,8 @@ VARIABLE = "PORTER_TEST_NOTES"
 STARTED = "started"  # the test `what` begins
 TOUCHED = "touched"  # a child process used the device
 FALLBACK = "fallback"  # torch_npu ran the operator `what` on the CPU
+# Only with PORTER_SIM_WRONG: a kernel computed numbers; the test read values of any tensor.
+COMPUTED, READ = "computed", "read"
 FATAL = "fatal"  # the whole run must stop, and `what` says why
 # Limits of the simulator. porter.simulator.limits says what each kind means.
 REFUSED = "refused"

@@ -37,6 +37,7 @@ POISONED_AFTER = f"{POISONED}, after "
 FATAL = (CRASHED, TIMED_OUT, POISONED)
 NO_TESTS = "The file collects no test"
 DROPPED = "A conftest.py or a plugin took this test out of the run"
+BLINDED = "A hand edit has made this test blind to wrong values"
 NOW_PASSES = "A known failure now passes"
 KNOWN_REASON = "known failure"
 NOT_SIMULATED_REASON = "not simulated"
@@ -73,6 +74,8 @@ class Result:
     seconds: float = 0.0
     place: Place = field(default_factory=Place)
     fallbacks: tuple[str, ...] = ()  # the operators that torch_npu ran on the CPU
+    # Which of the notes `touched`, `computed` and `read` hold for it. It is in no JUnit file.
+    activity: frozenset[str] = field(default=frozenset(), compare=False)
     # The rest is about the first failure, and is empty where it is not known.
     location: str = ""  # "test/nn/test_dropout.py:31", the innermost line of the tests' own code
     statement: str = ""  # the code at that line

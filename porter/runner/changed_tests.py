@@ -70,7 +70,7 @@ class ChangedTests:
         """Whether anything but a known failure has changed for this file."""
         old, new = self.changes.old, self.changes.new
         is_same = self._is_same_port(path) and _only(old, path) == _only(new, path)
-        return not is_same or bool(self._changed_for(path))
+        return not is_same or bool(self.changed_for(path))
 
     def _is_same_port(self, path: str) -> bool:
         old, new = self.changes.old.settings, self.changes.new.settings
@@ -78,12 +78,13 @@ class ChangedTests:
         is_new = is_all and not was_all and not self.changes.new.has_diffs(path)
         return not (is_new or self.changes.is_all_changed)
 
-    def _changed_for(self, path: str) -> set[str]:
+    def changed_for(self, path: str) -> set[str]:
         return self.changes.changed and self.changes.changed & self.loadable(path)
 
     def tests(self, path: str, origins: Origins) -> set[str]:
         """Those of a file's tests that are to run."""
-        changed = self._changed_tests(path, origins)
+        old_texts = {each: self.changes.old_text(each) for each in self.changed_for(path)}
+        changed = self.reached_by(path, origins, old_texts) if self._is_same_port(path) else None
         if changed is None:
             return set(origins)
         if old_only := _only(self.changes.old, path):
@@ -96,22 +97,19 @@ class ChangedTests:
         before, after = (set(known.matching(test_id)) for known in self._known)
         return before != after
 
-    def _changed_tests(self, path: str, origins: Origins) -> set[str] | None:
-        """None if the change is not inside tests."""
-        changed_files = self._changed_for(path)
-        if not self._is_same_port(path) or not all(each.endswith(".py") for each in changed_files):
-            return None
-        if not changed_files:
+    def reached_by(
+        self, path: str, origins: Origins, old_texts: Mapping[str, bytes | None]
+    ) -> set[str] | None:
+        """The tests of a file that these changes reach. None if they are not all inside tests."""
+        if not old_texts:
             return set()
         files = [self._parts(each) for each in self.loadable(path) if each.endswith(".py")]
         own_functions = {name for file in files for name in file.functions}
         changed: set[str] = set()
-        for each in changed_files:
-            texts = self.changes.old_text(each), self.changes.text(each)
-            if texts[0] is None or texts[1] is None:
+        for each, old in old_texts.items():
+            if old is None or self.changes.text(each) is None or not each.endswith(".py"):
                 return None
-            found = self._parts(each).changed_tests(FileParts(texts[0]), own_functions)
-            if found is None:
+            if (found := self._parts(each).changed_tests(FileParts(old), own_functions)) is None:
                 return None
             changed |= found
         if (reached := with_callers(changed, files)) is None:

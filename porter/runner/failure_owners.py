@@ -96,6 +96,8 @@ class _OwnerSearch:
         for test, failure in list(self._open.items()):
             if failure.message.startswith(outcomes.NOW_PASSES):
                 self._decide(test, owners.UNKNOWN, "The test passes. Its known failure is stale.")
+            elif failure.message.startswith(outcomes.BLINDED):
+                self._decide(test, owners.PORT, "It passes with kernels that give wrong values.")
         alone = self._run("alone", self._open)
         for test, failure in list(self._open.items()):
             again = alone.get(test)

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import torch
 
-from porter.simulator import kernels
+from porter.simulator import kernels, wrong_values
 from porter.simulator.limits import NotSimulated
 from porter.simulator.machine import SimulatedMachine
 from porter.simulator.refusals import hook
@@ -46,6 +46,7 @@ def install(native: ctypes.CDLL, machine: SimulatedMachine) -> None:
         native.porter_route(op.encode(), key.encode(), target.encode())
 
     native.porter_limit_kernel_memory()
+    wrong_values.install(native)
     if machine.predicts_refusals:
         hook.install(native, machine.family)
     if machine.finds_races:

@@ -1,9 +1,9 @@
-"""Runs chosen tests again under other conditions, for `porter triage`."""
+"""Runs chosen tests again under other conditions, for `porter triage` and `--base`."""
 
 import os
 import re
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from unittest import mock
 
 from porter.results.id_index import npu_spelling
@@ -53,22 +53,48 @@ def run_tests(
             job.wanted.append(test)
     if not unported:
         require_current(workspace, {job.path for job in jobs.values()})
-    options = Namespace(
-        porter_device=device, porter_patches_off=list(patches_off), porter_run_known=True
+    arguments = ["--noconftest"] if unported else []
+    found = run_jobs(
+        suite,
+        list(jobs.values()),
+        arguments=arguments,
+        patches_off=patches_off,
+        env=env,
+        device=device,
+        timeout=timeout,
+        workers=workers,
     )
-    arguments = ["--porter-run-known", *(["--noconftest"] if unported else [])]
-    progress = Progress(None, None, SILENT, 0)
-    with mock.patch.dict(os.environ, env or {}):
-        place = Place(choose_device(options, suite))
-        rerun = RerunCommand(suite, place.device, options)
-        pool = Pool(suite, arguments, timeout, None, place, progress, rerun)
-        pool.run(list(jobs.values()), workers)
-    results = {npu_spelling(result.id): result for result in progress.run.results}
+    results = {npu_spelling(result.id): result for result in found}
     return {
         given: result
         for given, test_id in running_ids.items()
         if (result := results.get(test_id) or results.get(test_id.partition("::")[0]))
     }
+
+
+def run_jobs(
+    suite: Suite,
+    jobs: list[Job],
+    *,
+    arguments: Sequence[str],
+    timeout: float,
+    workers: int | None,
+    env: Mapping[str, str] | None = None,
+    patches_off: Iterable[str] = (),
+    device: str = "",
+    part_of: Progress | None = None,
+) -> list[Result]:
+    """It stops when the run that it is `part_of` is interrupted."""
+    options = Namespace(
+        porter_device=device, porter_patches_off=list(patches_off), porter_run_known=True
+    )
+    progress = Progress(None, None, SILENT, 0, part_of)
+    with mock.patch.dict(os.environ, env or {}):
+        place = Place(choose_device(options, suite))
+        rerun = RerunCommand(suite, place.device, options)
+        arguments = ["--porter-run-known", *arguments]
+        Pool(suite, arguments, timeout, None, place, progress, rerun).run(jobs, workers)
+    return progress.run.results
 
 
 def _on_cpu(test_id: str) -> str:

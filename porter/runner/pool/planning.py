@@ -28,9 +28,7 @@ def find_targets(
     if workspace:
         present = workspace.generated_files
         own = present | workspace.stored_files | (tracked(workspace) & workspace.upstream_files)
-        ported = set(
-            filter(is_test_file, own | workspace.upstream_files if with_unported else own)
-        )
+        ported = set(filter(is_test_file, own | workspace.upstream_files if with_unported else own))
         known = ported | present | workspace.upstream_files
         managed = (workspace.upstream, workspace.generated, workspace.patches)
         are_elsewhere = bool(paths) and all(

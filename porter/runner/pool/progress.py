@@ -23,11 +23,16 @@ SILENT = -99  # a verbosity
 
 class Progress:
     def __init__(
-        self, kept: Path | None, junit: Path | None, verbosity: int, max_failures: int
+        self,
+        kept: Path | None,
+        junit: Path | None,
+        verbosity: int,
+        max_failures: int,
+        part_of: "Progress | None" = None,
     ) -> None:
         self.run = Run()
         self.jobs: list[Job] = []
-        self.stopped = ""  # why the run is to end early
+        self._stopped, self._part_of = "", part_of
         self.complaints: list[str] = []
         self.failures: list[Result] = []
         self.listed = 0
@@ -45,6 +50,14 @@ class Progress:
             leave=False,
         )
         self._shown = 0.0
+
+    @property
+    def stopped(self) -> str:
+        """Why the run is to end early."""
+        return self._part_of.stopped if self._part_of else self._stopped
+
+    def stop(self, why: str) -> None:
+        self._stopped = why
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -103,9 +116,13 @@ class Progress:
             self.say(f"    {result.rerun}", -1)
             self.failures.append(result)
             if len(self.failures) == self._max_failures:
-                self.stopped = f"stopped after {self._max_failures} failed"
+                self.stop(f"stopped after {self._max_failures} failed")
         if time.monotonic() - self._saved > SAVE_SECONDS:
             self.save(outcomes.STILL_RUNNING)
+
+    def replace(self, old: Result, new: Result) -> None:
+        self.run.results.remove(old)
+        self.record(new)
 
     def file_done(self, path: str) -> None:
         if tally := self._tallies[path]:

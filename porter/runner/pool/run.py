@@ -1,5 +1,6 @@
 """A run of `porter test`, from the words that were typed to its exit code."""
 
+import shlex
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterable
@@ -13,6 +14,7 @@ from porter.results import junit
 from porter.results.history import RunHistory
 from porter.results.known_failures import KnownFailures
 from porter.results.outcomes import Place, Result
+from porter.runner.blinded_tests import BlindedTests
 from porter.runner.branch_changes import branch_changes
 from porter.runner.changed_tests import ChangedTests
 from porter.runner.pool import planning, shards
@@ -81,12 +83,15 @@ def _run(words: tuple[str, ...], own: TestOptions, stack: ExitStack) -> int:
     # A flag, not an exception: the pool must not be left half way through a step.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, lambda *_: setattr(progress, "stopped", INTERRUPTED))
+            signal.signal(number, lambda *_: progress.stop(INTERRUPTED))
     rerun = RerunCommand(suite, place.device, options)
     pool = Pool(suite, arguments, own.timeout, known, place, progress, rerun, options.collectonly)
     try:
         with nullcontext() if options.collectonly else progress.running():
             pool.run(progress.jobs, own.workers)
+            if changed and not progress.stopped:
+                blinded = BlindedTests(changed, progress, arguments, own.timeout, own.workers)
+                blinded.check(place.device, shlex.join(["--base", own.base or ""]))
     except BaseException as error:
         if not progress.stopped:
             if progress.run.results:

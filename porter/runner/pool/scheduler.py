@@ -38,7 +38,7 @@ class Pool:
 
     def run(self, jobs: list[Job], workers: int | None) -> None:
         """With no number of workers, there is one for each real device, or else for each CPU."""
-        if not jobs:
+        if not jobs or self.progress.stopped:
             return
         processes.adopt_orphans()
         with closing(ForkServers(self.suite)) as servers:

@@ -15,6 +15,7 @@ from porter.runner.session import device_health, failures, simulator_limits
 from porter.runner.session.run_context import RunContext
 from porter.runner.session.running_test import RunningTest
 from porter.runtime import activity, cpu_fallback
+from porter.simulator import wrong_values
 
 RUNNING_TEST = pytest.StashKey[RunningTest]()
 SLOW_PROBE_SECONDS = 30
@@ -23,6 +24,7 @@ SLOW_PROBE_SECONDS = 30
 class OutcomeRecorder:
     def __init__(self, context: RunContext) -> None:
         self.context = context
+        wrong_values.pause()  # for imports, and for the check of the device
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
@@ -40,12 +42,18 @@ class OutcomeRecorder:
             item.add_marker(pytest.mark.skip(reason=entry.explanation), append=False)
 
     @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self) -> Generator[None, None, None]:
+        with wrong_values.resumed():
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         if (test := item.stash.get(RUNNING_TEST, None)) is None:
             return (yield)
         test.in_body = True
         try:
-            return (yield)
+            with wrong_values.resumed():
+                return (yield)
         finally:
             test.in_body = False
 
@@ -81,7 +89,9 @@ class OutcomeRecorder:
     def _read_notes(self, test: RunningTest) -> None:
         for note in self.context.new_notes():
             if note.kind == notes.TOUCHED:
-                test.touched |= note.pid != os.getpid()
+                test.activity.update([note.kind] if note.pid != os.getpid() else [])
+            elif note.kind in (notes.COMPUTED, notes.READ):
+                test.activity.add(note.kind)
             elif note.kind == notes.FALLBACK:
                 test.fallbacks.add(note.what)
             elif note.kind in simulator_limits.KINDS:
@@ -141,7 +151,8 @@ class OutcomeRecorder:
     def _close(self, item: pytest.Item, test: RunningTest, report: pytest.TestReport) -> None:
         before, after = test.counters_before, activity.reading()
         moved = [name for name in {*after, *before} if after.get(name) != before.get(name)]
-        test.touched |= bool(moved)
+        if moved:
+            test.activity.add(notes.TOUCHED)
         test.fallbacks.update(cpu_fallback.named_in_warnings(test.output))
         if test.entry and test.result_so_far().outcome in outcomes.PASSES:
             _fail_as_now_passing(test, report)

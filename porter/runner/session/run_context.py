@@ -23,6 +23,7 @@ from porter.runner.rerun import RerunCommand
 from porter.runner.session import device_health, simulator_limits
 from porter.runner.suite import Suite, is_worker
 from porter.runtime import activity, children, cpu_fallback, device, layer, patches
+from porter.simulator import wrong_values
 
 _HARNESS = "torch.testing._internal.common_utils"
 # With these, PyTorch's tests take the machine for one of PyTorch's or Meta's own. They then leave
@@ -45,6 +46,7 @@ def choose_device(options: Namespace, suite: Suite) -> str:
     if options.porter_patches_off:
         os.environ["PORTER_PATCHES_OFF"] = ",".join(options.porter_patches_off)
     layer.turned_off()
+    wrong_values.level()
     return device.choose()
 
 
@@ -159,6 +161,8 @@ class RunContext:
     def facts(self) -> dict[str, str]:
         chip = self.place.chip
         facts = {"device": f"{self._described}, {chip}" if chip else self._described}
+        if self.device == "sim" and wrong_values.level() != wrong_values.OFF:
+            facts["wrong-values"] = wrong_values.level()
         facts["pair"] = device.describe_pair()
         if self.suite.kind != "ported":
             return {**facts, "patches-in-force": "none"}

@@ -23,14 +23,15 @@ class RunningTest:
     limits_met: list[Note] = field(default_factory=list)
     limit: str | None = None  # the one that makes the test not simulated
     fallbacks: set[str] = field(default_factory=set)
-    touched: bool = False
+    activity: set[str] = field(default_factory=set)  # kinds of note
     poisoned: bool = False
     output: str = ""
     result: Result | None = None  # set when it has ended
 
     def result_so_far(self) -> Result:
         seconds = time.monotonic() - self.started
-        return replace(self._outcome(), seconds=seconds, fallbacks=tuple(sorted(self.fallbacks)))
+        fallbacks, activity = tuple(sorted(self.fallbacks)), frozenset(self.activity)
+        return replace(self._outcome(), seconds=seconds, fallbacks=fallbacks, activity=activity)
 
     def _outcome(self) -> Result:
         blank = self.initial_result
@@ -46,7 +47,8 @@ class RunningTest:
             return replace(blank, outcome=self.skip[0], message=self.skip[1])
         if self.fallbacks:
             return replace(blank, outcome=outcomes.FALLBACK)
-        return replace(blank, outcome=outcomes.PASSED if self.touched else outcomes.OFF_DEVICE)
+        touched = notes.TOUCHED in self.activity
+        return replace(blank, outcome=outcomes.PASSED if touched else outcomes.OFF_DEVICE)
 
     def _failed(self, failures: list[Result], remarks: list[str]) -> Result:
         first = failures[0]

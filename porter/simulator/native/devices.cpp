@@ -54,7 +54,7 @@ State& state() {
   return *instance;
 }
 
-void record_limit(const std::string& kind, const std::string& what, const std::string& sign) {
+void write_note(const std::string& kind, const std::string& what, const std::string& sign) {
   const char* path = getenv("PORTER_TEST_NOTES");
   const int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
   if (file < 0) return;
@@ -64,12 +64,12 @@ void record_limit(const std::string& kind, const std::string& what, const std::s
 }
 
 std::string gap(const std::string& what) {
-  record_limit("gap", what, wording(what));
+  write_note("gap", what, wording(what));
   return wording(what);
 }
 
 std::string not_simulated(const std::string& what) {
-  record_limit("refused", what, wording(what));
+  write_note("refused", what, wording(what));
   return wording(what);
 }
 

@@ -13,6 +13,7 @@
 #include "randomness.h"
 #include "refusals.h"
 #include "standin.h"
+#include "wrong_values.h"
 
 namespace porter {
 namespace {
@@ -118,6 +119,8 @@ Stack execute(const OperatorHandle& op, c10::ArrayRef<IValue> arguments,
       return Aliases::to_device(result, *destination);
     });
   }
+  Aliases written;
+  WrongValues(op, arguments, stack, written).apply();
   return stack;
 }
 
@@ -138,6 +141,7 @@ Task replay_of(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, const 
   }
   std::vector<at::Tensor> outputs = tensors_in(results), used;
   for (at::Tensor& output : outputs) output = freeze(output);
+  const WrongValues wrong_values(op, arguments, results, aliases);
   for (const auto& pair : aliases.pairs()) used.push_back(pair.alias);
 
   return [=](aclrtStream) {
@@ -157,6 +161,7 @@ Task replay_of(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, const 
       }
       copy_span(outputs[index], result);
     }
+    wrong_values.apply();
   };
 }
 
@@ -300,6 +305,10 @@ extern "C" void porter_find_races() {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<PendingOnHost::kernel>());
   check_read_by_host = Races::read_by_host;
   Races::active = true;
+}
+
+extern "C" void porter_give_wrong_values(porter::WrongValues::Level level) {
+  porter::WrongValues::set(level);
 }
 
 extern "C" void porter_predict_with(porter::Refusals::Predict predict) {

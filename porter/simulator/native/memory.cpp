@@ -51,7 +51,7 @@ aclError charge(int device, size_t size) {
     const char* chosen = getenv("PORTER_SIM_MEMORY");
     if (!(chosen && *chosen) && used + size <= size_t(64) << 30) {
       const auto capacity = std::to_string(state().capacity >> 20);
-      record_limit("gap", "more than " + capacity + " MiB of device memory", "NPU out of memory");
+      write_note("gap", "more than " + capacity + " MiB of device memory", "NPU out of memory");
     }
     return out_of_memory(size);
   }

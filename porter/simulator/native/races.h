@@ -144,7 +144,7 @@ class Races {
     const Launch last = std::exchange(last_writes[access.begin], access.launch);
     if (last.stream && last.stream != access.launch.stream &&
         !has_waited(access.launch.stream, last)) {
-      record_limit("inexact", "graphs that share memory and run at once", "assertNotEqual|!=");
+      write_note("inexact", "graphs that share memory and run at once", "assertNotEqual|!=");
     }
   }
 

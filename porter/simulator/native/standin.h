@@ -17,7 +17,7 @@ inline std::string wording(const std::string& what) {
 }
 
 // Appends a note as results/notes.py does. limits.py explains the kinds.
-void record_limit(const std::string& kind, const std::string& what, const std::string& sign);
+void write_note(const std::string& kind, const std::string& what, const std::string& sign);
 // Each records a limit and returns its wording. A refusal counts even if the error is caught.
 std::string not_simulated(const std::string& what);
 std::string gap(const std::string& what);
