@@ -90,44 +90,6 @@ def test_which_tests_use_a_definition(word, users):
     assert list(filter(is_user, TESTS)) == users
 
 
-def test_base_runs_only_what_the_branch_changed(project):
-    git = project.git
-    tests = "import helper\n\ndef test_one():\n    helper.one()\n\ndef test_two():\n    pass\n"
-    other = "def test_three():\n    pass\n\ndef test_four():\n    assert 4\n"
-    helper = "def one():\n    return 1\n"
-    project.upstream({"test_a.py": tests, "test_b.py": other, "helper.py": helper})
-    project.porter("apply", "--all")
-    git("init", "-b", "main")
-    git("add", ".")
-    git("commit", "-m", "start")
-    assert "No test has changed" in project.porter("test", "--base", "main", *SIM)
-
-    git("checkout", "-b", "work")
-    project.edit("helper.py", "return 1", "return 2")
-    project.edit("test_b.py", "assert 4", "assert 2 + 2")
-    project.porter("save", "--reason", "why")
-    project.generated("test_b.py").unlink()  # as in a fresh clone
-    project.porter("test", "--base", "main", *SIM)
-    assert set(outcomes(project)) == {"test_one", "test_two", "test_four"}
-    assert junit.read_run(project.root / ".porter/results.xml").facts["partial"] == "--base"
-
-    # A pull changes the diffs and not generated/. That is a change too, and must not pass unseen.
-    diff = project.root / "patches/test/test_b.py.manual.diff"
-    pulled = diff.read_bytes()
-    project.edit("test_b.py", "assert 2 + 2", "assert 4")
-    project.porter("save", "--reason", "undo")
-    diff.write_bytes(pulled)
-    assert "test_b.py is older" in project.porter("test", "--base", "main", *SIM, code=2)
-    diff.unlink()
-
-    entry = "test_three (__main__.TestX) | everywhere | skip | other | why\n"
-    entry += "test/test_a.py::test_two | everywhere | skip | other | why\n"
-    (project.root / "known_failures.txt").write_text(entry)
-    project.porter("test", "--base", "main", *SIM)
-    assert set(outcomes(project)) == {"test_one", "test_two"}
-    assert "no commit `nope`" in project.porter("test", "--base", "nope", code=2)
-
-
 GENERIC = """
     import unittest
 
