@@ -1,3 +1,3 @@
 """Port PyTorch's CUDA tests to Ascend NPUs."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
