@@ -14,7 +14,7 @@ from porter.runner.branch_changes import BranchChanges
 from porter.runner.edited_tests import FileParts, with_callers
 from porter.runner.source_tests import SourceTests
 from porter.syntax.outline import leaf
-from porter.syntax.running_names import source_functions, without_device
+from porter.syntax.running_names import without_device
 from porter.workspace.layout import Workspace, is_test_file
 from porter.workspace.loadable_files import LoadableFiles
 
@@ -153,16 +153,16 @@ class ChangedTests:
 def _running(definition: str, origins: Origins, defined: set[str]) -> set[str]:
     """The collected tests that run this function, or that did before it was deleted.
 
-    A decorator can hide the function. The test's name then tells, and may fit too many.
+    A decorator or a copy can hide the function. The test's name then tells, and may fit too many.
     """
-    names = {leaf(definition)}
+    words = f"_{leaf(definition).removeprefix('test').strip('_')}_"
     return {
         test
         for test, origin in origins.items()
         if origin == definition
         or (
             not (origin in defined and definition in defined)
-            and source_functions(leaf(test.partition("[")[0]), names)
+            and words in re.sub(r"^test|\W|$", "_", leaf(test))
         )
     }
 

@@ -9,9 +9,10 @@ from itertools import accumulate
 from porter.syntax.outline import Outline, code_of, leaf, statements
 
 _MENTION = re.compile(rb"(?<!def )\btest\w*")
+# `getattr(self, f"test_{name}")`. A lookup on a class is the work of code that copies each test.
 _LOOKUP_BY_NAME = re.compile(
-    rb"""(?:getattr\(\s*(?:self|cls|type\(|[A-Z])[^,]*,|globals\(\)\[|methodcaller\()"""
-    rb"""\s*(?!["']\w*["']\s*[,)\]])"""
+    rb"""(?:getattr\(\s*(?:self|type\(self\)|super\(\))\s*,|globals\(\)\[|methodcaller\()"""
+    rb"""(?!\s*["']\w*["']\s*[,)\]])(?![^\n\]]*\]\s*=[^=])"""
 )
 _DECORATOR_WORDS = re.compile(rb"\w+")
 
@@ -83,14 +84,17 @@ class FileParts:
                 word not in defined
                 and any(
                     word.startswith(f"{name}_")  # with a device or a dtype
-                    or (is_string and name.startswith(word) and self._looks_up_names(owner))
+                    or (is_string and name.startswith(word) and self._looks_up_names(line))
                     for name in names
                 )
             ):
                 yield _plain(owner) if owner in self._tests else None
 
-    def _looks_up_names(self, scope: str) -> bool:
-        return bool(_LOOKUP_BY_NAME.search(b"".join(self.outline.text(scope))))
+    def _looks_up_names(self, line: int) -> bool:
+        """Whether the function at this line, or else the line itself, finds one by its name."""
+        scope = self.outline.scopes[self.outline.owners[line]]
+        lines = [self.outline.lines[line]] if scope.is_class else self.outline.text(scope.name)
+        return bool(_LOOKUP_BY_NAME.search(b"".join(lines)))
 
 
 def _plain(name: str) -> str:

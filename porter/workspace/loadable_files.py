@@ -9,17 +9,23 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from posixpath import basename, dirname
+from typing import NamedTuple
 
 from porter.workspace.dependencies import folders_above, imported_modules
 from porter.workspace.layout import is_test_file
 
 _STRING = re.compile(r"""["'}]([\w./-]{2,200})(?=["'{%])""")
 _PIECE = re.compile(r"""["']([\w./]{3,})(?:[{%]|["']\s*\+)|(?:\}|\+\s*["'])([\w./]{3,})["']""")
-_COMPUTED_IMPORT = re.compile(
-    r"""(?:import_module|__import__|run_module|run_path|from_file_location|FileLoader|\bexec)"""
-    r"""\(\s*(?!["'][\w.]*["']\s*[,)])(.*)"""
-)
+_IMPORTERS = r"(?:import_module|__import__|run_module|run_path|from_file_location|FileLoader)\("
+_IMPORT_BY_NAME = re.compile(rf"""{_IMPORTERS}|["']-m["']""")
+_COMPUTED_IMPORT = re.compile(rf"""(?:{_IMPORTERS}|exec\()(?!\s*["'][\w.]*["']\s*[,)])\s*(.*)""")
 _LISTS_FILES = re.compile(r"iter_modules|walk_packages|glob\(|listdir\(|iterdir\(|\.discover\(")
+
+
+class _Links(NamedTuple):
+    loaded: set[str]
+    named: set[str]  # the modules whose names it has in a string
+    imports_by_name: bool
 
 
 class LoadableFiles:
@@ -36,31 +42,46 @@ class LoadableFiles:
             parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
             for start in range(len(parts)):
                 self._modules[".".join(parts[start:])].append(path)
-        self._direct = cache(lambda path: set(self._loaded_directly(path)))
+        self._links = cache(self._read_links)
 
     def of(self, path: str) -> set[str]:
-        found = {path, *self._always}
-        waiting = list(found)
+        found = self._follow({path, *self._always}, by_name=False)
+        # Such a function may get its argument from any of these files.
+        if any(self._links(each).imports_by_name for each in found & self._sources):
+            found = self._follow(found, by_name=True)
+        return found
+
+    def _follow(self, start: set[str], *, by_name: bool) -> set[str]:
+        found, waiting = set(start), list(start)
         while waiting:
             if (each := waiting.pop()) in self._sources:
-                new = self._direct(each) - found
+                links = self._links(each)
+                new = (links.loaded | links.named if by_name else links.loaded) - found
                 found |= new
                 waiting += new
         return found
 
-    def _loaded_directly(self, path: str) -> Iterator[str]:
-        text, folders = self._text_of(path), list(folders_above(path))
+    def _read_links(self, path: str) -> _Links:
+        text = self._text_of(path)
+        strings = set(_STRING.findall(text))
+        names = (string.replace("/", ".").strip(".") for string in strings)
+        named = {other for name in names for other in self._imported(name)}
+        loaded = set(self._loaded(path, text, strings))
+        return _Links(loaded, named, bool(_IMPORT_BY_NAME.search(text)))
+
+    def _loaded(self, path: str, text: str, strings: set[str]) -> Iterator[str]:
+        folders = list(folders_above(path))
         for name in "__init__.py", "conftest.py":
             yield from self._sources.intersection(f"{folder}/{name}" for folder in folders)
-        strings = set(_STRING.findall(text))
         for module in imported_modules(text):
             level = len(module) - len(module.lstrip("."))
             package = "".join(folders[level - 1 : level]).replace("/", ".") if level else ""
             yield from self._imported(f"{package}.{module.lstrip('.')}".lstrip("."))
         for string in strings:
-            yield from self._imported(string.removesuffix(".py").replace("/", ".").strip("."))
             if string.endswith(".py"):
                 yield from self._modules.get(basename(string).removesuffix(".py"), ())
+            elif "." in string:  # as for `mock.patch`
+                yield from self._imported(string)
         if calls := _COMPUTED_IMPORT.findall(text):
             yield from self._computed(path, text, strings, " ".join(calls))
         if self._data:
