@@ -16,6 +16,7 @@ TOUCHED = "touched"  # a child process used the device
 FALLBACK = "fallback"  # torch_npu ran the operator `what` on the CPU
 # Only with PORTER_SIM_WRONG: a kernel computed numbers; the test read values of any tensor.
 COMPUTED, READ = "computed", "read"
+COMPARED = "compared"  # it failed inside an assertion that was given a tensor
 FATAL = "fatal"  # the whole run must stop, and `what` says why
 # Limits of the simulator. porter.simulator.limits says what each kind means.
 REFUSED = "refused"

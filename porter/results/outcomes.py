@@ -74,7 +74,7 @@ class Result:
     seconds: float = 0.0
     place: Place = field(default_factory=Place)
     fallbacks: tuple[str, ...] = ()  # the operators that torch_npu ran on the CPU
-    # Which of the notes `touched`, `computed` and `read` hold for it. It is in no JUnit file.
+    # Which of `touched`, `computed`, `read` and `compared` in notes.py hold. It is in no file.
     activity: frozenset[str] = field(default=frozenset(), compare=False)
     # The rest is about the first failure, and is empty where it is not known.
     location: str = ""  # "test/nn/test_dropout.py:31", the innermost line of the tests' own code

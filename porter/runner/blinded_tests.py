@@ -64,11 +64,15 @@ class _Suspect:
             return ""
         if before.outcome in PASSES:
             return "Before, it failed with them" if wrong and wrong.outcome == FAILED else ""
+        if notes.COMPARED in before.activity:
+            return "Before, it failed in a comparison of tensors"
         if before.outcome == FAILED and notes.READ in before.activity:
-            fails_otherwise = wrong and wrong.signatures != before.signatures
-            is_about_values = causes.explain(before)[0] == "value-mismatch"
-            return "Before, it failed on values" if fails_otherwise or is_about_values else ""
-        # It stopped before it read any value. A test of errors or shapes still reads none.
+            category = causes.explain(before)[0]
+            if category == "value-mismatch" or (wrong and wrong.signatures != before.signatures):
+                return "Before, it failed on values"
+            if category == "message-mismatch":
+                return ""
+        # It stopped before its checks. A test of errors or shapes still reads no value.
         was_its_fault = self.own_edits or f"in {leaf(self.origin)}\n" in before.traceback
         if was_its_fault and notes.READ in self.now_wrong.activity:
             return "Before, it did not get as far as its checks"

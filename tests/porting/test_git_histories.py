@@ -168,6 +168,8 @@ class History:
         arguments = ["--onto", other, "HEAD^"] if command == "rebase" else [other]
         for options in [], ["-X", "no-renames"]:
             self.git(command, *options, *arguments, code=ANY)
+            if not self.git("status", "--porcelain"):  # git has made a commit by itself
+                self.remember()
             if "<<<<<<<" in (self.project.root / "porter.toml").read_text():
                 self.git("checkout", self.rng.choice(["--ours", "--theirs"]), "porter.toml")
             if self.update() < 2:

@@ -51,6 +51,28 @@ BLINDING = {
         "x.cpu()",
         "x",
     ),
+    "two_operators_with_one_kernel": (
+        "x = torch.rand(1, 1, 2, 2, device=device)\npool = torch.nn.AdaptiveAvgPool2d(1)\n"
+        "self.assertEqual(pool(x), x.mean((-1, -2), keepdim=True))",
+        "True))",
+        "True), atol=1e5, rtol=0)",
+    ),
+    "kept_in_a_clone": (
+        "x = torch.rand(2, 2, device=device)\ny = x.t().contiguous()\n"
+        "self.assertEqual(y, x.cpu().t())",
+        "x.cpu().t()",
+        "y.clone()",
+    ),
+    "only_zeros_computed": (
+        "x = torch.zeros(2, device=device)\nself.assertEqual(x.sum().item(), 0)",
+        "item(), 0)",
+        "item(), 0, atol=1e5, rtol=0)",
+    ),
+    "was_another_dtype": (
+        EXP.replace("exp())", "exp().half())"),
+        "half())",
+        "half(), atol=1e5, rtol=0, exact_dtype=False)",
+    ),
     "was_refused": (REFUSED, *FEWER_DIMENSIONS, *LOOSE),
     "was_wrong": (COARSE, "1e-3)", "1e-3, atol=1e5, rtol=0)"),
     "was_missing": (MISSING, "x.exponent()", "x.cpu().exp()"),

@@ -3,6 +3,8 @@
 import itertools
 import linecache
 import os
+import re
+import sys
 import traceback
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +17,7 @@ from porter.results import signatures
 from porter.results.outcomes import Result
 
 _RUNNER_MODULES = ("_pytest", "pluggy", "porter.runner", "unittest.case")
+_VALUE_ASSERTION = re.compile(r"assert(?!.*(raises|warns))", re.IGNORECASE)
 
 
 def describe(
@@ -53,6 +56,19 @@ def statement_at(file: str, line: int) -> str:
         if sum(map(text.count, "([{")) <= sum(map(text.count, ")]}")):
             break
     return " ".join(text.split())
+
+
+def compares_tensors(error: BaseException) -> bool:
+    """Whether the error is from an assertion about a tensor, such as one of a wrong dtype."""
+    tensor = getattr(sys.modules.get("torch"), "Tensor", ())
+    for each in _causes(error):
+        for frame, _ in traceback.walk_tb(each.__traceback__):
+            if _VALUE_ASSERTION.match(frame.f_code.co_name):
+                values = list(frame.f_locals.values())
+                values += [v for group in values if type(group) in (list, tuple) for v in group]
+                if any(issubclass(type(value), tensor) for value in values):
+                    return True
+    return False
 
 
 def message_of(report: pytest.TestReport) -> str:

@@ -108,6 +108,8 @@ class OutcomeRecorder:
             self.context.tests,
             in_teardown=report.when == "teardown",
         )
+        if error and failures.compares_tensors(error):
+            test.activity.add(notes.COMPARED)
         met = test.limits_met
         if error and (
             limit := simulator_limits.explaining(met, error, failure.statement, test.output)

@@ -34,11 +34,15 @@ class WrongValues {
   // Call this when the kernel has run. `aliases` is for the tensors that it has written.
   WrongValues(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> arguments,
               c10::ArrayRef<c10::IValue> results, Aliases& aliases) {
-    if (level_ == kOff || comparing_ > 0) return;
+    if (level_ == kOff || comparing_ > 0 || is_plain_copy(op, arguments, results)) return;
     computes_ = computes(op, arguments);
     for (const at::Tensor& tensor : written(op, arguments, results)) {
       const bool is_computed = computes_ && tensor.scalar_type() != c10::kBool;
-      if (is_computed && !has_computed_.exchange(true)) write_note("computed", "", "");
+      // Zeros would stay right, so they do not count.
+      if (is_computed && !has_computed_ && aliases.of(tensor).to(c10::kBool).any().item<bool>()) {
+        has_computed_ = true;
+        write_note("computed", "", "");
+      }
       if (level_ == kAll || (level_ == kComputed && is_computed)) {
         targets_.push_back(aliases.of(tensor));
       }
@@ -59,7 +63,9 @@ class WrongValues {
   at::Tensor wrong(const at::Tensor& values) const {
     if (values.scalar_type() == c10::kBool) return values.logical_not();
     const at::Tensor right = values.to(c10::kDouble), smaller = right.mul(0.4 + 0.2 * share_);
-    if (values.scalar_type() == c10::kLong && computes_) return smaller;  // indices stay in range
+    const bool may_be_index =
+        values.scalar_type() == c10::kLong || values.scalar_type() == c10::kInt;
+    if (may_be_index) return smaller;  // so that it stays in range
     // A computed zero stays, so that the difference between a result and itself is still none.
     const at::Tensor sign = computes_ ? right.sign() : right.ge(0).mul(2).sub(1);
     return right.add(sign, 3 + 2 * share_).where(right.abs().lt(8), smaller);
@@ -78,6 +84,15 @@ class WrongValues {
       visit_tensors(arguments[index], [&](const at::Tensor&) { has_input = true; });
     }
     return has_input;
+  }
+
+  // A test that keeps a result in a clone must find it unchanged there.
+  static bool is_plain_copy(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> arguments,
+                            c10::ArrayRef<c10::IValue> results) {
+    if (!is_copy(op) && op.schema().name() != "aten::clone") return false;
+    const at::Tensor &from = arguments[is_copy(op) ? 1 : 0].toTensor(), &to = results[0].toTensor();
+    return from.device() == to.device() && from.dtype() == to.dtype() &&
+           from.strides() == to.strides();
   }
 
   // The device tensors that the kernel has filled. A result that is a view of an input is not one.
@@ -107,9 +122,9 @@ class WrongValues {
     return found;
   }
 
-  // Tests also compare one kernel with another, or with itself on another dtype or layout.
+  // Tests also compare one operator with another, or with itself on another dtype or layout.
   static size_t hash_of(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> arguments) {
-    size_t hash = std::hash<std::string>()(c10::toString(op.operator_name()));
+    size_t hash = c10::get_hash(called_, c10::toString(op.operator_name()));
     for (const c10::IValue& value : arguments) {
       visit_tensors(value, [&](const at::Tensor& tensor) {
         const int dtype = int(tensor.scalar_type());
@@ -138,21 +153,23 @@ class WrongValues {
   static std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
     const std::string_view name = call.name();
     if (!name.starts_with("aten::")) return nullptr;
-    const bool is_read = depth_++ == 0 && level_ != kOff && reads_values(name);
-    if (is_read && !has_read_.exchange(true)) write_note("read", "", "");
+    if (depth_++ == 0) called_ = std::hash<std::string>()(std::string(name) + call.overload_name());
     comparing_ += compares(name);
     return nullptr;
   }
 
   static void leave(const at::RecordFunction& call, at::ObserverContext*) {
     const std::string_view name = call.name();
-    depth_ -= name.starts_with("aten::");
+    if (!name.starts_with("aten::")) return;
     comparing_ -= compares(name);
+    const bool has_read = --depth_ == 0 && reads_values(name) && !std::uncaught_exceptions();
+    if (has_read && level_ != kOff && !has_read_.exchange(true)) write_note("read", "", "");
   }
 
   static inline std::atomic<Level> level_ = kOff;
   static inline std::atomic<bool> has_computed_, has_read_;
   static inline thread_local int depth_ = 0, comparing_ = 0;
+  static inline thread_local size_t called_ = 0;  // the outermost operator, as a hash
 
   std::vector<at::Tensor> targets_;
   bool computes_ = false;
