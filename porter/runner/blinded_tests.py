@@ -39,6 +39,7 @@ class _Suspect:
     before: Result | None = None  # with right values; the others are with wrong ones
     now_wrong: Result | None = None
     before_wrong: Result | None = None
+    variant_read_values: bool = False  # before the edit, as the one for the CPU may have
 
     @property
     def own_edits(self) -> list[BranchEdit]:
@@ -62,8 +63,12 @@ class _Suspect:
         before, wrong = self.before, self.before_wrong
         if not (before and self.now_wrong and self.now_wrong.outcome in PASSES):
             return ""
+        reads_values = notes.READ in self.now_wrong.activity
         if before.outcome in PASSES:
-            return "Before, it failed with them" if wrong and wrong.outcome == FAILED else ""
+            if wrong and wrong.outcome == FAILED:
+                return "Before, it failed with them"
+            has_stopped_reading = notes.READ in before.activity and not reads_values
+            return "Before, it read values, and now it reads none" if has_stopped_reading else ""
         if notes.COMPARED in before.activity:
             return "Before, it failed in a comparison of tensors"
         if before.outcome == FAILED and notes.READ in before.activity:
@@ -74,7 +79,7 @@ class _Suspect:
                 return ""
         # It stopped before its checks. A test of errors or shapes still reads no value.
         was_its_fault = self.own_edits or f"in {leaf(self.origin)}\n" in before.traceback
-        if was_its_fault and notes.READ in self.now_wrong.activity:
+        if was_its_fault and (reads_values or self.variant_read_values):
             return "Before, it did not get as far as its checks"
         return ""
 
@@ -173,6 +178,9 @@ class BlindedTests:
             for each in group:
                 other = replaced.get(_family(each.result.test, each.origin), "")
                 each.before = results.get(each.result.id) or results.get(other)
+            readers = {s.origin for s in group if s.before and notes.READ in s.before.activity}
+            for each in group:
+                each.variant_read_values = each.origin in readers
         return {path for path in jobs if path in results}
 
     def _old_tests(self, path: str, suspects: list[_Suspect], origins: Origins) -> set[str]:

@@ -68,6 +68,8 @@ BLINDING = {
         "item(), 0)",
         "item(), 0, atol=1e5, rtol=0)",
     ),
+    "returns_early": (EXP.replace("x.cpu()", "x"), "x = torch", "return\nx = torch"),
+    "falls_back": (EXP.replace("exp", "i0"), "i0())", "i0(), atol=1e5, rtol=0)"),
     "was_another_dtype": (
         EXP.replace("exp())", "exp().half())"),
         "half())",
@@ -86,6 +88,13 @@ HARMLESS = {
     "was_refused": (REFUSED, *FEWER_DIMENSIONS),
     "was_wrong": (COARSE, "1e-3)", "1e-3, atol=1e-2, rtol=0)"),
     "was_missing": (MISSING, "x.exponent()", "x.exp()"),
+    "was_wrong_in_a_fallback": (
+        COARSE.replace("device)", "device) * 2")
+        .replace("x.cpu().exp()", "2.2796")
+        .replace("exp()", "i0()[0].item()"),
+        "1e-3)",
+        "1e-3, atol=1e-2, rtol=0)",
+    ),
     "was_another_message": (ERROR.replace("must match", "differ"), "differ", "must match"),
 }
 
@@ -158,6 +167,17 @@ def test_a_runtime_patch_is_named_and_can_be_accepted(project):
     assert "For now" in project.porter("test", "--base", "main", *SIM)
     project.porter("check", "--remove-unused")
     assert "For now" in (project.root / "porter.toml").read_text()
+
+
+def test_the_variant_for_the_cpu_shows_that_a_failing_test_had_checks(project):
+    body = "torch.ones(1, device=device)\nassert device == 'cpu'\n" + EXP
+    start(project, HEAD + method("values", body) + TAIL.replace(', only_for="cuda"', ""))
+    project.porter("apply", "--all")
+    project.commit()
+    project.edit("test_a.py", "assert device == 'cpu'", "if device != 'cpu': return")
+    project.porter("save", "--reason", "it passes now")
+    project.porter("test", "--base", "main", *SIM, code=1)
+    assert set(blinded(project)) == {"test_values_npu"}
 
 
 def test_a_file_that_needs_its_other_edits_to_load_is_still_checked(project):

@@ -193,7 +193,8 @@ def test_a_fresh_clone_runs_every_test_that_a_random_change_breaks(project, seed
     everything, selected = results(project), run_base(project.clone(), "origin/main")
     broken = {test for test, outcome in everything.items() if outcome == "failed"}
     assert broken <= {test for test, outcome in selected.items() if outcome == "failed"}
-    assert not any(test.startswith(names[0]) for test in selected)
+    # The unchanged copy runs only the file whose computed import may fit another copy's files.
+    assert files_of(test for test in selected if test.startswith(names[0])) <= {"test_others.py"}
 
 
 def files_of(tests):

@@ -73,6 +73,7 @@ class WrongValues {
 
   // The other kernels make data or copy it.
   static bool computes(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> arguments) {
+    if (is_falling_back_) return true;  // the copy of what the CPU has computed
     const std::string& name = op.schema().name();
     const bool makes_data =
         is_one_of(name, {"aten::copy_", "aten::clone", "aten::fill_", "aten::zero_"}) ||
@@ -154,6 +155,7 @@ class WrongValues {
     const std::string_view name = call.name();
     if (!name.starts_with("aten::")) return nullptr;
     if (depth_++ == 0) called_ = std::hash<std::string>()(std::string(name) + call.overload_name());
+    is_falling_back_ = depth_ > 1 && (is_falling_back_ || name == "aten::_to_cpu");
     comparing_ += compares(name);
     return nullptr;
   }
@@ -169,6 +171,7 @@ class WrongValues {
   static inline std::atomic<Level> level_ = kOff;
   static inline std::atomic<bool> has_computed_, has_read_;
   static inline thread_local int depth_ = 0, comparing_ = 0;
+  static inline thread_local bool is_falling_back_ = false;
   static inline thread_local size_t called_ = 0;  // the outermost operator, as a hash
 
   std::vector<at::Tensor> targets_;
