@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from porter.errors import PorterError
 from porter.porting.rule_cache import run_rules
-from porter.results.id_index import npu_spelling
 from porter.results.known_failures import Entry, KnownFailures, Where
 from porter.syntax.outline import Outline
+from porter.syntax.test_ids import npu_spelling
 from porter.workspace import settings
 from porter.workspace.conflict_record import RecordedConflict, load_conflicts
 from porter.workspace.layout import CONFLICTS_SUFFIX, MANUAL_SUFFIX, Workspace

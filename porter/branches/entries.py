@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 from porter.branches.branch import ReleaseBranch, failure_key
 from porter.branches.states import NO_FILE, NO_TEST, THERE, Cell, Row
 from porter.results.known_failures import Entry, Where
-from porter.syntax.outline import Outline, leaf
+from porter.syntax.outline import Outline
 from porter.syntax.running_names import source_class, source_functions
+from porter.syntax.test_ids import first_part, join_id, leaf, split_first
 from porter.workspace.targets import Target
 
 
 def named_by(entry: Entry | str) -> Target:
     """The file and the test. The file is empty for a pattern of files, and for Ascend's form."""
     name = entry if isinstance(entry, str) else entry.test
-    path, _, test = name.strip().partition("::")
+    path, test = split_first(name.strip())
     if isinstance(entry, str):
         path = "test/" + path.removeprefix("test/")
     is_file = path.startswith("test/") and path.endswith(".py") and not {*path} & {*"*?["}
@@ -30,16 +31,16 @@ def definition(test: str, outline: Outline | None) -> str:
     """`TestFoo::test_add` for `TestFooNPU::test_add_npu_int8`; empty if the file does not say."""
     if outline is None or {*test} & {*"*?"}:
         return ""
-    first, _, method = test.partition("[")[0].partition("::")
+    first, method = split_first(test.partition("[")[0])
     owner = source_class(first, outline.scopes)
     if not owner or not method or not outline.scopes[owner].is_class:
         return owner
     found = source_functions(method, outline.methods(owner))
-    return f"{owner}::{found[0]}" if found else ""
+    return join_id(owner, found[0]) if found else ""
 
 
 def _is_defined(name: str, outline: Outline) -> bool:
-    owner, _, method = name.partition("::")
+    owner, method = split_first(name)
     return owner in outline.scopes and (not method or leaf(name) in outline.methods(owner))
 
 
@@ -70,7 +71,7 @@ def failure_state(entry: Entry, source: ReleaseBranch, target: ReleaseBranch) ->
 def move_state(entry: str, source: ReleaseBranch, target: ReleaseBranch) -> Cell:
     named = named_by(entry)
     moved = target.settings.options(named.path).move_to_npu if named.path else ()
-    wider = {"*", named.test, named.test.partition("::")[0]}
+    wider = {"*", named.test, first_part(named.test)}
     if entry in target.settings.move_to_npu or not wider.isdisjoint(moved):
         return THERE
     return _if_absent(named, source, target)

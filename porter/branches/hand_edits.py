@@ -14,7 +14,8 @@ from porter.patching.line_changes import line_by_line
 from porter.patching.merge import Merged
 from porter.porting.reapply_edits import rebuild
 from porter.syntax import tokens
-from porter.syntax.outline import leaf, lines_of, outline, parent
+from porter.syntax.outline import lines_of, outline
+from porter.syntax.test_ids import leaf, parent
 from porter.workspace.stored_diffs import StoredFile
 
 _IN_UPSTREAM = Cell("not-needed", "upstream or the rules make this change")

@@ -11,6 +11,7 @@ import msgspec
 from porter.branches.states import Row
 from porter.branches.table import BranchTable
 from porter.quoting import one_line
+from porter.syntax.test_ids import join_id
 from porter.workspace.stored_diffs import shown
 
 _LABELS = {"not-needed": "not needed", "conflict": "would conflict"}
@@ -47,7 +48,7 @@ def _lines(table: BranchTable, rows: Sequence[Row]) -> Iterator[str]:
     for row in sorted((row for row in rows if row.file), key=lambda row: not row.test):
         for name, cell in row.branches.items():
             if cell.state == "missing":
-                target = shown(f"{row.file}::{row.test}" if row.test else row.file)
+                target = shown(join_id(row.file, row.test))
                 yield f"To bring one over, run on {name}: porter pick {quote(cell.source)} {target}"
                 return
 

@@ -20,7 +20,8 @@ from porter.patching.merge import Merged
 from porter.plural import counted
 from porter.porting.rule_cache import run_rules_on
 from porter.porting.updater import FileUpdate, describe, updating
-from porter.syntax.outline import leaf, lines_of
+from porter.syntax.outline import lines_of
+from porter.syntax.test_ids import leaf
 from porter.workspace.conflict_record import open_conflicts
 from porter.workspace.git_history import History
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace

@@ -6,8 +6,7 @@ from collections.abc import Collection, Sequence
 from porter.branches.branch import ReleaseBranch
 from porter.branches.entries import definition
 from porter.errors import PorterError
-from porter.results.id_index import npu_spelling
-from porter.syntax.outline import leaf
+from porter.syntax.test_ids import first_part, join_id, leaf, npu_spelling
 from porter.workspace.layout import Workspace
 from porter.workspace.targets import Target, resolve
 
@@ -26,7 +25,7 @@ class Selection:
         self._unused = {Target(path, t) for path, tests in self._tests.items() for t in tests}
 
     def takes(self, path: str, test: str) -> bool:
-        names = {"", test, leaf(test), test.partition("::")[0]}
+        names = {"", test, leaf(test), first_part(test)}
         chosen = names.intersection(self._tests.get(path, ()))
         self._unused -= {Target(path, name) for name in chosen}
         return self.is_everything or bool(chosen)
@@ -42,7 +41,7 @@ class Selection:
     def refuse_unused(self, where: str) -> None:
         """A name that nothing matched is probably mistyped."""
         if self._unused:
-            names = sorted("::".join(filter(None, (t.path, t.test))) for t in self._unused)
+            names = sorted(join_id(t.path, t.test) for t in self._unused)
             raise PorterError(
                 f"there is no hand edit, known failure or `move_to_npu` entry for "
                 f"{', '.join(names[:5])} in {where}. `porter branches` lists what there is."

@@ -1,9 +1,9 @@
 import sys
-from shlex import quote
 
 import click
 
 from porter.plural import counted
+from porter.syntax.test_ids import join_id
 
 _WIDEST = 90  # a column is not padded beyond this
 _FILES_NAMED = 5
@@ -23,6 +23,7 @@ def command(api: str, ids: bool) -> None:
     from porter.search.query import parse
     from porter.search.tree_search import TreeSearch
     from porter.workspace.layout import Workspace
+    from porter.workspace.stored_diffs import shown
     from porter.workspace.upstream import require_synced
 
     query = parse(api)
@@ -33,8 +34,8 @@ def command(api: str, ids: bool) -> None:
         matches = sorted(describe(workspace, files), key=lambda match: match.doubt)
     rows = []
     for each in matches:
-        target = f"{each.path if each.path.startswith('test/-') else each.path[5:]}::{each.test}"
-        rows.append([quote(target)] if ids else [quote(target), each.state, each.result, each.how])
+        target = shown(join_id(each.path, each.test))
+        rows.append([target] if ids else [target, each.state, each.result, each.how])
     widths = [min(max(map(len, column)), _WIDEST) for column in zip(*rows, strict=True)]
     if rows:
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

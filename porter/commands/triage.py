@@ -13,6 +13,7 @@ from porter.results import ascend_lists, causes, junit, outcomes, run_comparison
 from porter.results import known_failure_updates as updates
 from porter.results.bug_reports import write_bug_reports
 from porter.results.known_failures import NAME, KnownFailures, Where
+from porter.syntax.test_ids import split_first
 from porter.workspace import file_lists
 from porter.workspace.files import write_atomic
 from porter.workspace.layout import Workspace
@@ -231,7 +232,7 @@ def _list_stale(run: outcomes.Run, remove: bool) -> None:
 
 
 def _export_passing(run: outcomes.Run, typed: str) -> None:
-    name, _, category = typed.partition("::")
+    name, category = split_first(typed)
     if not name.lower().endswith(file_lists.SUFFIXES):
         raise PorterError(f"--export-passing writes a YAML list. Name a .yml file, not {name}.")
     added = file_lists.add_files(Path(name), category, ascend_lists.passing_files(run))

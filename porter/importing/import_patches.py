@@ -19,6 +19,7 @@ from porter.patching.edits import blob_id
 from porter.plural import counted
 from porter.porting.rule_cache import CacheEntry, RulesOutput, run_rules
 from porter.porting.updater import FileUpdate, Updater, updating
+from porter.syntax.test_ids import join_id
 from porter.workspace.conflict_record import load_conflicts, store_conflicts
 from porter.workspace.dependencies import with_dependencies
 from porter.workspace.layout import CONFTEST, MANUAL_SUFFIX, Workspace
@@ -139,7 +140,7 @@ def _add_settings(workspace: Workspace, plans: dict[str, FilePlan]) -> None:
     named = [(path.removeprefix("test/"), planned) for path, planned in plans.items()]
     added = {
         "preamble": [name for name, planned in named if planned.preamble],
-        "move_to_npu": [f"{name}::{test}" for name, planned in named for test in planned.moved],
+        "move_to_npu": [join_id(name, test) for name, planned in named for test in planned.moved],
     }
     old = workspace.settings
     if changes := {key: [*getattr(old, key), *new] for key, new in added.items() if new}:

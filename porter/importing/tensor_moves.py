@@ -15,6 +15,7 @@ from porter.patching.edits import Edit, splice
 from porter.plural import counted
 from porter.syntax import tokens
 from porter.syntax.outline import Outline, outline
+from porter.syntax.test_ids import parent
 
 # The functions of torch that take their device from the default, as in torch.utils._device.
 _FACTORY = re.compile(
@@ -45,7 +46,7 @@ def movable_tests(ruled: bytes, edits: Sequence[Edit]) -> dict[str, bool]:
     found = {}
     for name, own in by_test.items():
         scope = file.scopes.get(name)
-        if not (scope and scope.is_test) or "#" in name or name.count("::") > 1:
+        if not (scope and scope.is_test) or "#" in name or parent(parent(name)):
             continue
         if any(edit.start < scope.body or edit.end > scope.end for edit in own):
             continue

@@ -12,7 +12,8 @@ from msgspec import Struct
 from porter.errors import PorterError
 from porter.patching.diff_parser import BadDiff, ParsedHunk, parse_hunks
 from porter.patching.edits import Edit, blob_id, changes, join_reasons, splice
-from porter.syntax.outline import enclosing, lines_of
+from porter.syntax.outline import lines_of
+from porter.syntax.test_ids import enclosing
 
 CONTEXT = 3
 MODULE = "(module)"

@@ -4,7 +4,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
 from porter.patching.edits import Edit, changes, join_reasons
-from porter.syntax.outline import Outline, enclosing, outline
+from porter.syntax.outline import Outline, outline
+from porter.syntax.test_ids import enclosing
 
 
 def scoped_changes(

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from porter.patching.diffs import Hunk
-from porter.syntax.outline import Outline, leaf, lines_of, outline, parent
+from porter.syntax.outline import Outline, lines_of, outline
+from porter.syntax.test_ids import leaf, parent, with_parents
 
 FUZZ = 2  # context lines that may differ on each side, as for `patch`
 DRIFT = 3  # how far a line may be from its place in a hunk, and still count as similar
@@ -159,7 +160,7 @@ class HunkMatcher:
     def _names_above(self, row: int) -> set[str]:
         """The last class or function that is defined above this line, and those around it."""
         count = bisect_right(self._definitions, row - 1, key=lambda each: each[0])
-        return set(map(leaf, self._definitions[max(count - 1, 0)][1].split("::")))
+        return set(map(leaf, with_parents(self._definitions[max(count - 1, 0)][1])))
 
     def _is_near_its_tests(self, old: list[bytes], start: int) -> bool:
         """A test that the context names may be off by a few lines, but not somewhere else."""

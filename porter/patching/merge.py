@@ -22,7 +22,8 @@ from porter.patching.scope_matching import ScopeMatching
 from porter.patching.sequence_matching import Unmatched
 from porter.patching.statement_matching import OTHER_BLOCK, StatementMatching
 from porter.syntax.blocks import BlockTree
-from porter.syntax.outline import Outline, enclosing, lines_of, outline, parent
+from porter.syntax.outline import Outline, lines_of, outline
+from porter.syntax.test_ids import enclosing, parent
 
 WOULD_NOT_COMPILE = "the merged file would not compile"
 

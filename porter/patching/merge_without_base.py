@@ -7,7 +7,8 @@ from porter.patching.hunk_matching import HunkMatcher
 from porter.patching.hunk_placement import place_hunks
 from porter.patching.merge import WOULD_NOT_COMPILE, Layout, Merged, syntax_error
 from porter.syntax.blocks import BlockTree, Statement
-from porter.syntax.outline import Outline, enclosing, indent_of, outline
+from porter.syntax.outline import Outline, indent_of, outline
+from porter.syntax.test_ids import enclosing
 
 NO_BASE = "the old upstream is not here, and "
 

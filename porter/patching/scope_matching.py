@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from porter.syntax.blocks import Statement
-from porter.syntax.outline import Outline, leaf, parent
+from porter.syntax.outline import Outline
+from porter.syntax.test_ids import leaf, parent, with_parent
 
 MARGIN = 0.1  # by which the best candidate must beat the next one
 ALIKE = 0.5
@@ -128,8 +129,7 @@ class ScopeMatching:
 
     def _search(self, name: str) -> str | None:
         outer = self.counterpart(parent(name))
-        expected = None if outer is None else f"{outer}::{name.rpartition('::')[2]}"
-        expected = expected and expected.removeprefix("::")
+        expected = None if outer is None else with_parent(name, outer)
         if name not in self.old.scopes:
             return expected
         if expected in self.new.scopes and name.partition("#")[0] not in self._renumbered:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from porter.porting.unchanged_files import UnchangedFiles
 from porter.porting.updater import FileUpdate, Updater
+from porter.syntax.test_ids import join_id
 from porter.workspace.dependencies import with_dependencies
 from porter.workspace.rule_options import Options
 from porter.workspace.stored_diffs import shown
@@ -48,7 +49,7 @@ def _remember_tests(updater: Updater, targets: list[Target]) -> set[str]:
         source = workspace.read(workspace.upstream, target.path) or b""
         port(source, target.path, Options(only=(target.test,)))
         if workspace.settings.options(target.path).only or not workspace.has_diffs(target.path):
-            entries.append(f"{target.path.removeprefix('test/')}::{target.test}")
+            entries.append(join_id(target.path.removeprefix("test/"), target.test))
             paths.add(target.path)
     if set(entries) != set(workspace.settings.only):
         workspace.configure({"only": list(dict.fromkeys(entries))})

@@ -7,7 +7,8 @@ from functools import cached_property
 from porter.errors import PorterError
 from porter.patching.diffs import NO_FILE
 from porter.patching.scope_matching import ALIKE, Content, LikenessIndex, clear_best, likeness
-from porter.syntax.outline import Outline, leaf, lines_of, parent
+from porter.syntax.outline import Outline, lines_of
+from porter.syntax.test_ids import leaf, parent
 from porter.workspace.layout import RULE_SUFFIX, Workspace
 from porter.workspace.ledger import kept
 from porter.workspace.stored_diffs import base_id, read_stored

@@ -15,7 +15,8 @@ from porter.porting.conflict_markers import closed, has_markers, is_shown_by, sh
 from porter.porting.conflict_places import as_text
 from porter.porting.save import FileSaver
 from porter.porting.updater import FileUpdate, Updater
-from porter.syntax.outline import leaf, outline
+from porter.syntax.outline import outline
+from porter.syntax.test_ids import leaf, with_parents
 from porter.workspace.conflict_record import (
     ConflictPlace,
     RecordedConflict,
@@ -118,10 +119,7 @@ class _Resolution:
         return self.mine != conflict.from_other_branch
 
     def _is_wanted(self, name: str) -> bool:
-        return any(
-            not test or f"{name}::".startswith(f"{test}::") or test in (name, leaf(name))
-            for test in self.tests
-        )
+        return not self.tests.isdisjoint(["", leaf(name), *with_parents(name)])
 
     def _refuse_names(self, names: list[str]) -> None:
         others = ", ".join(dict.fromkeys(name or "the module" for name in names))

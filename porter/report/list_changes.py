@@ -7,6 +7,7 @@ import msgspec
 
 from porter.report.model import ListChange
 from porter.results.known_failures import KnownFailures
+from porter.syntax.test_ids import first_part
 from porter.workspace.layout import Workspace
 
 # For each entry's test file and name, the rest of the entry.
@@ -43,7 +44,7 @@ def _add(entries: _Entries, key: tuple[str, str], text: str) -> None:
 def _known_failures(workspace: Workspace) -> _Entries:
     entries: _Entries = {}
     for entry in KnownFailures(workspace.root).entries:
-        file = entry.test.partition("::")[0] if entry.test.startswith("test/") else ""
+        file = first_part(entry.test) if entry.test.startswith("test/") else ""
         _, _, rest = str(entry).partition(f" | {entry.where} | ")
         _add(entries, (file, f"{entry.test} ({entry.where})"), rest)
     return entries

@@ -23,6 +23,7 @@ from porter.report.model import (
     Span,
 )
 from porter.results.outcomes import FAILED, LABELS
+from porter.syntax.test_ids import join_id
 
 COMMENT_BYTES = 60_000  # GitHub takes 65,536 characters in a comment
 _LIST_BYTES = 6_000  # for each list but that of the findings
@@ -124,7 +125,7 @@ def _failure(group: ResultGroup) -> str:
         title += f" at {_html_code(group.where)}"
     if owners:
         title += f", owner: {_html_code(owners)}"
-    tests = [f"- {code_span(f'{row.file}::{row.test}'.removesuffix('::'))}" for row in group.rows]
+    tests = [f"- {code_span(join_id(row.file, row.test))}" for row in group.rows]
     first = group.details[0]
     parts = ["\n".join(github.fitted(tests, 1_000, "test"))]
     if first.evidence:
@@ -136,8 +137,7 @@ def _failure(group: ResultGroup) -> str:
 def _branch(branch: BranchChanges) -> Iterator[str]:
     def skips(status: str) -> list[str]:
         return [
-            f"- {code_span(f'{s.file}::{s.test}'.removesuffix('::'))} {code_span(s.statement)}, "
-            f"by {code_span(s.by)}"
+            f"- {code_span(join_id(s.file, s.test))} {code_span(s.statement)}, by {code_span(s.by)}"
             for s in branch.skips
             if s.status == status
         ]

@@ -10,6 +10,7 @@ from porter.results.id_index import ASCEND_FORM
 from porter.results.known_failures import Entry, Where, read_text
 from porter.results.node_id_lists import malformed, parse_json
 from porter.results.outcomes import Place
+from porter.syntax.test_ids import SEPARATOR, class_and_method
 
 # torch_npu knows two kinds of chip: these, tagged 910A, and all others, tagged A2.
 _OLD = ("910A", "910P")
@@ -74,13 +75,13 @@ def export(entries: list[Entry]) -> ExportedList:
     exported = ExportedList()
     by_key = defaultdict(list)
     for entry in entries:
-        *_, owner, name = ["", *entry.test.partition("[")[0].split("::")]
+        owner, name = class_and_method(entry.test)
         if entry.where.word == "simulator":
             continue
         if ASCEND_FORM.fullmatch(entry.test):
             by_key[entry.test].append(entry)
             exported.widened += entry.action == "xfail" or entry.where.chips not in ((), _OLD)
-        elif entry.test.count("::") >= 2 and owner.isidentifier() and name.isidentifier():
+        elif entry.test.count(SEPARATOR) >= 2 and owner.isidentifier() and name.isidentifier():
             by_key[f"{name} (__main__.{owner})"].append(entry)
             exported.widened += 1
         else:

@@ -5,6 +5,8 @@ from collections import defaultdict
 from fnmatch import fnmatchcase
 from typing import Generic, TypeVar
 
+from porter.syntax.test_ids import npu_spelling, split_all, with_parents
+
 T = TypeVar("T")
 
 # `test_add_npu (__main__.TestFooPRIVATEUSE1)`, the keys of Ascend's disabled-tests file.
@@ -22,12 +24,6 @@ def ascend_classes(dotted: str) -> tuple[str, str]:
     if "PRIVATEUSE1" in name:
         return name, name.replace("PRIVATEUSE1", "NPU")
     return name, name.replace("NPU", "PRIVATEUSE1")
-
-
-def npu_spelling(test_id: str) -> str:
-    """Without porter, a device-generic class may be called `TestXPRIVATEUSE1` for `TestXNPU`."""
-    name, bracket, parameters = test_id.partition("[")
-    return name.replace("PRIVATEUSE1", "NPU") + bracket + parameters
 
 
 class Index(Generic[T]):
@@ -53,8 +49,7 @@ class Index(Generic[T]):
     def find(self, test_id: str) -> list[T]:
         """An id or pattern names a test, or its function, class or file."""
         test_id = npu_spelling(test_id)
-        parts = test_id.partition("[")[0].split("::")
-        names = dict.fromkeys([test_id, *("::".join(parts[:n]) for n in range(len(parts), 0, -1))])
+        parts, names = split_all(test_id)[0], with_parents(test_id)
         found = [value for name in names for value in self._exact.get(name, ())]
         if len(parts) > 2:
             for method in dict.fromkeys([parts[-1], _SUFFIX.sub("", parts[-1])]):

@@ -10,6 +10,7 @@ from xml.parsers import expat
 from porter.errors import PorterError
 from porter.results import outcomes
 from porter.results.outcomes import FAILED, LABELS, PASSED, PASSES, Place, Result, Run
+from porter.syntax.test_ids import join_id, split_all, split_first
 
 __all__ = ["Result", "read", "read_run", "to_xml", "write"]
 
@@ -84,14 +85,13 @@ def to_xml(run: Run) -> bytes:
     )
     _add_properties(suite, [(PREFIX + name, value) for name, value in run.facts.items()])
     for result in run.results:
-        test, bracket, parameters = result.test.partition("[")
-        *classes, name = test.split("::")
+        (*classes, name), parameters = split_all(result.test)
         module = result.file.removesuffix(".py").replace("/", ".")
         case = _add(
             suite,
             "testcase",
             classname=".".join([module, *classes]),
-            name=name + bracket + parameters or result.file,
+            name=name + parameters or result.file,
             time=f"{result.seconds:.3f}",
         )
         _add_properties(case, properties(result))
@@ -168,7 +168,7 @@ def _result(case: ET.Element) -> Result:
     except ValueError:
         raise ValueError(f"the time of a <testcase> is {case.get('time')!r}") from None
     own = _properties(case)
-    file, _, test = own["id"].partition("::") if "id" in own else _identify(case)
+    file, test = split_first(own["id"]) if "id" in own else _identify(case)
     place = Place(own.get("device", ""), own.get("chip", ""))
     result = Result(
         file,
@@ -199,7 +199,7 @@ def _result(case: ET.Element) -> Result:
     return result
 
 
-def _identify(case: ET.Element) -> tuple[str, str, str]:
+def _identify(case: ET.Element) -> tuple[str, str]:
     """The file and test of another tool's <testcase>, whose class name is `folder.module.Class`."""
     name, dotted = case.attrib["name"], case.get("classname", "")
     if not dotted and "." in name:  # how pytest names a file that it could not collect
@@ -214,4 +214,4 @@ def _identify(case: ET.Element) -> tuple[str, str, str]:
         if root in file:
             file = "test/" + file.partition(root)[2]
             break
-    return file, "::", "::".join(filter(None, [*parts[first_class:], name]))
+    return file, join_id(*parts[first_class:], name)

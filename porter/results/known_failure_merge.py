@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from porter.plural import counted
-from porter.results.id_index import npu_spelling
 from porter.results.known_failures import NAME, Entry, KnownFailures, Where
+from porter.syntax.test_ids import npu_spelling
 from porter.workspace.files import read
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import back_up, is_blob

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable
 from porter.errors import PorterError
 from porter.results import causes, outcomes, signatures
 from porter.results.causes import FailureGroup
-from porter.results.id_index import ASCEND_FORM, ascend_classes, npu_spelling
+from porter.results.id_index import ASCEND_FORM, ascend_classes
 from porter.results.known_failures import Entry, KnownFailures, Where, short_chip
 from porter.results.outcomes import FAILED, PASSES, Result, Run
 from porter.results.owners import ORDER
+from porter.syntax.test_ids import first_part, npu_spelling
 
 NOW_PASS = "now pass"
 MATCH_NOTHING = "match nothing in these results"
@@ -94,13 +95,13 @@ def stale(known: KnownFailures, run: Run, existing: Collection[str]) -> dict[str
                 heard.append(passed)
     # A file that could not be imported says nothing about the tests in it.
     files = {r.file for r in run.results} - {r.file for r in run.results if not r.test}
-    classes = {r.test.partition("::")[0] for r in run.results}
+    classes = {first_part(r.test) for r in run.results}
     beginnings = {name[:end] for name in classes for end in range(len(name) + 1)}
 
     def was_looked_for(entry: Entry) -> bool:
         if found := ASCEND_FORM.fullmatch(entry.test):
             return not beginnings.isdisjoint(ascend_classes(found[2]))
-        file = entry.test.partition("::")[0]
+        file = first_part(entry.test)
         return file in files or file not in existing
 
     return {
@@ -121,7 +122,7 @@ def removable(found: dict[str, list[Entry]], run: Run, existing: Collection[str]
     on_hardware = any(result.place.device == "npu" for result in run.results)
 
     def names_one_file(entry: Entry) -> bool:
-        is_pattern = not entry.literal and re.search(r"[*?]", entry.test.partition("::")[0])
+        is_pattern = not entry.literal and re.search(r"[*?]", first_part(entry.test))
         return not is_pattern and not ASCEND_FORM.fullmatch(entry.test)
 
     passing = [
@@ -133,6 +134,6 @@ def removable(found: dict[str, list[Entry]], run: Run, existing: Collection[str]
     unmatched = [
         entry
         for entry in found[MATCH_NOTHING]
-        if names_one_file(entry) and (run.is_whole or entry.test.partition("::")[0] not in existing)
+        if names_one_file(entry) and (run.is_whole or first_part(entry.test) not in existing)
     ]
     return passing + unmatched

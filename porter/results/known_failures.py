@@ -16,6 +16,7 @@ from porter.errors import PorterError
 from porter.results import causes, signatures
 from porter.results.id_index import ASCEND_FORM, Index
 from porter.results.outcomes import FAILED, KNOWN_REASON, Place, Result
+from porter.syntax.test_ids import SEPARATOR, split_all
 from porter.workspace import git_attributes
 from porter.workspace.files import write_atomic
 
@@ -284,8 +285,8 @@ def _parse(line: str, comments: tuple[str, ...], places: dict[str, Where]) -> En
     if quoted:
         test = json.loads(quoted[0])
     elif not ASCEND_FORM.fullmatch(test):
-        name, bracket, parameters = test.removeprefix("generated/").partition("[")
-        test = "::".join(part.strip() for part in name.split("::")) + bracket + parameters
+        parts, parameters = split_all(test.removeprefix("generated/"))
+        test = SEPARATOR.join(map(str.strip, parts)) + parameters
     if not ASCEND_FORM.fullmatch(test) and not test.startswith(("test/", "*")):
         raise ValueError(
             f"{test!r} names no test. Write test/FILE.py::Class::test, a pattern with * and ?, "

@@ -15,6 +15,7 @@ from typing import Any
 from porter.errors import PorterError
 from porter.results import causes
 from porter.results.known_failures import LIST_TAG, Entry, Where, read_text
+from porter.syntax.test_ids import SEPARATOR, privateuse1_spelling
 
 Fields = dict[str, Any]
 META = "_meta"
@@ -112,7 +113,7 @@ def export(name: str, entries: list[Entry], comments: list[str]) -> dict[str, Fi
             fields = {"reason": entry.reason or next(iter(entry.fails_with), "")}
             if suffix == ".json":
                 fields |= {"category": entry.category, "issue": ""}
-            for test in _spellings(entry.test):
+            for test in entry.test, privateuse1_spelling(entry.test):
                 tests.setdefault(test, fields)
     if "total_entries" in tests.get(META, ()):
         tests[META]["total_entries"] = len(tests) - 1
@@ -122,14 +123,9 @@ def export(name: str, entries: list[Entry], comments: list[str]) -> dict[str, Fi
 def fits(entry: Entry) -> bool:
     """Whether a node id can stand for the entry on hardware."""
     is_pattern = not entry.literal and re.search(r"[*?]", entry.test)
-    names_a_test = entry.test.startswith("test/") and "::" in entry.test
+    names_a_test = entry.test.startswith("test/") and SEPARATOR in entry.test
     names_a_class = re.fullmatch(r"[^:]*::[A-Z]\w*", entry.test)
     return entry.where.word != "simulator" and names_a_test and not (is_pattern or names_a_class)
-
-
-def _spellings(test: str) -> list[str]:
-    """Without porter, the first NPU class that a process makes is called ...PRIVATEUSE1."""
-    return list(dict.fromkeys([test, re.sub(r"NPU(?=::)", "PRIVATEUSE1", test, count=1)]))
 
 
 def _fields(entry: Entry) -> Fields:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from porter.cuda_words import CUDA_ONLY_REASON
+from porter.syntax.test_ids import join_id
 
 PASSED = "passed"
 FALLBACK = "passed-with-cpu-fallback"
@@ -88,7 +89,7 @@ class Result:
 
     @property
     def id(self) -> str:
-        return f"{self.file}::{self.test}" if self.test else self.file
+        return join_id(self.file, self.test)
 
     @property
     def traceback(self) -> str:

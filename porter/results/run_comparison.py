@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from porter.results import junit, outcomes, summary
-from porter.results.id_index import npu_spelling
 from porter.results.outcomes import FAILED, PASSES, Result, Run
+from porter.syntax.test_ids import npu_spelling
 
 AGREED_PASSES = "agreed: passed on both"
 NOT_COMPARED = "not compared: skipped, not simulated or absent in one run"

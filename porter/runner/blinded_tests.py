@@ -22,7 +22,7 @@ from porter.runner.pool.jobs import Job
 from porter.runner.pool.progress import Progress
 from porter.runner.suite import Suite
 from porter.simulator import wrong_values
-from porter.syntax.outline import leaf
+from porter.syntax.test_ids import leaf
 from porter.workspace.layout import Workspace
 from porter.workspace.settings import BLINDED
 

@@ -13,8 +13,7 @@ from porter.results.known_failures import KnownFailures
 from porter.runner.branch_changes import BranchChanges
 from porter.runner.edited_tests import FileParts, with_callers
 from porter.runner.source_tests import SourceTests
-from porter.syntax.outline import leaf
-from porter.syntax.running_names import without_device
+from porter.syntax.test_ids import leaf, without_device
 from porter.workspace.layout import Workspace, is_test_file
 from porter.workspace.loadable_files import LoadableFiles
 

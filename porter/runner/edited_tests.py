@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate
 
-from porter.syntax.outline import Outline, code_of, leaf, statements
+from porter.syntax.outline import Outline, code_of, statements
+from porter.syntax.test_ids import leaf
 
 _MENTION = re.compile(rb"(?<!def )\btest\w*")
 # `getattr(self, f"test_{name}")`. A lookup on a class is the work of code that copies each test.

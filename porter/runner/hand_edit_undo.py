@@ -11,7 +11,8 @@ from typing import NamedTuple
 from porter.patching.edits import Edit, splice
 from porter.patching.hand_edits import find_hand_edits, positions
 from porter.runner.branch_changes import OUTSIDE, PYTEST_FILES, BranchChanges, current_file
-from porter.syntax.outline import leaf, lines_of
+from porter.syntax.outline import lines_of
+from porter.syntax.test_ids import leaf
 from porter.workspace import settings
 from porter.workspace.files import write_atomic
 from porter.workspace.layout import Workspace

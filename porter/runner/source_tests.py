@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from porter.results.id_index import npu_spelling
-from porter.syntax.outline import code_of, leaf, outline, parent, statements
-from porter.syntax.running_names import source_class, source_functions, without_device
+from porter.syntax.outline import code_of, outline, statements
+from porter.syntax.running_names import source_class, source_functions
+from porter.syntax.test_ids import leaf, npu_spelling, parent, without_device
 
 _FIXTURE = re.compile(r"(set|tear)_?(up|down).*|load_tests|world_size|run|__\w+__", re.IGNORECASE)
 _IMPORT = re.compile(r"\s*(?:from\s+([\w.]+)\s+)?import\s(.*)", re.DOTALL)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from porter.syntax.test_ids import first_part
+
 
 class Suite(NamedTuple):
     root: Path  # holds the known failures and the results
@@ -43,7 +45,7 @@ def _is_top_of_tests(folder: Path) -> bool:
 
 
 def path_in(argument: str) -> Path:
-    return Path(os.path.abspath(argument.partition("::")[0]))
+    return Path(os.path.abspath(first_part(argument)))
 
 
 # Set in a worker of `porter test`, which is told its suite. Plain pytest has to look for one.

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from porter.search.chains import CALLED, chain_ending_with
 from porter.search.names import Resolver
 from porter.search.uses import is_code_use
-from porter.syntax.outline import Scope, leaf, parent
+from porter.syntax.outline import Scope
+from porter.syntax.test_ids import leaf, parent
 
 # The harness calls these for every test of their class or module.
 _FIXTURE = re.compile(r"(?:set|tear)_?(?:up|down)(?:_?(?:class|module|method))?|__init__|run", re.I)

@@ -14,8 +14,9 @@ from porter.results.history import RunHistory
 from porter.results.outcomes import LABELS
 from porter.search.helpers import FileUses, Use
 from porter.search.uses import IN_A_STRING, ON_A_VALUE
-from porter.syntax.outline import ScopeTree, outline, parent
+from porter.syntax.outline import ScopeTree, outline
 from porter.syntax.running_names import RunningNames
+from porter.syntax.test_ids import parent
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
 from porter.workspace.stored_diffs import read_stored
 from porter.workspace.tracked_files import tracked

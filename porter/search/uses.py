@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from porter.search.chains import CALLED, UNKNOWN, chain_ending_with
 from porter.search.names import DEVICE_MODULE, Resolver
 from porter.search.query import Name, Query, canonical, is_class
-from porter.syntax.outline import parent
+from porter.syntax.test_ids import parent
 
 # How sure a use is. The lower, the surer.
 SURE, IN_A_STRING, ON_A_VALUE = range(3)

@@ -8,13 +8,14 @@ Lines count from 0, and a range leaves out its end.
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import accumulate
 
 from msgspec import Struct
 
 from porter.syntax import tokens
+from porter.syntax.test_ids import join_id, leaf, parent
 
 _BOM = b"\xef\xbb\xbf"
 DEFINITION = re.compile(rb"[ \t]*(class|def|async[\s\\]+def)[\s\\]+([\w\x80-\xff]+)")
@@ -145,24 +146,6 @@ class Outline(ScopeTree):
 def outline(source: bytes) -> Outline:
     """The outline of any text, also if it has conflict markers or is not Python."""
     return Outline(source)
-
-
-def parent(name: str) -> str:
-    return name.rpartition("::")[0]
-
-
-def leaf(name: str) -> str:
-    return name.rpartition("::")[2].partition("#")[0]
-
-
-def enclosing(names: Iterable[str]) -> str:
-    """The innermost scope that holds all of these."""
-    shared = []
-    for parts in zip(*(name.split("::") for name in names), strict=False):
-        if len(set(parts)) > 1:
-            break
-        shared.append(parts[0])
-    return "::".join(shared)
 
 
 def lines_of(data: bytes | None) -> list[bytes]:
@@ -296,7 +279,7 @@ class _OutlineReader:
 
     def _define(self, found: re.Match[bytes], start: int, line: int, indent: int) -> Scope:
         outer, own_name = self._open[-1][1], found[2].decode(errors="replace")
-        name = f"{outer.name}::{own_name}".removeprefix("::")
+        name = join_id(outer.name, own_name)
         self._seen[name] += 1
         if self._seen[name] > 1:
             name += f"#{self._seen[name]}"

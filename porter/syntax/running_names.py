@@ -3,17 +3,11 @@
 The names differ: `TestFoo::test_add` in the source runs as `TestFooNPU::test_add_npu_float32`.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Container
 
-from porter.syntax.outline import ScopeTree, leaf, parent
-
-_DEVICE_SUFFIX = re.compile(r"(CPU|NPU|META|PRIVATEUSE1|CUDA|XPU)$")
-
-
-def without_device(running_class: str) -> str:
-    return _DEVICE_SUFFIX.sub("", running_class)
+from porter.syntax.outline import ScopeTree
+from porter.syntax.test_ids import join_id, leaf, parent, split_all, without_device
 
 
 def source_class(running_class: str, defined: Container[str]) -> str:
@@ -40,12 +34,13 @@ class RunningNames:
     def source_tests(self, test: str) -> list[str]:
         """`TestFoo::test_add` for `TestFooNPU::test_add_npu_float32`."""
         tree, definitions = self._tree, self._definitions
-        running_class, _, method = test.partition("[")[0].rpartition("::")
+        *classes, method = split_all(test)[0]
+        running_class = join_id(*classes)
         owner = source_class(running_class, tree.scopes)
         names = source_functions(method, definitions)
         is_known = owner or not running_class
         lineage = {each.name for each in tree.lineage(owner)} if is_known else set()
         for name in names:
             if any(parent(each) in lineage for each in definitions[name]):
-                return [f"{owner}::{name}".removeprefix("::")]
+                return [join_id(owner, name)]
         return definitions[names[0]] if names else []  # it was copied from a template class

@@ -11,7 +11,8 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from porter.syntax import limits, newer_syntax, nodes, tokens
-from porter.syntax.outline import Outline, Scope, parent
+from porter.syntax.outline import Outline, Scope
+from porter.syntax.test_ids import parent
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _LONE_CR = re.compile(rb"\r(?!\n)")

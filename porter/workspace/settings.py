@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from porter import __version__
 from porter.errors import PorterError
+from porter.syntax.test_ids import split_first
 from porter.workspace.files import write_atomic
 from porter.workspace.rule_options import Options
 
@@ -114,7 +115,7 @@ class Patterns:
     def __init__(self, entries: Iterable[str]) -> None:
         self._tests: dict[str, set[str]] = {}
         for entry in entries:
-            files, _, test = entry.partition("::")
+            files, test = split_first(entry)
             self._tests.setdefault(_rooted(files), set()).add(test.strip() or "*")
         self._globs = [files for files in self._tests if re.search(r"[*?[]", files)]
 

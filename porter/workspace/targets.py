@@ -11,6 +11,7 @@ from msgspec import Struct
 from porter.errors import PorterError
 from porter.syntax.outline import outline
 from porter.syntax.running_names import RunningNames, source_class
+from porter.syntax.test_ids import split_first
 from porter.workspace import file_lists
 from porter.workspace.layout import Workspace, file_of
 
@@ -29,7 +30,7 @@ def resolve(
     """The `known` files that were typed. A folder stands for its files among `in_folders`."""
     targets = []
     for text in typed:
-        name, _, test = text.strip().partition("::")
+        name, test = split_first(text.strip())
         if _is_list(workspace, name):
             targets += _from_list(name, test, known)
             continue
@@ -48,7 +49,7 @@ def resolve(
 
 def as_defined(workspace: Workspace, target: Target) -> Target:
     """The class or test of the source, for an id such as `TestFooNPU::test_add_npu_int8`."""
-    owner, _, method = target.test.partition("::")
+    owner, method = split_first(target.test)
     if not owner:
         return target
     tree = outline(workspace.read(workspace.upstream, target.path) or b"")

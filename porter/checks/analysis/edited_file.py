@@ -17,7 +17,7 @@ from porter.checks.analysis.strength import why_weaker
 from porter.checks.file_pair import LineMap
 from porter.patching.hand_edits import positions
 from porter.rewrite.analysis.scopes import called
-from porter.syntax.outline import leaf, parent
+from porter.syntax.test_ids import leaf, parent
 
 Item = TypeVar("Item")
 _CANDIDATES = 20  # enough to choose by, and it keeps the work linear

@@ -14,7 +14,8 @@ from porter.checks.analysis.spelling import plain_name, variables
 from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.analysis.scopes import called, dotted
 from porter.syntax.nodes import Definition, Function
-from porter.syntax.outline import Scope, leaf, parent
+from porter.syntax.outline import Scope
+from porter.syntax.test_ids import leaf, parent
 
 Siblings = Callable[[str], "Module | None"]
 

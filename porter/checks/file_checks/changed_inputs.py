@@ -21,7 +21,7 @@ from porter.checks.findings import Finding
 from porter.checks.ported_file import PortedFile
 from porter.rewrite.analysis.scopes import called
 from porter.syntax.nodes import statements
-from porter.syntax.outline import leaf
+from porter.syntax.test_ids import leaf
 
 # What a value has to do for as much to run as before.
 Duty = Literal[

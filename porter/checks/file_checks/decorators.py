@@ -12,7 +12,7 @@ from porter.checks.analysis.wrappers import lets_it_fail
 from porter.checks.findings import BYPASSED_TEST, FEWER_CASES, KEEP_TEST, Finding
 from porter.checks.ported_file import PortedFile
 from porter.rewrite.analysis.scopes import called
-from porter.syntax.outline import leaf
+from porter.syntax.test_ids import leaf
 
 _KEEP_CASES = "Put them back. Skip those that cannot pass with a reason, or record known failures."
 

@@ -13,7 +13,7 @@ from porter.checks.ported_file import PortedFile
 from porter.rewrite import api
 from porter.rewrite.analysis import scopes
 from porter.rewrite.api import Table
-from porter.syntax.outline import parent
+from porter.syntax.test_ids import parent
 
 ALSO_WITHOUT_HAND_EDITS = True
 

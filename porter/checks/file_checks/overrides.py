@@ -18,7 +18,7 @@ from porter.checks.findings import Finding
 from porter.checks.ported_file import PortedFile
 from porter.rewrite.analysis.scopes import called
 from porter.syntax.nodes import Function
-from porter.syntax.outline import leaf, parent
+from porter.syntax.test_ids import leaf, parent
 
 # Names through which unittest, pytest and PyTorch's harness decide what runs and what fails.
 _RUNNER = re.compile(

@@ -11,7 +11,7 @@ from typing import Any
 
 from porter.errors import PorterError
 from porter.rewrite.analysis.lazy_source import LazySource
-from porter.syntax.outline import leaf, parent
+from porter.syntax.test_ids import leaf, parent
 
 FIXTURES = {"setUp", "tearDown", "setUpClass", "tearDownClass", "__init__"}
 _USE = re.compile(rb"(?:(\bself\.|\bcls\.)|(\.))?\b([A-Za-z_]\w*)")

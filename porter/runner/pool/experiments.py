@@ -1,12 +1,10 @@
 """Runs chosen tests again under other conditions, for `porter triage` and `--base`."""
 
 import os
-import re
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from unittest import mock
 
-from porter.results.id_index import npu_spelling
 from porter.results.outcomes import Place, Result
 from porter.runner.pool.jobs import AT_EXIT, Job
 from porter.runner.pool.progress import SILENT, Progress
@@ -15,6 +13,7 @@ from porter.runner.rerun import RerunCommand
 from porter.runner.session.run_context import choose_device
 from porter.runner.stale_files import require_current
 from porter.runner.suite import Suite
+from porter.syntax.test_ids import cpu_variant, first_part, npu_spelling, split_first
 from porter.workspace.layout import Workspace
 
 
@@ -40,15 +39,16 @@ def run_tests(
     if unported:
         suite = Suite(workspace.root, workspace.upstream, "upstream")
     running_ids = {
-        given: _on_cpu(given) if unported else npu_spelling(given)
+        given: cpu_variant(given) if unported else npu_spelling(given)
         for given in test_ids
-        if (suite.tests / given.partition("::")[0]).is_file()
+        if (suite.tests / first_part(given)).is_file()
     }
-    jobs: dict[str, Job] = {}
+    jobs: dict[tuple[str, bool], Job] = {}
     for test_id in running_ids.values():
-        path, _, test = test_id.partition("::")
+        path, test = split_first(test_id)
         is_whole = test in ("", AT_EXIT)
-        job = jobs.setdefault(test_id if alone or is_whole else f"{path}::", Job(suite.tests, path))
+        key = test_id if alone or is_whole else path, is_whole
+        job = jobs.setdefault(key, Job(suite.tests, path))
         if not is_whole:
             job.wanted.append(test)
     if not unported:
@@ -68,7 +68,7 @@ def run_tests(
     return {
         given: result
         for given, test_id in running_ids.items()
-        if (result := results.get(test_id) or results.get(test_id.partition("::")[0]))
+        if (result := results.get(test_id) or results.get(first_part(test_id)))
     }
 
 
@@ -95,8 +95,3 @@ def run_jobs(
         arguments = ["--porter-run-known", *arguments]
         Pool(suite, arguments, timeout, None, place, progress, rerun).run(jobs, workers)
     return progress.run.results
-
-
-def _on_cpu(test_id: str) -> str:
-    """`TestFooNPU::test_add_npu_int8` becomes `TestFooCPU::test_add_cpu_int8`."""
-    return re.sub(r"NPU(::\w+)_npu(?![^\W_])", r"CPU\1_cpu", npu_spelling(test_id), count=1)

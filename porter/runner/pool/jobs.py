@@ -10,6 +10,7 @@ from pathlib import Path
 from porter.runner import preloads
 from porter.runner.pool.shards import Shard
 from porter.runner.source_tests import SourceTests
+from porter.syntax.test_ids import join_id
 
 AT_EXIT = "(exit)"  # stands for a test, in the result of a crash after the last one
 
@@ -79,7 +80,7 @@ class Job:
                 advice = f"Did you mean {near}?" if near else "`--collect-only` lists the tests."
                 complaints.append(f"{self.path} has no test {name}. {advice}")
         named = named.intersection(*(keep(origins) for keep in self.filters))
-        mine = [t for t in tests if t in named and self.shard.holds(f"{self.path}::{t}")]
+        mine = [t for t in tests if t in named and self.shard.holds(join_id(self.path, t))]
         self.chosen = {*(self.chosen or ()), *mine}
         mine.sort(key=lambda test: test not in self.first)
         return [test for test in mine if test not in self.settled], complaints

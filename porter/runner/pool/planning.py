@@ -11,6 +11,7 @@ from porter.errors import PorterError
 from porter.results.history import RunHistory
 from porter.runner.pool.jobs import AT_EXIT, Job
 from porter.runner.suite import Suite, path_in
+from porter.syntax.test_ids import first_part, split_first, with_parents
 from porter.workspace import targets
 from porter.workspace.files import walk
 from porter.workspace.layout import Workspace, is_test_file
@@ -48,10 +49,10 @@ def find_targets(
     suite, found = Suite.own(typed), []
     for text, path in zip(typed, paths, strict=True):
         if not path.exists():
-            raise PorterError(f"there is no {text.partition('::')[0]}. Name a file or a folder.")
+            raise PorterError(f"there is no {first_part(text)}. Name a file or a folder.")
         files = [path / name for name, _ in walk(path) if is_test_file(name)]
         for file in sorted(files) if path.is_dir() else [path]:
-            found.append(Target(file.relative_to(suite.tests).as_posix(), text.partition("::")[2]))
+            found.append(Target(file.relative_to(suite.tests).as_posix(), split_first(text)[1]))
     return suite, found
 
 
@@ -92,8 +93,8 @@ def keep_last_failed(jobs: dict[str, Job], history: RunHistory) -> dict[str, Job
 
 
 def _within(names: set[str], tests: Iterable[str]) -> list[str]:
-    starts = tuple(f"{name}::" for name in names)  # a class that did not load, too
-    return [test for test in tests if f"{test}::".startswith(starts)]
+    # A name may be that of a class that did not load.
+    return [test for test in tests if not names.isdisjoint(with_parents(test))]
 
 
 def in_order(jobs: dict[str, Job], history: RunHistory, *, failed_first: bool) -> list[Job]:

@@ -13,6 +13,7 @@ from porter.results import junit, outcomes, summary
 from porter.results.outcomes import Result, Run
 from porter.runner.pool.jobs import Job
 from porter.runner.suite import Suite
+from porter.syntax.test_ids import join_id
 from porter.workspace.files import read, write_atomic
 
 SHOWN_IN_FULL = 20
@@ -105,7 +106,7 @@ class Progress:
     def list_tests(self, path: str, tests: list[str]) -> None:
         self.listed += len(tests)
         for test in tests:
-            self.say(f"{path}::{test}", -9)
+            self.say(join_id(path, test), -9)
 
     def record(self, result: Result) -> None:
         self.run.results.append(result)

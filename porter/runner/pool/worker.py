@@ -25,6 +25,7 @@ from porter.runner.pool.fork_check import ForkCheck
 from porter.runner.session.hooks import COLLECTION, CONTEXT
 from porter.runner.session.outcome_recorder import RUNNING_TEST
 from porter.runtime import layer
+from porter.syntax.test_ids import SEPARATOR, split_first
 
 
 class Worker:
@@ -82,7 +83,7 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self.fork_check.finish()
-        items = {item.nodeid.partition("::")[2]: item for item in session.items}
+        items = {split_first(item.nodeid)[1]: item for item in session.items}
         self._tell_facts(session)
         self.channel.send(
             self._describe(session, {name: _origin(item) for name, item in items.items()})
@@ -128,7 +129,7 @@ def _origin(item: pytest.Item) -> str:
     """`functools.wraps` keeps this name through the harness's decorators and copies."""
     owner = getattr(item.parent, "obj", None)
     function = getattr(owner, getattr(item, "originalname", ""), None)
-    return str(getattr(function, "__qualname__", "")).replace(".", "::")
+    return str(getattr(function, "__qualname__", "")).replace(".", SEPARATOR)
 
 
 def main(channel: Connection) -> int:

@@ -24,6 +24,7 @@ from porter.runner.session import device_health, simulator_limits
 from porter.runner.suite import Suite, is_worker
 from porter.runtime import activity, children, cpu_fallback, device, layer, patches
 from porter.simulator import wrong_values
+from porter.syntax.test_ids import join_id, split_first
 
 _HARNESS = "torch.testing._internal.common_utils"
 # With these, PyTorch's tests take the machine for one of PyTorch's or Meta's own. They then leave
@@ -107,9 +108,8 @@ class RunContext:
 
     def blank_result(self, node: pytest.Item | pytest.Collector) -> Result:
         """Its id is the one that known failures use. pytest's own depends on its rootdir."""
-        file, test = self.path_of(node.path), node.nodeid.partition("::")[2]
-        rerun = self._rerun.of(f"{file}::{test}" if test else file)
-        return Result(file, test, "", place=self.place, rerun=rerun)
+        file, test = self.path_of(node.path), split_first(node.nodeid)[1]
+        return Result(file, test, "", place=self.place, rerun=self._rerun.of(join_id(file, test)))
 
     def start(self) -> None:
         """Learn about the device once, before any test can put a mock in the way."""

@@ -2,10 +2,10 @@
 
 import pytest
 
-from porter.results.id_index import npu_spelling
 from porter.runner.session.run_context import RunContext, narrowing_options
 from porter.runner.source_tests import SourceTests
 from porter.runner.suite import is_worker, path_in
+from porter.syntax.test_ids import SEPARATOR, first_part, npu_spelling, split_first
 from porter.workspace.layout import Workspace
 
 
@@ -13,7 +13,7 @@ class PortedTestsOnly:
     def __init__(self, config: pytest.Config, context: RunContext) -> None:
         self.context = context
         self.reasons = narrowing_options(config.option)  # why some tests of a file are left out
-        self._named = {path_in(argument) for argument in config.args if "::" in argument}
+        self._named = {path_in(argument) for argument in config.args if SEPARATOR in argument}
         if self._named:
             self.reasons.append("single tests were named")
         self._settings = None
@@ -36,7 +36,7 @@ class PortedTestsOnly:
         for file in {item.path for item in items} - self._named:
             is_ported = file.is_relative_to(self.context.tests)
             if is_ported and (only := self._settings.options(self.context.path_of(file)).only):
-                tests = {i.nodeid.partition("::")[2]: i for i in items if i.path == file}
+                tests = {split_first(i.nodeid)[1]: i for i in items if i.path == file}
                 source = SourceTests(file.read_bytes())
                 kept = {test for name in only for test in source.select(name, list(tests))}
                 left_out += [item for test, item in tests.items() if test not in kept]
@@ -48,6 +48,5 @@ class PortedTestsOnly:
 
 
 def _with_npu_class(argument: str) -> str:
-    path, separator, test = argument.partition("::")
-    owner, inner, rest = test.partition("::")
-    return path + separator + npu_spelling(owner) + inner + rest
+    owner = SEPARATOR + first_part(split_first(argument)[1])
+    return argument.replace(owner, npu_spelling(owner), 1)

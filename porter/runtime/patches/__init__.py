@@ -22,6 +22,7 @@ from functools import cache
 from pathlib import Path
 
 from porter.errors import PorterError
+from porter.syntax.test_ids import first_part
 
 TRANSFER = "torch_npu.contrib.transfer_to_npu"
 WORKSPACE = "PORTER_WORKSPACE"
@@ -69,7 +70,7 @@ def _find_workspace() -> Path | None:
     from porter.workspace.layout import find_root
 
     for argument in sys.argv:
-        path = Path(os.path.abspath(argument.partition("::")[0]))
+        path = Path(os.path.abspath(first_part(argument)))
         if "generated" in path.parts and os.path.exists(path) and (root := find_root(path)):
             return root
     return find_root(Path.cwd())
