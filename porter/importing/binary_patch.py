@@ -1,10 +1,9 @@
 """Applies git's patch for a binary file, with git."""
 
-import subprocess
-import tempfile
-from pathlib import Path
+from contextlib import suppress
 
 from porter.importing.patch_reader import FilePatch
+from porter.workspace.git import GitFailed, run_git_in_temporary, temporary_repository
 
 
 def apply_binary(patch: FilePatch, source: bytes) -> bytes | None:
@@ -14,12 +13,9 @@ def apply_binary(patch: FilePatch, source: bytes) -> bytes | None:
     if patch.creates:
         header += b"new file mode 100644\n"
     body = patch.binary[max(patch.binary.find(b"\nindex "), 0) + 1 :]
-    with tempfile.TemporaryDirectory() as folder:
-        target = Path(folder, "data")
+    with suppress(GitFailed), temporary_repository() as folder:
         if not patch.creates:
-            target.write_bytes(source)
-        subprocess.run(["git", "init", "-q", "--template="], cwd=folder, capture_output=True)
-        done = subprocess.run(
-            ["git", "apply"], input=header + body, cwd=folder, capture_output=True
-        )
-        return None if done.returncode else target.read_bytes()
+            (folder / "data").write_bytes(source)
+        run_git_in_temporary(folder, "apply", given=header + body)
+        return (folder / "data").read_bytes()
+    return None

@@ -2,14 +2,14 @@
 
 import os
 import re
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from porter.errors import PorterError
+from porter.workspace.git import GitFailed, run_git_in_temporary, temporary_repository
 
 
 def is_url(source: str) -> bool:
@@ -33,41 +33,20 @@ def check_source(source: str, ref: str) -> None:
         raise PorterError(f"`{ref}` is not a branch, a tag or a commit. Give another with --ref.")
 
 
-def _git(folder: str, *arguments: str) -> str:
-    # Inside a git hook these point at the user's own repository.
-    own = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
-    environment = {name: value for name, value in os.environ.items() if name not in own}
-    return subprocess.run(
-        ["git", "-c", f"core.hooksPath={os.devnull}", *arguments],
-        cwd=folder,
-        env=environment,
-        check=True,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    ).stdout.strip()
-
-
 @contextmanager
 def checkout(url: str, ref: str) -> Iterator[tuple[Path, str]]:
     """A folder with `test/` and `version.txt` at `ref`, and the commit that this is."""
-    with tempfile.TemporaryDirectory(prefix="porter-") as folder:
-        try:
-            _git(folder, "init", "--quiet")
-            _git(folder, "remote", "add", "--", "origin", url)
-            _git(folder, "sparse-checkout", "set", "--no-cone", "/test/", "/version.txt")
-            # The bytes as committed, whatever the user's or upstream's attributes say.
-            Path(folder, ".git/info/attributes").write_text("* -text -filter -ident\n")
-            _git(
-                folder, "fetch", "--depth=1", "--filter=blob:none", "--no-tags", "--", "origin", ref
-            )
-            commit = _git(folder, "rev-parse", "FETCH_HEAD^{commit}")
-            _git(folder, "checkout", "--quiet", "--detach", commit)
-        except subprocess.CalledProcessError as error:
-            said = [line for line in error.stderr.splitlines() if line.startswith("fatal: ")]
-            cause = (said or [error.stderr.strip()])[0].removeprefix("fatal: ")
-            raise PorterError(
-                f"cannot get {ref} from {url}: {cause}. Run `porter sync --upstream URL "
-                "--ref REF` with a branch, a tag or a full commit id."
-            ) from None
-        yield Path(folder), commit
+    try:
+        with temporary_repository() as folder:
+            git = partial(run_git_in_temporary, folder)
+            git("remote", "add", "--", "origin", url)
+            git("sparse-checkout", "set", "--no-cone", "/test/", "/version.txt")
+            git("fetch", "--depth=1", "--filter=blob:none", "--no-tags", "--", "origin", ref)
+            commit = git("rev-parse", "FETCH_HEAD^{commit}").decode().strip()
+            git("checkout", "--quiet", "--detach", commit)
+            yield folder, commit
+    except GitFailed as cause:
+        raise PorterError(
+            f"cannot get {ref} from {url}: {cause}. Run `porter sync --upstream URL "
+            "--ref REF` with a branch, a tag or a full commit id."
+        ) from None

@@ -2,28 +2,25 @@
 
 import io
 import os
-import subprocess
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from porter.errors import PorterError
+from porter.workspace.git import run_git
 
 
 class History:
     """The repository that holds the workspace at `root`. Paths count from `root`."""
 
     def __init__(self, root: Path, needed_by: str) -> None:
-        self.root = root
-        if self.git("rev-parse", "--git-dir") is None:
+        self.root, self.git = root, partial(run_git, root)
+        if (prefix := self.git("rev-parse", "--show-prefix")) is None:
             raise PorterError(
                 f"{needed_by} needs a git repository, and this folder is not in one. "
                 "Run `git init`."
             )
-
-    def git(self, *arguments: str, given: bytes = b"") -> bytes | None:
-        """What a git command prints, or None if it fails."""
-        done = subprocess.run(["git", *arguments], cwd=self.root, input=given, capture_output=True)
-        return None if done.returncode else done.stdout
+        self._prefix = os.fsdecode(prefix).removesuffix("\n")  # from the repository to `root`
 
     def commit(self, ref: str) -> str:
         found = self.git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
@@ -45,10 +42,9 @@ class History:
 
     def other_work_trees(self) -> list[Path]:
         """Where the workspace is in each work tree that `git worktree` has made."""
-        prefix = os.fsdecode(self.git("rev-parse", "--show-prefix") or b"").removesuffix("\n")
         lines = os.fsdecode(self.git("worktree", "list", "--porcelain") or b"").split("\n")
         tops = (line.removeprefix("worktree ") for line in lines if line.startswith("worktree "))
-        return [Path(top, prefix) for top in tops if Path(top, prefix) != self.root]
+        return [Path(top, self._prefix) for top in tops if Path(top, self._prefix) != self.root]
 
     def files(self, commit: str, *paths: str) -> dict[str, str]:
         """The blob id of each file that a commit has at or under these paths."""
@@ -59,10 +55,9 @@ class History:
     def changed_since(self, commit: str) -> set[str]:
         """The files of the repository that differ from a commit's, or are new."""
         options = "--name-only", "-z", "--no-renames", "--no-relative"
-        prefix = os.fsdecode(self.git("rev-parse", "--show-prefix") or b"").removesuffix("\n")
         changed = self._names("diff", *options, commit, "--")
         new = self._names("ls-files", "-z", "--others", "--exclude-standard")
-        return {os.path.relpath(f"/{name}", f"/{prefix}") for name in changed} | new
+        return {os.path.relpath(f"/{name}", f"/{self._prefix}") for name in changed} | new
 
     def listed(self, pattern: str) -> set[str]:
         """The files that git has, or would add."""

@@ -1,9 +1,10 @@
 """Git's index: the files that a merge, rebase or cherry-pick has left in conflict."""
 
 import os
-import subprocess
 from collections import defaultdict
 from pathlib import Path
+
+from porter.workspace.git import run_git
 
 BASE, MINE, OTHER = 1, 2, 3
 
@@ -15,12 +16,12 @@ def has_git_markers(data: bytes) -> bool:
 
 def unmerged_files(root: Path) -> dict[str, dict[int, str]]:
     """The blob id of each side, by the name from `root`. A side that deleted the file has none."""
-    listing = _git(root, "ls-files", "--unmerged", "-z", "--", "patches", "known_failures.txt")
+    listing = run_git(root, "ls-files", "--unmerged", "-z", "--", "patches", "known_failures.txt")
     if not listing:
         return {}
     sides = (BASE, OTHER, MINE) if _is_replaying_my_work(root) else (BASE, MINE, OTHER)
     found: dict[str, dict[int, str]] = defaultdict(dict)
-    for entry in listing.split("\0")[:-1]:
+    for entry in os.fsdecode(listing).split("\0")[:-1]:
         facts, _, name = entry.partition("\t")
         _, blob, stage = facts.split()
         found[name][sides[int(stage) - 1]] = blob
@@ -28,24 +29,18 @@ def unmerged_files(root: Path) -> dict[str, dict[int, str]]:
 
 
 def stage(root: Path, name: str) -> None:
-    _git(root, "--literal-pathspecs", "add", "--", name)
+    run_git(root, "--literal-pathspecs", "add", "--", name)
 
 
 def _is_replaying_my_work(root: Path) -> bool:
     """In a rebase and in `git stash pop`, the user's own work is the side that git calls theirs."""
-    folder = Path(_git(root, "rev-parse", "--absolute-git-dir").removesuffix("\n"))
+    folder = os.fsdecode(run_git(root, "rev-parse", "--absolute-git-dir") or b"").removesuffix("\n")
 
     def has(*names: str) -> bool:
-        return any((folder / name).exists() for name in names)
+        return any(Path(folder, name).exists() for name in names)
 
     if has("MERGE_HEAD"):
         return False
     if has("REBASE_HEAD") and has("rebase-merge", "rebase-apply/rebasing"):
         return True
     return not has("MERGE_MSG", "SQUASH_MSG", "rebase-apply/applying")
-
-
-def _git(root: Path, *arguments: str) -> str:
-    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
-        return ""
-    return os.fsdecode(subprocess.run(["git", *arguments], cwd=root, capture_output=True).stdout)
