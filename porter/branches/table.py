@@ -1,9 +1,7 @@
 """`porter branches`: every hand edit and known failure, against every branch."""
 
-import hashlib
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
 
 import msgspec
 
@@ -13,8 +11,7 @@ from porter.branches.selection import Selection
 from porter.branches.states import Cell, Row
 from porter.errors import PorterError
 from porter.patching.edits import blob_id
-from porter.porting.rule_cache import fingerprint
-from porter.workspace.files import read, write_atomic
+from porter.workspace.cache import Cache
 from porter.workspace.git_history import History
 from porter.workspace.layout import CONFLICTS_SUFFIX, MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 from porter.workspace.parallel import on_every_core
@@ -60,17 +57,10 @@ def compare(workspace: Workspace, refs: Sequence[str], typed: Sequence[str]) -> 
 
 def _edit_rows(workspace: Workspace, branches: list[ReleaseBranch], paths: list[str]) -> list[Row]:
     """Merging takes most of the time, so each file's rows are kept until an input changes."""
-    store = workspace.at(workspace.private, "branches.json")
-    cache: dict[str, tuple[str, list[Row]]] = {}
-    with suppress(msgspec.DecodeError):
-        cache = msgspec.json.decode(read(store) or b"", type=dict[str, tuple[str, list[Row]]])
-    code = [
-        fingerprint(),
-        *(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))),
-    ]
-    salt = hashlib.sha1(b"".join(code)).digest()
-    keys = {path: _key(salt, branches, path) for path in paths}
-    stale = [path for path in paths if cache.get(path, ("",))[0] != keys[path]]
+    cache = Cache(workspace, "branches.cache")
+    inputs = {path: [_inputs(branch, path) for branch in branches] for path in paths}
+    found = {path: cache.find(path, inputs[path], list[Row]) for path in paths}
+    stale = [path for path in paths if found[path] is None]
     files = {branch.name: branch.files(stale) for branch in branches}
     jobs = [(path, {name: own[path] for name, own in files.items()}) for path in stale]
     results = on_every_core(hand_edits.rows, jobs, "comparing")
@@ -79,20 +69,16 @@ def _edit_rows(workspace: Workspace, branches: list[ReleaseBranch], paths: list[
         if unreadable and not rows:  # the only manual diff is damaged
             cells = {name: Cell("unknown", next(iter(unreadable.values()))) for name in by_branch}
             rows.append(Row("hand-edit", path, "", "", [], cells))
-        cache[path] = keys[path], rows
-    if stale:
-        with suppress(OSError, UnicodeError):  # it can do without
-            write_atomic(store, msgspec.json.encode(cache))
-    return [row for path in paths for row in cache[path][1]]
+        found[path] = rows
+        cache.put(path, inputs[path], rows)
+    cache.save()
+    return [row for rows in found.values() for row in rows or ()]
 
 
-def _key(salt: bytes, branches: list[ReleaseBranch], path: str) -> str:
-    inputs: list[object] = [salt]
-    for branch in branches:
-        workspace, settings = branch.workspace, branch.settings
-        names = (path + suffix for suffix in (RULE_SUFFIX, MANUAL_SUFFIX, CONFLICTS_SUFFIX))
-        inputs += (blob_id(workspace.read(workspace.patches, name)) for name in names)
-        inputs += (blob_id(workspace.read(workspace.upstream, workspace.twins.get(path, path))),)
-        inputs += branch.name, branch.has_own_upstream, settings.options(path)
-        inputs += settings.whole_tree, settings.selects(path)
-    return hashlib.sha1(repr(inputs).encode()).hexdigest()
+def _inputs(branch: ReleaseBranch, path: str) -> list[object]:
+    workspace, settings = branch.workspace, branch.settings
+    names = (path + suffix for suffix in (RULE_SUFFIX, MANUAL_SUFFIX, CONFLICTS_SUFFIX))
+    texts = [workspace.read(workspace.patches, name) for name in names]
+    texts.append(workspace.read(workspace.upstream, workspace.twins.get(path, path)))
+    chosen = settings.options(path), settings.whole_tree, settings.selects(path)
+    return [branch.name, branch.has_own_upstream, *chosen, *map(blob_id, texts)]

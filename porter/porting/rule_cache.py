@@ -1,12 +1,7 @@
 """Runs the rules on upstream files, and caches the results."""
 
-import hashlib
-import sys
 from collections.abc import Iterable
-from contextlib import suppress
-from functools import cache, cached_property
-from importlib.util import find_spec
-from pathlib import Path
+from functools import cached_property
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +10,7 @@ from porter.errors import PorterError
 from porter.patching import diffs
 from porter.patching.edits import blob_id
 from porter.rewrite.model import Port, Reference, Skip
-from porter.workspace.files import read, walk, write_atomic
+from porter.workspace.cache import Cache
 from porter.workspace.layout import Workspace
 from porter.workspace.parallel import on_every_core
 from porter.workspace.rule_options import Options
@@ -27,7 +22,6 @@ _NOTES = tuple[tuple[Reference, ...], tuple[Skip, ...]]
 
 
 class CacheEntry(Struct, frozen=True, array_like=True):
-    key: bytes = b""
     diff: bytes = b""
     notes: bytes = b""  # decoded only on demand
     refusal: str = ""
@@ -66,31 +60,7 @@ class RulesOutput:
         return self._decoded[1]
 
 
-@cache
-def fingerprint() -> bytes:
-    """All that decides a result apart from the file and its options: code, tables, parsers."""
-    digest = hashlib.sha1(repr(sys.version_info[:2]).encode())
-    package = Path(__file__).parent.parent
-    for name, entry in sorted(walk(package), key=lambda item: item[0]):
-        if name.startswith(
-            (
-                "rewrite/",
-                "syntax/",
-                "patching/",
-                "runtime/npu_",
-                "porting/rule_cache",
-                "cuda_words",
-                "workspace/expect_names",
-            )
-        ):
-            digest.update(name.encode() + blob_id(read(entry.path)).encode())
-    for library, version in ("libcst", "_version.py"), ("pygit2", "_build.py"):
-        if (spec := find_spec(library)) and spec.origin:
-            digest.update(Path(spec.origin).with_name(version).read_bytes())
-    return digest.digest()
-
-
-def _port(path: str, origin: str, source: bytes, options: Options, key: bytes) -> CacheEntry:
+def _port(path: str, origin: str, source: bytes, options: Options) -> CacheEntry:
     try:
         if origin.endswith(".py"):
             from porter.rewrite.engine import port
@@ -103,9 +73,9 @@ def _port(path: str, origin: str, source: bytes, options: Options, key: bytes) -
             ported = port_expect(source, origin, options) if twin_path(origin) == path else None
             result = ported[1] if ported else Port(source)
     except PorterError as error:
-        return CacheEntry(key, refusal=str(error))
+        return CacheEntry(refusal=str(error))
     diff = diffs.diff(path, source if origin == path else None, result.source)
-    return CacheEntry(key, diff, msgspec.msgpack.encode((result.references, result.skips)))
+    return CacheEntry(diff, msgspec.msgpack.encode((result.references, result.skips)))
 
 
 def _check_rule_names(settings: Settings) -> None:
@@ -123,12 +93,9 @@ def run_rules(
 ) -> dict[str, RulesOutput | PorterError]:
     """Port each file in memory. With `remember` off, not even the cache is written."""
     _check_rule_names(workspace.settings)
-    store = workspace.at(workspace.private, "rules.cache")
-    entries: dict[str, CacheEntry] = {}
-    with suppress(msgspec.DecodeError):
-        entries = msgspec.msgpack.decode(read(store) or b"", type=dict[str, CacheEntry])
+    cache = Cache(workspace, "rules.cache")
     results: dict[str, RulesOutput | PorterError] = {}
-    upstreams, jobs = {}, []
+    upstreams, inputs, entries, jobs = {}, {}, {}, []
     for path in paths:
         try:
             upstream = source = read_upstream(workspace, path)
@@ -142,20 +109,17 @@ def run_rules(
             results[path] = RulesOutput(path, upstream, CacheEntry())
             continue
         options = workspace.settings.options(path)
-        inputs = msgspec.msgpack.encode((fingerprint(), origin, options, blob_id(source)))
-        key = hashlib.sha1(inputs).digest()
-        upstreams[path] = upstream
-        if path not in entries or entries[path].key != key:
-            jobs.append((path, origin, source, options, key))
+        upstreams[path], inputs[path] = upstream, (origin, options, blob_id(source))
+        if entry := cache.find(path, inputs[path], CacheEntry):
+            entries[path] = entry
+        else:
+            jobs.append((path, origin, source, options))
     jobs.sort(key=lambda job: -len(job[2]))
-    for entry, job in zip(on_every_core(_port, jobs, "porting"), jobs, strict=True):
-        entries[job[0]] = entry
+    for entry, (path, *_) in zip(on_every_core(_port, jobs, "porting"), jobs, strict=True):
+        entries[path] = entry
+        cache.put(path, inputs[path], entry)
     if jobs and remember:
-        wanted = {
-            path: entry for path, entry in entries.items() if path in workspace.portable_files
-        }
-        with suppress(OSError):  # a read-only checkout can do without
-            write_atomic(store, msgspec.msgpack.encode(wanted))
+        cache.save(only=workspace.portable_files)
     for path, upstream in upstreams.items():
         entry = entries[path]
         results[path] = (

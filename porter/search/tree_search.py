@@ -9,10 +9,10 @@ from porter.patching.edits import blob_id
 from porter.search import file_index
 from porter.search.file_index import FileIndex
 from porter.search.helpers import FileUses, Use
-from porter.search.index_cache import IndexCache
 from porter.search.names import Resolver
 from porter.search.query import Name, Query
 from porter.search.uses import SURE, aliases, uses
+from porter.workspace.cache import Cache
 from porter.workspace.layout import Workspace
 
 
@@ -20,7 +20,7 @@ class TreeSearch:
     def __init__(self, workspace: Workspace) -> None:
         paths = sorted(path for path in workspace.upstream_files if path.endswith(".py"))
         self.sources = {path: workspace.read(workspace.upstream, path) or b"" for path in paths}
-        self.cache = IndexCache(workspace)
+        self.cache = Cache(workspace, "find.index")
         self.files: dict[str, FileUses] = {}
 
     def run(self, query: Query) -> dict[str, FileUses]:

@@ -46,9 +46,9 @@ class Snapshot(Workspace):
         self._recover(files)
         for path, content in files.items():
             self._write(self.upstream, path, content)
-        # The caches are keyed by content, so they hold for the old files too.
+        # The rules' cache is keyed by content, so it holds for the old files too.
         self.private.mkdir()
-        for cache in self._now.private.glob("*.cache"):
+        for cache in self._now.private.glob("rules.cache"):
             shutil.copyfile(cache, self.private / cache.name)
 
     def _write(self, folder: Path, name: str, content: bytes) -> None:
