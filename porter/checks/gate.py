@@ -127,4 +127,4 @@ def examine_all(files: Sequence[PortedFile]) -> list[Finding]:
 def _with_upstream_line(finding: Finding, file: PortedFile) -> Finding:
     if finding.upstream_line or not file.upstream:
         return finding
-    return replace(finding, upstream_line=file.upstream_line(finding.line))
+    return replace(finding, upstream_line=file.by_port.old_line(finding.line))

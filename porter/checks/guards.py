@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from porter.checks.file_pair import Pair
 from porter.checks.findings import GUARD, MISSING_API, Finding
+from porter.checks.ported_file import PortedFile
 from porter.rewrite.engine import port
 from porter.rewrite.model import Reference
 from porter.workspace.rule_options import Options
@@ -18,7 +18,7 @@ def hiding(references: Iterable[Reference]) -> list[Reference]:
     return [each for each in references if each.decides]
 
 
-def left_by_rules(pair: Pair, guards: Iterable[Reference]) -> Iterator[Finding]:
+def left_by_rules(pair: PortedFile, guards: Iterable[Reference]) -> Iterator[Finding]:
     for guard in guards:
         places = tuple(map(pair.final_line, guard.decided_at))
         yield _finding(
@@ -26,7 +26,7 @@ def left_by_rules(pair: Pair, guards: Iterable[Reference]) -> Iterator[Finding]:
         )
 
 
-def left_in_edited(pair: Pair, options: Options) -> Iterator[Finding]:
+def left_in_edited(pair: PortedFile, options: Options) -> Iterator[Finding]:
     """Runs the rules on the final file: what they would still do, a hand edit has undone."""
     again = port(pair.final, pair.path, replace(options, move_to_npu=()), as_written=True)
     for each in hiding(again.references):

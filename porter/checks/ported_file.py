@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
@@ -13,8 +14,8 @@ from porter.checks.analysis.checkpoints import Checkpoint
 from porter.checks.analysis.edited_file import EditedFile
 from porter.checks.analysis.module import CodeUnit, Module, Siblings
 from porter.checks.analysis.spelling import quoted
-from porter.checks.file_pair import LineMap, Pair
 from porter.checks.findings import Finding
+from porter.patching.line_map import LineMap
 from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.engine import port
 from porter.rewrite.model import Reference
@@ -50,26 +51,18 @@ def _module(source: LazySource | str, sibling: Siblings = lambda _: None) -> Mod
     return Module(LazySource(b"") if isinstance(source, str) else source, sibling)
 
 
-class PortedFile(Pair):
-    """Nothing is parsed until a check asks for it, and most files never are.
+@dataclass(eq=False)
+class PortedFile:
+    """Nothing is parsed until a check asks for it, and most files never are."""
 
-    `ruled` is the text that the hand edits were made on. `guards_left` has the guards that the
-    rules left, and is None if the rules alone do not give the final file. `root` is the workspace.
-    """
-
-    def __init__(
-        self,
-        path: str,
-        upstream: bytes,
-        ruled: bytes,
-        final: bytes,
-        options: Options,
-        guards_left: Sequence[Reference] | None,
-        root: Path | None = None,
-    ) -> None:
-        super().__init__(path, upstream, final)
-        self.options, self.guards_left = options, guards_left
-        self._stored_ruled, self._root = ruled, root
+    path: str
+    upstream: bytes
+    stored_ruled: bytes  # the text that the hand edits were made on
+    final: bytes
+    options: Options
+    # The guards that the rules left; None if the rules alone do not give the final file.
+    guards_left: Sequence[Reference] | None
+    root: Path | None = None  # of the workspace
 
     @cached_property
     def ruled(self) -> bytes:
@@ -77,7 +70,7 @@ class PortedFile(Pair):
         names = (old.rpartition(".")[2].encode() for old, _ in self.options.renames)
         if self.guards_left is not None and any(name in self.upstream for name in names):
             return port(self.upstream, self.path, replace(self.options, renames=())).source
-        return self._stored_ruled
+        return self.stored_ruled
 
     @property
     def is_edited(self) -> bool:
@@ -93,7 +86,7 @@ class PortedFile(Pair):
 
     def _sibling(self, dotted: str) -> Module | None:
         """Another ported file, from this one's folder or a folder above it."""
-        workspace = Workspace(self._root) if self._root else None
+        workspace = Workspace(self.root) if self.root else None
         for folder in PurePosixPath(self.path).parents:
             path = f"{folder}/{dotted.replace('.', '/')}.py"
             if (
@@ -114,7 +107,14 @@ class PortedFile(Pair):
 
     @cached_property
     def by_rules(self) -> LineMap:
-        return LineMap(self.upstream, self.ruled)
+        return LineMap.between(self.upstream, self.ruled)
+
+    @cached_property
+    def by_port(self) -> LineMap:
+        return LineMap.between(self.upstream, self.final)
+
+    def final_line(self, upstream_line: int) -> int:
+        return self.by_port.new_line(upstream_line)
 
     def quoted_upstream(self, checkpoint: Checkpoint, unit: CodeUnit) -> str:
         """A checkpoint of `ruled` in upstream's words, which `match` in the settings goes by."""

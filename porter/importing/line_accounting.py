@@ -1,19 +1,16 @@
 """Says what became of each changed line of a patch."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from porter.importing.apply_patch import LineChange
 from porter.importing.patch_reader import PatchLine
-from porter.patching.edits import changes
-from porter.patching.hand_edits import positions
+from porter.patching.line_map import LineMap
 from porter.rewrite.model import Reference
 from porter.rewrite.passes.preamble import SUPPORT
-from porter.syntax.outline import lines_of
 from porter.workspace.conflict_record import RecordedConflict
 
 KEPT = "kept"
@@ -56,20 +53,12 @@ class FileVersions(NamedTuple):
     final: bytes
 
 
-class _Alignment:
-    def __init__(self, old: bytes, new: bytes):
-        self.edits = changes(lines_of(old), lines_of(new))
-        self._ends = [edit.end for edit in self.edits]
-        self._growth = list(accumulate((edit.growth for edit in self.edits), initial=0))
-
-    def image(self, row: int) -> range:
-        """The new lines that stand for this old one."""
-        done = bisect_right(self._ends, row)
-        shift = self._growth[done]
-        for edit in self.edits[done : done + 1]:
-            if edit.start <= row and edit.growth:
-                return range(edit.start + shift, edit.end + shift + edit.growth)
-        return range(row + shift, row + shift + 1)
+def _image(pair: LineMap, row: int) -> range:
+    """The new rows that stand for this old one."""
+    index = pair.removing(row)
+    if index is not None and pair.edits[index].growth:
+        return pair.new_range(index)
+    return range(pair.new_row(row), pair.new_row(row) + 1)
 
 
 def account(
@@ -82,35 +71,26 @@ def account(
             rules = _rules_at(rewritten, change) or _rules_near(rewritten, change)
             yield from (LineResult(line, RULE, rules) for line in change.removed + change.added)
         return
-    to_ruled = _Alignment(versions.source, versions.ruled)
-    to_final = _Alignment(versions.patched, versions.final)
-    hand = changes(lines_of(versions.ruled), lines_of(versions.final))
-    removed = {row for edit in hand for row in range(edit.start, edit.end)}
-    added = {at + n for edit, at in positions(hand) for n in range(len(edit.lines))}
+    to_ruled = LineMap.between(versions.source, versions.ruled)
+    to_final = LineMap.between(versions.patched, versions.final)
+    hand = LineMap.between(versions.ruled, versions.final)
     # A diff may put an edit a few lines off, among lines that repeat.
-    old = lines_of(versions.ruled)
-    slid = {(b"-", old[row].strip()) for row in removed}
-    slid |= {(b"+", line.strip()) for edit in hand for line in edit.lines}
+    slid = {("-", line.strip()) for e in hand.edits for line in hand.old[e.start : e.end]}
+    slid |= {("+", line.strip()) for edit in hand.edits for line in edit.lines}
 
     shift = 0
     for change in kept:
         rules = _rules_at(rewritten, change)
-        rows = [
-            *(
-                (line, to_ruled.image(change.at + n), removed)
-                for n, line in enumerate(change.removed)
-            ),
-            *(
-                (line, to_final.image(change.at + shift + n), added)
-                for n, line in enumerate(change.added)
-            ),
-        ]
-        for line, image, edited in rows:
-            nearby = not rules and (line.sign.encode(), line.text.strip()) in slid
-            if nearby or edited.intersection(image):
-                yield LineResult(line, KEPT)
-            else:
-                yield LineResult(line, RULE, rules or _rules_near(rewritten, change))
+        for lines, first, pair, edit_at in (
+            (change.removed, change.at, to_ruled, hand.removing),
+            (change.added, change.at + shift, to_final, hand.adding),
+        ):
+            for row, line in enumerate(lines, first):
+                nearby = not rules and (line.sign, line.text.strip()) in slid
+                if nearby or any(edit_at(each) is not None for each in _image(pair, row)):
+                    yield LineResult(line, KEPT)
+                else:
+                    yield LineResult(line, RULE, rules or _rules_near(rewritten, change))
         shift += len(change.added) - len(change.removed)
 
 

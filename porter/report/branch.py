@@ -11,10 +11,11 @@ from porter.checks.findings import Finding
 from porter.checks.gate import Verdict, check
 from porter.errors import PorterError
 from porter.patching.edits import blob_id
+from porter.patching.line_map import LineMap
 from porter.porting.rule_cache import RulesOutput
 from porter.report import list_changes
-from porter.report.comparison import Comparison
 from porter.report.edit_changes import edit_changes
+from porter.report.excerpts import joined_context
 from porter.report.finding_lines import located
 from porter.report.model import BranchChanges, FileChange, LocatedFinding
 from porter.report.rewrites import RuleOutput
@@ -47,7 +48,7 @@ def compare_with_base(
         for path in sorted(ported):
             _compare_file(branch, old, now, verdict, path)
         for name in sorted(changed - diffs - _NOT_SHOWN_AS_TEXT):
-            comparison = Comparison.between(old.read(old.root, name), now.read(now.root, name))
+            comparison = LineMap.between(old.read(old.root, name), now.read(now.root, name))
             branch.other_files.append(_file_change(name, "Changed", [], comparison))
         branch.accept = list_changes.accept_changes(old, now)
         branch.settings = list_changes.setting_changes(old, now)
@@ -107,14 +108,14 @@ def _compare_file(
         cause = lost if isinstance(error, Stale) else str(error)
         branch.not_compared[path] = f"on {branch.base}, {cause}"
         return
-    by_hand = Comparison(before.ruled, before.edits), Comparison(after.ruled, after.edits)
+    by_hand = LineMap(before.ruled, before.edits), LineMap(after.ruled, after.edits)
     if before.edits or after.edits:
         branch.edits += edit_changes(path, before, after)
     if path.endswith(".py"):
         branch.skips += skip_changes(path, (before.final or b"", after.final or b""), by_hand)
     if before.ruled != after.ruled:
         title = _title(old.has_diffs(path), now.has_diffs(path), before, after)
-        comparison = Comparison.between(before.ruled, after.ruled)
+        comparison = LineMap.between(before.ruled, after.ruled)
         rules = _rules(verdict.rules.get(path), comparison)
         branch.rule_output.append(_file_change(path, title, rules, comparison))
 
@@ -127,12 +128,12 @@ def _title(was_ported: bool, is_ported: bool, before: StoredFile, after: StoredF
     return "Changed by the rules" if before.upstream == after.upstream else "Changed upstream"
 
 
-def _rules(ruled: RulesOutput | PorterError | None, comparison: Comparison) -> list[str]:
+def _rules(ruled: RulesOutput | PorterError | None, comparison: LineMap) -> list[str]:
     """The rules that wrote the new lines."""
     if not isinstance(ruled, RulesOutput):
         return []
     names = set()
-    for rewrite in RuleOutput(ruled, Comparison(None, ())).rewrites():
+    for rewrite in RuleOutput(ruled, LineMap(None, ())).rewrites():
         for span in rewrite.spans if rewrite.state not in ("kept", "reported") else ():
             lines = range(span.new - 1, span.new - 1 + len(span.after or ()))
             if any(comparison.adding(line) is not None for line in lines):
@@ -140,9 +141,9 @@ def _rules(ruled: RulesOutput | PorterError | None, comparison: Comparison) -> l
     return sorted(names)
 
 
-def _file_change(path: str, title: str, rules: list[str], comparison: Comparison) -> FileChange:
+def _file_change(path: str, title: str, rules: list[str], comparison: LineMap) -> FileChange:
     edits = comparison.edits
-    spans = [span for part in comparison.with_context(range(_MOST_CHANGES)) for span in part]
+    spans = joined_context(comparison, range(_MOST_CHANGES))
     added, removed = sum(len(e.lines) for e in edits), sum(e.end - e.start for e in edits)
     return FileChange(path, title, rules, added, removed, spans, max(len(edits) - _MOST_CHANGES, 0))
 

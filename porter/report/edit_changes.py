@@ -6,25 +6,23 @@ from collections.abc import Collection, Iterator
 from msgspec.structs import replace
 
 from porter.patching.edits import Edit
-from porter.report.comparison import Comparison
+from porter.patching.line_map import LineMap
+from porter.report.excerpts import joined_context, with_context
 from porter.report.model import EditChange, ShownEdit
 from porter.workspace.stored_diffs import StoredFile
 
 
-def hand_edits(
-    path: str, by_hand: Comparison, wanted: Collection[int] | None = None
-) -> list[ShownEdit]:
-    indexes = range(len(by_hand.edits)) if wanted is None else sorted(wanted)
+def hand_edits(path: str, by_hand: LineMap, wanted: Collection[int]) -> list[ShownEdit]:
     return [
         ShownEdit(path, by_hand.new_starts[index] + 1, edit.test, edit.reason, spans)
-        for index, spans in zip(indexes, by_hand.with_context(wanted), strict=True)
+        for index, spans in zip(sorted(wanted), with_context(by_hand, wanted), strict=True)
         for edit in [by_hand.edits[index]]
     ]
 
 
 def edit_changes(path: str, base: StoredFile, branch: StoredFile) -> Iterator[EditChange]:
-    old, new = Comparison(base.ruled, base.edits), Comparison(branch.ruled, branch.edits)
-    between = Comparison.between(base.final, branch.final)
+    old, new = LineMap(base.ruled, base.edits), LineMap(branch.ruled, branch.edits)
+    between = LineMap.between(base.final, branch.final)
     pairs = _pair_up(old, new, between)
     same = {
         i for i, j in pairs.items() if _content(old, old.edits[j]) == _content(new, new.edits[i])
@@ -54,9 +52,7 @@ def edit_changes(path: str, base: StoredFile, branch: StoredFile) -> Iterator[Ed
         if index in new_places or before != now:
             edit, place = hand_edits(path, new, [index])[0], new_places.get(index)
             if place:
-                edit = replace(
-                    edit, spans=[s for part in between.with_context(place) for s in part]
-                )
+                edit = replace(edit, spans=joined_context(between, place))
             yield EditChange(
                 "changed", edit, "" if before == now else before, against_base=bool(place)
             )
@@ -64,11 +60,11 @@ def edit_changes(path: str, base: StoredFile, branch: StoredFile) -> Iterator[Ed
         yield EditChange("removed", edit)
 
 
-def _content(side: Comparison, edit: Edit) -> tuple[object, ...]:
+def _content(side: LineMap, edit: Edit) -> tuple[object, ...]:
     return tuple(side.old[edit.start : edit.end]), edit.lines
 
 
-def _pair_up(old: Comparison, new: Comparison, between: Comparison) -> dict[int, int]:
+def _pair_up(old: LineMap, new: LineMap, between: LineMap) -> dict[int, int]:
     """For each new edit that continues an old one, the index of the old one.
 
     An edit that has moved, even within its test, is one that is removed and one that is added.
@@ -91,18 +87,18 @@ def _pair_up(old: Comparison, new: Comparison, between: Comparison) -> dict[int,
     return pairs
 
 
-def _carried(between: Comparison, lines: range) -> range:
+def _carried(between: LineMap, lines: range) -> range:
     """Where lines of the old ported file are in the new one."""
     if not lines:
-        return range(between.new_line(lines.start - 1) + 1, between.new_line(lines.start))
-    return range(between.new_line(lines.start), between.new_line(lines[-1]) + 1)
+        return range(between.new_row(lines.start - 1) + 1, between.new_row(lines.start))
+    return range(between.new_row(lines.start), between.new_row(lines[-1]) + 1)
 
 
 def _meet(one: range, other: range) -> bool:
     return one.start <= other.stop and other.start <= one.stop
 
 
-def _touched(between: Comparison, old_lines: range | None, new_lines: range | None) -> set[int]:
+def _touched(between: LineMap, old_lines: range | None, new_lines: range | None) -> set[int]:
     """The changes that are at these lines of either side."""
     return {
         index

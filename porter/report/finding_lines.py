@@ -12,8 +12,9 @@ from porter.checks.findings import Finding
 from porter.checks.gate import Verdict
 from porter.errors import PorterError
 from porter.patching.hand_edits import find_hand_edits
+from porter.patching.line_map import LineMap
 from porter.porting.rule_cache import RulesOutput
-from porter.report.comparison import CONTEXT, Comparison, texts
+from porter.report.excerpts import CONTEXT, excerpt, joined_context, texts
 from porter.report.model import LocatedFinding, Origin, Span
 from porter.report.rewrites import RuleOutput
 from porter.syntax.outline import lines_of, outline
@@ -61,10 +62,10 @@ def _of_conflict(finding: Finding, conflict: RecordedConflict) -> LocatedFinding
         "".join(f"{line[1:]}\n" for line in conflict.hunk if not line.startswith(sign))
         for sign in "+-"
     )
-    whole = Comparison.between(old.encode(errors="replace"), new.encode(errors="replace"))
+    whole = LineMap.between(old.encode(errors="replace"), new.encode(errors="replace"))
     spans = [
         replace(span, old=span.old + conflict.near, new=span.new + conflict.near)
-        for span in whole.excerpt(0, len(conflict.hunk))
+        for span in excerpt(whole, 0, len(conflict.hunk))
     ]
     what = "patch" if conflict.is_imported else "hand edit"
     sides = (f"What the {what} expects", f"What the {what} makes of it")
@@ -88,8 +89,8 @@ def _of_diff(
     """A finding about a stored diff: how the rules' output differs from it, or its own lines."""
     left = {kinds.STALE: "What the diff gives", kinds.NOT_PORTED: "Upstream"}.get(finding.finding)
     if left and isinstance(ruled, RulesOutput) and stored and stored.ruled is not None:
-        comparison = Comparison.between(stored.ruled, ruled.source)
-        spans = [span for part in comparison.with_context(range(_MOST_CHANGES)) for span in part]
+        comparison = LineMap.between(stored.ruled, ruled.source)
+        spans = joined_context(comparison, range(_MOST_CHANGES))
         return LocatedFinding(finding, "", spans, (left, "What the rules give now"))
     if not finding.diff:
         return LocatedFinding(finding)
@@ -107,8 +108,8 @@ class _PortedFile:
         if in_progress is not None:
             final, edits = in_progress, find_hand_edits(stored.ruled, in_progress, _UNSAVED, edits)
         self.outline = outline(final)
-        self.whole = Comparison.between(stored.upstream, final)
-        self.by_hand = Comparison(stored.ruled, edits)
+        self.whole = LineMap.between(stored.upstream, final)
+        self.by_hand = LineMap(stored.ruled, edits)
         self.rules = None
         if isinstance(ruled, RulesOutput) and ruled.gives(stored.ruled):
             self.rules = RuleOutput(ruled, self.by_hand)
@@ -128,7 +129,7 @@ class _PortedFile:
             origins = self._origins(finding, line, old_line)
         windows = [(line - _REACH, line + _REACH + 1)]
         windows += [(each.line - 1 - CONTEXT, each.line + CONTEXT) for each in origins or ()]
-        spans = [s for window in _merged(windows) for s in self.whole.excerpt(*window, old_line)]
+        spans = [s for window in _merged(windows) for s in excerpt(self.whole, *window, old_line)]
         marks = (0 if removal is None else old_line + 1, 0 if is_gone else line + 1)
         return LocatedFinding(finding, test, spans, marks=marks, origins=origins)
 
@@ -169,7 +170,7 @@ class _PortedFile:
         """The hand edits that removed upstream's line, or wrote the port's."""
         removing = None
         if self.rules and old_line >= 0:
-            removing = self.by_hand.removing(self.rules.by_rules.new_line(old_line))
+            removing = self.by_hand.removing(self.rules.by_rules.new_row(old_line))
         found = dict.fromkeys([removing, self.by_hand.adding(line)])
         return [index for index in found if index is not None]
 

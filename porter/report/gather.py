@@ -7,9 +7,9 @@ from porter import __version__
 from porter.checks.findings import by_seriousness
 from porter.checks.gate import Verdict, check
 from porter.errors import PorterError
+from porter.patching.line_map import LineMap
 from porter.porting.rule_cache import RulesOutput
 from porter.report.branch import compare_with_base
-from porter.report.comparison import Comparison
 from porter.report.edit_changes import hand_edits
 from porter.report.finding_lines import located
 from porter.report.model import FileSummary, Report
@@ -71,7 +71,7 @@ def _add_whole_tree(report: Report, workspace: Workspace, verdict: Verdict, run:
     with_findings = {each.finding.file for each in report.findings}
     for path in sorted(workspace.upstream_files | verdict.rules.keys() | outcomes.keys()):
         by_hand = _by_hand(workspace, path)
-        edits = hand_edits(path, by_hand)
+        edits = hand_edits(path, by_hand, range(len(by_hand.edits)))
         report.edits += edits
         ruled = verdict.rules.get(path)
         is_ruled = isinstance(ruled, RulesOutput) and (workspace.has_diffs(path) or not ruled.diff)
@@ -84,14 +84,14 @@ def _add_whole_tree(report: Report, workspace: Workspace, verdict: Verdict, run:
             report.files.append(FileSummary(path, state, len(edits), states, outcomes[path]))
 
 
-def _by_hand(workspace: Workspace, path: str) -> Comparison:
+def _by_hand(workspace: Workspace, path: str) -> LineMap:
     if workspace.has_hand_edits(path):
         try:
             stored = read_stored(workspace, path)
-            return Comparison(stored.ruled, stored.edits)
+            return LineMap(stored.ruled, stored.edits)
         except PorterError:
             pass  # a damaged diff is among the findings
-    return Comparison(None, ())
+    return LineMap(None, ())
 
 
 def _state(workspace: Workspace, path: str, is_ruled: bool) -> str:

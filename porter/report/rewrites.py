@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from porter.patching import diffs
 from porter.patching.edits import Edit
+from porter.patching.line_map import LineMap
 from porter.porting.rule_cache import RulesOutput
-from porter.report.comparison import Comparison, texts
+from porter.report.excerpts import texts
 from porter.report.model import Rewrite, Span
 from porter.rewrite.model import Reference, Skip
 
@@ -27,10 +28,10 @@ _REACH = 10  # lines of a long change that are shown on each side of a reference
 class RuleOutput:
     """`by_hand` leads from the rules' output to the ported file."""
 
-    def __init__(self, ruled: RulesOutput, by_hand: Comparison) -> None:
+    def __init__(self, ruled: RulesOutput, by_hand: LineMap) -> None:
         self.ruled, self.by_hand = ruled, by_hand
         edits = diffs.parse(ruled.path, ruled.diff).edits if ruled.diff else []
-        self.by_rules = Comparison(ruled.upstream, list(_line_by_line(edits)))
+        self.by_rules = LineMap(ruled.upstream, list(_line_by_line(edits)))
 
     def rewrites(self) -> Iterator[Rewrite]:
         explained = set()
@@ -81,9 +82,9 @@ class RuleOutput:
 
     def _line(self, line: int) -> tuple[list[Span], bool]:
         """A line that the rules left, and whether a hand edit changed it."""
-        at = self.by_rules.new_line(line)
+        at = self.by_rules.new_row(line)
         shown = texts(self.by_rules.old[line : line + 1])
-        span = Span(line + 1, self.by_hand.new_line(at) + 1, shown, None)
+        span = Span(line + 1, self.by_hand.new_row(at) + 1, shown, None)
         return [span] if shown else [], self.by_hand.removing(at) is not None
 
     def _change(self, index: int, focus: int | None = None) -> tuple[list[Span], bool]:
@@ -94,7 +95,7 @@ class RuleOutput:
             skipped = max(focus - edit.start - _REACH, 0)
             part = slice(skipped, skipped + 2 * _REACH)
             removed, lines, added = removed[part], lines[part], added[part]
-        first = self.by_hand.new_line(added.start)
+        first = self.by_hand.new_row(added.start)
         span = Span(edit.start + skipped + 1, first + 1, texts(removed), texts(lines))
         return [span], any(self.by_hand.removing(line) is not None for line in added)
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from porter.report.comparison import Comparison, texts
+from porter.patching.line_map import LineMap
+from porter.report.excerpts import texts
 from porter.report.model import SkipChange, Status
 from porter.report.rewrites import SKIP_CALL
 from porter.syntax.outline import code_of, outline, statements
@@ -26,13 +27,13 @@ class _Skip(NamedTuple):
 
 
 def skip_changes(
-    path: str, finals: tuple[bytes, bytes], by_hand: tuple[Comparison, Comparison]
+    path: str, finals: tuple[bytes, bytes], by_hand: tuple[LineMap, LineMap]
 ) -> Iterator[SkipChange]:
     """Each pair is the base, and then the branch."""
     old, new = _skips(finals[0], by_hand[0]), _skips(finals[1], by_hand[1])
     old_scopes, new_scopes = (outline(final).scopes for final in finals)
 
-    def change(status: Status, test: str, skip: _Skip, side: Comparison) -> SkipChange:
+    def change(status: Status, test: str, skip: _Skip, side: LineMap) -> SkipChange:
         if skip.hand_edit is not None:
             by = f"hand edit: {side.edits[skip.hand_edit].reason}"
         elif SKIP_CALL.decode() in skip.text:
@@ -54,7 +55,7 @@ def skip_changes(
             yield from (change("removed", test, s, by_hand[0]) for s in lost if s not in same)
 
 
-def _skips(final: bytes, by_hand: Comparison) -> dict[str, list[_Skip]]:
+def _skips(final: bytes, by_hand: LineMap) -> dict[str, list[_Skip]]:
     """The skips of each test, class and helper."""
     layout, code = outline(final), code_of(final)
     offsets = [0, *accumulate(map(len, layout.lines))]  # `code` has no line breaks inside strings

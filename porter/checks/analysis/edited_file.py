@@ -14,8 +14,8 @@ from porter.checks.analysis.checkpoints import Checkpoint
 from porter.checks.analysis.module import CodeUnit, Module
 from porter.checks.analysis.spelling import plain, plain_name
 from porter.checks.analysis.strength import why_weaker
-from porter.checks.file_pair import LineMap
 from porter.patching.hand_edits import positions
+from porter.patching.line_map import LineMap
 from porter.rewrite.analysis.scopes import called
 from porter.syntax.test_ids import leaf, parent
 
@@ -135,13 +135,13 @@ class UnitChange:
 class EditedFile:
     def __init__(self, old: Module, new: Module) -> None:
         self.old, self.new = old, new
-        self.lines = LineMap(old.source.data, new.source.data)
+        self.lines = LineMap.between(old.source.data, new.source.data)
 
     @cached_property
     def unindented(self) -> LineMap:
         """Follows a line also into a block that was put around it."""
         sides = (side.source.data for side in (self.old, self.new))
-        return LineMap(*(re.sub(rb"(?m)^[ \t]+", b"", data) for data in sides))
+        return LineMap.between(*(re.sub(rb"(?m)^[ \t]+", b"", data) for data in sides))
 
     @cached_property
     def edited_lines(self) -> set[int]:

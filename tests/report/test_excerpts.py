@@ -2,7 +2,8 @@
 
 import random
 
-from porter.report.comparison import Comparison
+from porter.patching.line_map import LineMap
+from porter.report.excerpts import excerpt, joined_context
 
 
 def numbered(spans):
@@ -20,17 +21,15 @@ def test_lines_keep_their_numbers():
             at = generator.randint(0, len(new))
             removed, added = generator.choice([0, 1, 3, 90]), generator.choice([0, 1, 2, 40])
             new[at : at + removed] = [f"new {n}.{i}" for i in range(added)]
-        comparison = Comparison.between(
-            *("".join(f"{x}\n" for x in s).encode() for s in (old, new))
-        )
+        comparison = LineMap.between(*("".join(f"{x}\n" for x in s).encode() for s in (old, new)))
         first = generator.randint(0, len(new))
         last = first + generator.randint(1, 25)
-        excerpt = comparison.excerpt(first, last, generator.randint(0, len(old)))
-        assert numbered(excerpt)[1] == list(enumerate(new, 1))[first:last]
+        cut = excerpt(comparison, first, last, generator.randint(0, len(old)))
+        assert numbered(cut)[1] == list(enumerate(new, 1))[first:last]
 
         wanted = {n for n in range(len(comparison.edits)) if generator.random() < 0.6}
-        in_context = [span for spans in comparison.with_context(wanted) for span in spans]
+        in_context = joined_context(comparison, wanted)
         assert sum(span.after is not None for span in in_context) == len(wanted)
-        for spans in excerpt, in_context:
+        for spans in cut, in_context:
             for shown, whole in zip(numbered(spans), (old, new), strict=True):
                 assert shown == sorted(set(shown)) and set(shown) <= set(enumerate(whole, 1))
