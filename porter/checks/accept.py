@@ -1,6 +1,6 @@
 """Findings that `[[accept]]` entries in the settings let through."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -37,3 +37,17 @@ def accept(
         used.update(fitting)
         marked.append(replace(finding, accepted=fitting[0].reason.strip()) if fitting else finding)
     return marked, [entry for entry in entries if entry not in used]
+
+
+def sure_to_be_unused(
+    idle: Sequence[Accept], paths: Collection[str] | None, unsure: Collection[str]
+) -> list[Accept]:
+    """The idle entries about the `paths` that were checked (None for all), and no `unsure` one."""
+    checked = {path.removeprefix("test/") for path in paths or ()}
+    return [
+        entry
+        for entry in idle
+        if entry.finding.strip() != BLINDED  # only `porter test --base` can tell
+        if paths is None or entry.file.removeprefix("test/") in checked
+        if not any(entry.covers(path) for path in unsure)
+    ]

@@ -1,10 +1,9 @@
 """Turns the problems that `porter status` shows into findings."""
 
-import re
-
 from porter.checks import findings
 from porter.checks.findings import Finding
 from porter.patching.conflicts import marker_lines
+from porter.patching.diffs import DamagedDiff
 from porter.porting.status import Problem
 from porter.syntax.outline import lines_of
 from porter.workspace.conflict_record import load_conflicts
@@ -37,13 +36,12 @@ def as_finding(workspace: Workspace, problem: Problem) -> Finding:
         markers = marker_lines(workspace.read(workspace.generated, path) or b"")
         return Finding(path, markers[0] if markers else 1, kind, cause, mend)
     names = [path + suffix for suffix in (RULE_SUFFIX, MANUAL_SUFFIX)]
-    names = [name for name in names if name in workspace.diff_files]
-    for name in names if kind == findings.DAMAGED else ():
-        diff = f"patches/{name}"
-        if markers := marker_lines(workspace.read(workspace.patches, name) or b""):
+    diffs = [f"patches/{name}" for name in names if name in workspace.diff_files]
+    for diff in diffs if kind == findings.DAMAGED else ():
+        if markers := marker_lines(workspace.read(workspace.root, diff) or b""):
             cause = "git left conflict markers in this diff"
             mend = "Run `porter regen`, which merges the two branches."
             return Finding(path, 0, findings.CONFLICT, cause, mend, diff, markers[0])
-        if said := re.match(rf"{re.escape(diff)} is damaged: (?:line (\d+): )?(.*)", cause, re.S):
-            return Finding(path, 0, kind, said[2], mend, diff, int(said[1] or 1))
-    return Finding(path, 0, kind, cause, mend, f"patches/{names[0]}" if names else "")
+        if isinstance(error := problem.error, DamagedDiff) and error.name == diff:
+            return Finding(path, 0, kind, error.cause, error.mend, diff, error.line or 1)
+    return Finding(path, 0, kind, cause, mend, diffs[0] if diffs else "")

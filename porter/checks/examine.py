@@ -2,7 +2,6 @@
 
 import gc
 import sys
-import warnings
 from copy import copy
 
 from porter.checks import file_checks
@@ -10,7 +9,7 @@ from porter.checks.findings import CONFLICT, REFUSED, SYNTAX, Finding
 from porter.checks.ported_file import PortedFile, parsed
 from porter.errors import PorterError
 from porter.patching.conflicts import marker_lines
-from porter.patching.merge import syntax_error
+from porter.syntax.compile_errors import CompileError, syntax_error
 from porter.syntax.limits import PastLimit
 
 # Enough to walk the longest chain of operators, or of `elif`, that the rules take.
@@ -30,7 +29,7 @@ def examine(file: PortedFile) -> tuple[list[Finding], bool]:
     try:
         if (file.is_edited or file.guards_left is None) and not _edits_compile(file):
             faults = syntax_faults(file)
-            if faults or isinstance(parsed(file.final, whole=True), str):
+            if faults or isinstance(parsed(file.final, whole=True), CompileError):
                 return faults, False
         sys.setrecursionlimit(max(limit, _FRAMES))
         return _run_checks(file), True
@@ -42,33 +41,30 @@ def examine(file: PortedFile) -> tuple[list[Finding], bool]:
 
 def _edits_compile(file: PortedFile) -> bool:
     """A quick test, which leaves out the functions that no hand edit touches."""
-    if isinstance(file.final_source, str):
+    if isinstance(file.final_source, CompileError):
         return False
     try:
         for change in file.edit.changes:
             if not change.new.scope.is_class:
                 file.final_source.parse_body(file.final_source.node(change.new.scope))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            compile(file.final_source.tree, file.path, "exec", dont_inherit=True)
     except (SyntaxError, ValueError, LookupError, RecursionError, MemoryError, PastLimit):
         return False
-    return True
+    return not syntax_error(file.final_source.tree)
 
 
 def syntax_faults(file: PortedFile) -> list[Finding]:
     """Why the port does not compile, if upstream's file does."""
-    if isinstance(final := parsed(file.final, whole=True), str):
-        fault = None if isinstance(parsed(file.upstream, whole=True), str) else final
+    if isinstance(final := parsed(file.final, whole=True), CompileError):
+        fault = None if isinstance(parsed(file.upstream, whole=True), CompileError) else final
     else:
         # Some faults only the compiler sees, such as a line above `from __future__`.
         fault = syntax_error(file.final)
         fault = None if fault and syntax_error(file.upstream) else fault
     if not fault:
         return []
-    line, _, said = fault.removeprefix("line ").partition(": ")
+    cause = f"the file does not compile: {fault.cause}"
     mend = "Fix it in generated/ and run `porter save`."
-    return [Finding(file.path, int(line), SYNTAX, f"the file does not compile: {said}", mend)]
+    return [Finding(file.path, fault.line, SYNTAX, cause, mend)]
 
 
 def _run_checks(file: PortedFile) -> list[Finding]:

@@ -17,11 +17,12 @@ from porter.errors import PorterError
 from porter.porting.rule_cache import RulesOutput, read_stored_with, run_rules
 from porter.porting.status import survey
 from porter.rewrite import api
+from porter.workspace.conflict_record import RecordedConflict
 from porter.workspace.git_attributes import union_merge_note
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger
 from porter.workspace.parallel import on_every_core
-from porter.workspace.settings import BLINDED, Accept
+from porter.workspace.settings import Accept
 from porter.workspace.stored_diffs import version_note
 
 
@@ -30,7 +31,8 @@ class Verdict(Struct, frozen=True):
     findings: list[Finding]  # that fail the check
     accepted: list[Finding]
     notes: list[str]
-    unused: Sequence[Accept] = ()  # the [[accept]] entries that are sure to match no finding
+    unused: list[Accept]  # the [[accept]] entries that are sure to match no finding
+    conflicts: dict[Finding, RecordedConflict]  # what a finding is about, before it is accepted
 
 
 def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdict:
@@ -39,7 +41,7 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     accept.validate(settings.accept)
     api.table(settings.torch_npu)  # an unknown release is one error, not one for each file
     rules = run_rules(workspace, paths)
-    found = []
+    found, conflicts = [], {}
     states: dict[str, set[str]] = defaultdict(set)
     touched = {
         path: each for path, each in rules.items() if not _is_plain_data(workspace, path, each)
@@ -47,6 +49,8 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     for problem in survey(workspace, touched, Ledger(workspace)):
         if problem.kind in drift.KINDS:
             found.append(drift.as_finding(workspace, problem))
+            if problem.conflict:
+                conflicts[found[-1]] = problem.conflict
             # An edit that did not merge says nothing about those that did.
             states[problem.path].add("on record" if problem.conflict else problem.kind)
 
@@ -59,22 +63,16 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
     found += find_in_known_failures(workspace)
 
     marked, idle = accept.accept(list(placed(workspace, found)), settings.accept)
-    checked = {path.removeprefix("test/") for path in paths}
     # A file that is not current may have findings again once it is.
     unsure = [path for path, kinds in states.items() if kinds]
-    unused = [
-        entry
-        for entry in idle
-        if entry.finding.strip() != BLINDED  # only `porter test --base` can tell
-        if whole or entry.file.removeprefix("test/") in checked
-        if not any(entry.covers(path) for path in unsure)
-    ]
+    unused = accept.sure_to_be_unused(idle, None if whole else paths, unsure)
     notes = [accept.unused_note(entry) for entry in unused]
     if any("stale" in kinds for kinds in states.values()):
         notes += filter(None, [version_note(workspace)])
     notes += filter(None, [union_merge_note(workspace.root)])
     failing = [finding for finding in marked if not finding.accepted]
-    return Verdict(rules, failing, [each for each in marked if each.accepted], notes, unused)
+    accepted = [finding for finding in marked if finding.accepted]
+    return Verdict(rules, failing, accepted, notes, unused, conflicts)
 
 
 def _is_plain_data(workspace: Workspace, path: str, ruled: RulesOutput | PorterError) -> bool:

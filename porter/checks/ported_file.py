@@ -20,14 +20,15 @@ from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.engine import port
 from porter.rewrite.model import Reference
 from porter.syntax import limits
+from porter.syntax.compile_errors import CompileError
 from porter.syntax.source import Source, as_utf8
 from porter.workspace.layout import Workspace
 from porter.workspace.rule_options import Options
 from porter.workspace.stored_diffs import read_stored
 
 
-def parsed(text: bytes, *, whole: bool = False) -> LazySource | str:
-    """The source, even with syntax newer than the running Python, or `line N: cause`.
+def parsed(text: bytes, *, whole: bool = False) -> LazySource | CompileError:
+    """The source, even with syntax newer than the running Python, or why it cannot be read.
 
     The bodies of its functions are read only if `whole` is true, or when a check needs them.
     """
@@ -35,20 +36,22 @@ def parsed(text: bytes, *, whole: bool = False) -> LazySource | str:
         if len(text) > limits.MAX_BYTES:
             raise limits.PastLimit(limits.TOO_LARGE)
         source = LazySource(as_utf8(text))
-        return source if (Source(source.utf8) if whole else source).tree else ""
+        _ = (Source(source.utf8) if whole else source).tree
+        return source
     except SyntaxError as error:
-        return f"line {error.lineno or 1}: {error.msg}"
+        return CompileError(error.lineno or 1, error.msg)
     except UnicodeDecodeError as error:
-        return f"line {text.count(10, 0, error.start) + 1}: it is not valid {error.encoding}"
+        line = text.count(b"\n", 0, error.start) + 1
+        return CompileError(line, f"it is not valid {error.encoding}")
     except (RecursionError, MemoryError):
-        return "line 1: it nests too deeply"
+        return CompileError(1, "it nests too deeply")
     except limits.PastLimit as error:
-        return f"line 1: it {error}"
+        return CompileError(1, f"it {error}")
 
 
-def _module(source: LazySource | str, sibling: Siblings = lambda _: None) -> Module:
+def _module(source: LazySource | CompileError, sibling: Siblings = lambda _: None) -> Module:
     """A version that cannot be read counts as empty."""
-    return Module(LazySource(b"") if isinstance(source, str) else source, sibling)
+    return Module(LazySource(b"") if isinstance(source, CompileError) else source, sibling)
 
 
 @dataclass(eq=False)
@@ -77,7 +80,7 @@ class PortedFile:
         return self.ruled != self.final
 
     @cached_property
-    def final_source(self) -> LazySource | str:
+    def final_source(self) -> LazySource | CompileError:
         return parsed(self.final)
 
     @cached_property

@@ -12,7 +12,7 @@ from porter.patching.diff_parser import BadDiff
 from porter.patching.diffs import CONTEXT
 from porter.patching.edits import blob_id
 from porter.patching.hunk_placement import Placement, place_hunks
-from porter.patching.merge import syntax_error
+from porter.syntax.compile_errors import CompileError, syntax_error
 from porter.syntax.outline import lines_of, outline
 
 SHOWN_TESTS = 5
@@ -106,7 +106,9 @@ def apply(source: bytes, changes: list[LineChange]) -> bytes:
     return b"".join(new + old[done:])
 
 
-def without_syntax_errors(placed: list[PlacedHunk], source: bytes, error: str) -> list[PlacedHunk]:
+def without_syntax_errors(
+    placed: list[PlacedHunk], source: bytes, error: CompileError
+) -> list[PlacedHunk]:
     """Turn the hunks that break the file into conflicts. Those of one test stay together."""
     cause = f"with it, the file does not compile: {error}"
     by_test = defaultdict(list)

@@ -186,9 +186,8 @@ def _manual(file: Path, name: str, data: bytes, workspace: Workspace) -> ManualD
     path = read_patch(data)[0].path
     try:
         diff = diffs.parse(path, data)
-    except diffs.Damaged as error:
-        number, cause = str(error).removeprefix("line ").split(": ", 1)
-        raise BadDiff(int(number), f"it is damaged: {cause}. Restore it with git") from None
+    except diffs.DamagedDiff as error:
+        raise BadDiff(error.line, f"it is damaged: {error.cause}. Restore it with git") from None
     rule_diff = files.read(os.fspath(file).removesuffix(MANUAL_SUFFIX) + RULE_SUFFIX)
     root = find_root(file.resolve().parent)
     base = _base(diff, path, rule_diff, [Workspace(root), workspace] if root else [workspace])

@@ -28,10 +28,10 @@ from porter.importing.line_accounting import (
 from porter.importing.patch_reader import FilePatch
 from porter.importing.redundant_edits import without_covered
 from porter.patching.edits import blob_id
-from porter.patching.merge import syntax_error
 from porter.rewrite.engine import port
 from porter.rewrite.model import Port
 from porter.rewrite.passes.preamble import SUPPORT
+from porter.syntax.compile_errors import CompileError, syntax_error
 from porter.syntax.outline import lines_of
 from porter.workspace.rule_options import Options
 
@@ -97,7 +97,7 @@ def translate(file: FilePatch, source: bytes, rules: RuleRunner, exported: bool)
     return done
 
 
-def _syntax_error(old: bytes, new: bytes) -> str | None:
+def _syntax_error(old: bytes, new: bytes) -> CompileError | None:
     """Compiling only what changed is faster. The whole file gives the error its line."""
     return syntax_error(ChangedPart(old, new).new) and syntax_error(new)
 

@@ -22,7 +22,19 @@ _INDEX = re.compile(rb"^index ([0-9a-f]{40})\.\.([0-9a-f]{40})\r?$", re.MULTILIN
 
 
 class Damaged(PorterError):
-    """A stored diff is not as porter wrote it."""
+    """A stored file is not as porter wrote it."""
+
+
+class DamagedDiff(Damaged):
+    """`line` is 0 if the fault is in no single line. Who read the diff adds `name` and `mend`."""
+
+    def __init__(self, line: int, cause: str, name: str = "", mend: str = "") -> None:
+        super().__init__(line, cause, name, mend)
+        self.line, self.cause, self.name, self.mend = line, cause, name, mend
+
+    def __str__(self) -> str:
+        fault = f"line {self.line}: {self.cause}" if self.line else self.cause
+        return f"{self.name} is damaged: {fault}. {self.mend}" if self.name else fault
 
 
 class Hunk(Struct, frozen=True):
@@ -140,7 +152,7 @@ def parse(path: str, data: bytes) -> Diff:
     done = growth = 0
     for each in parsed:
         if each.old_start < done or each.new_start != each.old_start + growth:
-            raise Damaged(f"line {each.number}: this hunk does not follow on from the one before")
+            raise DamagedDiff(each.number, "this hunk does not follow on from the one before")
         test, _, reason = each.heading.decode(errors="replace").partition(" # ")
         before, edits = each.old_lines_and_edits("" if test == MODULE else test, reason)
         hunks.append(Hunk(each.old_start, before, edits, number=each.number))
@@ -161,22 +173,22 @@ def _parse(path: str, data: bytes) -> tuple[str, str, list[ParsedHunk]]:
     lines = lines_of(data if data.endswith(b"\n") else data + b"\n")
     ids = blob_ids(b"".join(lines[1:3]))
     if ids is None:
-        raise Damaged("line 2: there is no index line with two full blob ids")
+        raise DamagedDiff(2, "there is no index line with two full blob ids")
     has_hunks = ids != (NO_FILE, blob_id(b""))
     header = _header(path, *ids, has_hunks)
     for at, line in enumerate(header):
         if b"".join(lines[at : at + 1]).rstrip() != line.rstrip():
-            raise Damaged(f"line {at + 1}: expected `{os.fsdecode(line).strip()}`")
+            raise DamagedDiff(at + 1, f"expected `{os.fsdecode(line).strip()}`")
     if not has_hunks:
         if b"".join(lines[len(header) :]).strip():
-            raise Damaged(f"line {len(header) + 1}: this line is in no hunk")
+            raise DamagedDiff(len(header) + 1, "this line is in no hunk")
         return *ids, []
     try:
         hunks = parse_hunks(lines, len(header) - 2)[1]
     except BadDiff as error:
-        raise Damaged(f"line {error.line}: {error.cause}") from None
+        raise DamagedDiff(error.line, error.cause) from None
     if not hunks:
-        raise Damaged(f"line {len(lines)}: there is no hunk")
+        raise DamagedDiff(len(lines), "there is no hunk")
     return *ids, hunks
 
 
@@ -206,4 +218,4 @@ def apply(diff: Diff, old: bytes | None) -> tuple[bytes, list[Edit]]:
             new = b"".join(splice(lines, attempt.edits))
             if blob_id(new) == diff.new_id:
                 return new, attempt.edits
-    raise Damaged("its hunks do not give the file that its index line names")
+    raise DamagedDiff(0, "its hunks do not give the file that its index line names")

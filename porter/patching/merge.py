@@ -4,7 +4,6 @@ An edit is carried only onto the same statement, under the same blocks, in the s
 Any other edit is a conflict.
 """
 
-import warnings
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,6 +21,7 @@ from porter.patching.scope_matching import ScopeMatching
 from porter.patching.sequence_matching import Unmatched
 from porter.patching.statement_matching import OTHER_BLOCK, StatementMatching
 from porter.syntax.blocks import BlockTree
+from porter.syntax.compile_errors import syntax_error
 from porter.syntax.outline import Outline, lines_of, outline
 from porter.syntax.test_ids import enclosing, parent
 
@@ -35,19 +35,6 @@ class Merged(Struct, frozen=True):
     dropped: Sequence[Edit] = ()  # the new file has these already
     renamed: Sequence[tuple[str, str]] = ()  # tests that an edit followed to another name
     blocks: Sequence[ConflictBlock] = ()  # where the conflicts are in `final`
-
-
-def syntax_error(source: bytes) -> str | None:
-    """Why `source` does not compile, as `line N: cause`."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            compile(source, "<generated>", "exec", dont_inherit=True)
-    except SyntaxError as error:
-        return f"line {error.lineno or 1}: {error.msg}"
-    except (ValueError, RecursionError, MemoryError) as error:
-        return f"line 1: {error or 'it is nested too deeply'}"
-    return None
 
 
 class Layout:

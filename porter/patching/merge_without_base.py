@@ -5,8 +5,9 @@ from porter.patching.edits import Edit
 from porter.patching.hand_edits import headed
 from porter.patching.hunk_matching import HunkMatcher
 from porter.patching.hunk_placement import place_hunks
-from porter.patching.merge import WOULD_NOT_COMPILE, Layout, Merged, syntax_error
+from porter.patching.merge import WOULD_NOT_COMPILE, Layout, Merged
 from porter.syntax.blocks import BlockTree, Statement
+from porter.syntax.compile_errors import syntax_error
 from porter.syntax.outline import Outline, indent_of, outline
 from porter.syntax.test_ids import enclosing
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from porter.errors import PorterError
 from porter.patching.conflicts import ConflictBlock, find_conflicts, take_sides
 from porter.patching.edits import blob_id
-from porter.patching.merge import syntax_error
 from porter.plural import counted
 from porter.porting.conflict_markers import closed, has_markers, is_shown_by, short_hunk
 from porter.porting.conflict_places import as_text
 from porter.porting.save import FileSaver
 from porter.porting.updater import FileUpdate, Updater
+from porter.syntax.compile_errors import syntax_error
 from porter.syntax.outline import outline
 from porter.syntax.test_ids import leaf, with_parents
 from porter.workspace.conflict_record import (

@@ -8,7 +8,7 @@ from porter.patching import diffs
 from porter.patching.conflicts import marker_lines
 from porter.patching.edits import blob_id
 from porter.patching.hand_edits import find_hand_edits
-from porter.patching.merge import Merged, carry, syntax_error
+from porter.patching.merge import Merged, carry
 from porter.plural import counted
 from porter.porting.conflict_markers import ShownConflicts, closed, with_markers
 from porter.porting.conflict_places import entries_for
@@ -16,6 +16,7 @@ from porter.porting.reapply_edits import rebuild
 from porter.porting.regen import chosen
 from porter.porting.rule_cache import RulesOutput, run_rules_on
 from porter.porting.updater import FileUpdate, Unsaved, Updater
+from porter.syntax.compile_errors import syntax_error
 from porter.workspace import stored_diffs as storage
 from porter.workspace.conflict_record import RecordedConflict, add_conflicts
 from porter.workspace.ledger import Record, is_blob, keep, kept

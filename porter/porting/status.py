@@ -30,6 +30,7 @@ class Problem(Struct, frozen=True):
     cause: str
     fix: str  # a command; empty if the cause says what to do
     conflict: RecordedConflict | None = None  # the entry on record that it is about
+    error: PorterError | None = None  # the one whose message is the cause
 
 
 def survey(
@@ -50,7 +51,7 @@ def survey(
             problems += _conflicts(workspace, path)
         except PorterError as error:
             kind: Kind = "damaged" if isinstance(error, Damaged) else "refused"
-            problems.append(Problem(path, kind, str(error), ""))
+            problems.append(Problem(path, kind, str(error), "", error=error))
     return problems
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import groupby
 
 from msgspec.structs import replace
@@ -18,7 +17,7 @@ from porter.report.excerpts import CONTEXT, excerpt, joined_context, texts
 from porter.report.model import LocatedFinding, Origin, Span
 from porter.report.rewrites import RuleOutput
 from porter.syntax.outline import lines_of, outline
-from porter.workspace.conflict_record import RecordedConflict, open_conflicts
+from porter.workspace.conflict_record import RecordedConflict
 from porter.workspace.layout import Workspace
 from porter.workspace.stored_diffs import StoredFile, read_stored
 
@@ -38,7 +37,7 @@ def located(
         except PorterError:
             stored = None
         for finding in own:
-            if conflict := _recorded_conflict(workspace, finding):
+            if conflict := verdict.conflicts.get(replace(finding, accepted="")):
                 yield _of_conflict(finding, conflict)
                 continue
             if not finding.line or stored is None:
@@ -46,14 +45,6 @@ def located(
                 continue
             file = file or _PortedFile(stored, ruled, _in_progress(workspace, verdict, path))
             yield file.locate(finding)
-
-
-def _recorded_conflict(workspace: Workspace, finding: Finding) -> RecordedConflict | None:
-    if finding.finding == kinds.CONFLICT:
-        with suppress(PorterError):  # a damaged record is a finding of its own
-            conflicts = open_conflicts(workspace, finding.file)
-            return next((c for c in conflicts if finding.cause.startswith(c.description)), None)
-    return None
 
 
 def _of_conflict(finding: Finding, conflict: RecordedConflict) -> LocatedFinding:

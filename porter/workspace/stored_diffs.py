@@ -11,7 +11,7 @@ from msgspec import Struct
 from porter import __version__
 from porter.errors import PorterError
 from porter.patching import diffs
-from porter.patching.diffs import NO_FILE, Damaged, Diff
+from porter.patching.diffs import NO_FILE, Damaged, DamagedDiff, Diff
 from porter.patching.edits import Edit, blob_id
 from porter.workspace.files import remove, write_atomic
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace
@@ -43,12 +43,12 @@ class StoredFile(Struct, frozen=True):
 def _blaming(path: str, suffix: str) -> Iterator[None]:
     try:
         yield
-    except Damaged as error:
+    except DamagedDiff as error:
         again = ""
         if suffix == RULE_SUFFIX:
             again = f", or delete it and run `porter regen {shown(path)}`"
-        name = f"patches/{path}{suffix}"
-        raise Damaged(f"{name} is damaged: {error}. Restore it with git{again}.") from None
+        name, mend = f"patches/{path}{suffix}", f"Restore it with git{again}."
+        raise DamagedDiff(error.line, error.cause, name, mend) from None
 
 
 def shown(path: str) -> str:

@@ -298,3 +298,18 @@ def test_each_finding_shows_its_own_lines_and_cause(project, tmp_path):
     check("stale", "stale-diff", 'lane = torch.ones(2, device="cuda")', [])
     check("damaged", "damaged-diff", "a stray line", [])
     check("imported", "conflict-marker", "assert other == 2", [])
+
+
+def test_two_conflicts_with_the_same_description_each_show_their_own_lines(project):
+    source = "def test_a():\n    first = 1\n" + "    pass\n" * 9 + "    second = 1\n"
+    project.upstream({"test_a.py": source})
+    project.porter("apply", "--all")
+    project.edit("test_a.py", "first = 1", "first = 2")
+    project.edit("test_a.py", "second = 1", "second = 2")
+    project.porter("save", "--reason", "Both")
+    project.upstream({"test_a.py": source.replace("= 1", "= 3")})
+    project.porter("regen", code=1)
+    one, other = gather(Workspace(project.root), Run(), None).findings
+    assert one.finding.cause == other.finding.cause
+    added = [[line for span in each.spans for line in span.after or ()] for each in (one, other)]
+    assert added == [["    first = 2"], ["    second = 2"]]
