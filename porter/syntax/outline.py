@@ -95,13 +95,13 @@ class ScopeTree:
 class Outline(ScopeTree):
     """`code` is the source with its strings and comments blanked, if the caller has that.
 
-    Functions and classes inside a function are found only if `nested` is true.
+    Functions and classes inside a function are not found.
     """
 
-    def __init__(self, source: bytes, code: bytes | None = None, *, nested: bool = False) -> None:
+    def __init__(self, source: bytes, code: bytes | None = None) -> None:
         self.source = source
         self._code = (code_of(source) if code is None else code).translate(_SAME_BRACKETS)
-        reader = _OutlineReader(source, self._code, nested)
+        reader = _OutlineReader(source, self._code)
         reader.read()
         super().__init__(reader.scopes)
         self.assignments = reader.assignments
@@ -227,8 +227,8 @@ class _Cursor:
 
 
 class _OutlineReader:
-    def __init__(self, source: bytes, code: bytes, nested: bool) -> None:
-        self.cursor, self.nested = _Cursor(source, code), nested
+    def __init__(self, source: bytes, code: bytes) -> None:
+        self.cursor = _Cursor(source, code)
         count = source.count(b"\n", 0, -1) + 1 if source else 0
         self.scopes = {"": Scope("", 0, 0, 0, count, is_class=True)}
         self.assignments: list[Assignment] = []
@@ -253,7 +253,7 @@ class _OutlineReader:
                 self._open.pop()
             self._extend(indent)
             level, outer = self._open[-1]
-            if indent > level and not (outer.is_class or self.nested):
+            if indent > level and not outer.is_class:
                 lead = None
             elif is_comment or code.startswith(b"@"):
                 lead = first if lead is None else lead
@@ -261,15 +261,18 @@ class _OutlineReader:
             else:
                 if found := DEFINITION.match(code):
                     scope = self._define(found, first if lead is None else lead, first, indent)
-                    if not (scope.is_class or self.nested):
+                    if not scope.is_class:
                         cursor.pass_block(text)
                         self._extend(indent + 1)
-                elif outer.is_class and (found := _ASSIGNMENT.match(code)):
-                    names = re.findall(r"[\w.]+", found[1].decode(errors="replace"))
-                    if found[1].count(b"(") == found[1].count(b")"):
-                        assignment = Assignment(tuple(names), outer.name, first, cursor.line)
-                        self.assignments.append(assignment)
+                elif outer.is_class:
+                    self._note_assignment(code, outer, first)
                 lead, decorated = None, False
+
+    def _note_assignment(self, code: bytes, outer: Scope, first: int) -> None:
+        found = _ASSIGNMENT.match(code)
+        if found and found[1].count(b"(") == found[1].count(b")"):
+            names = tuple(re.findall(r"[\w.]+", found[1].decode(errors="replace")))
+            self.assignments.append(Assignment(names, outer.name, first, self.cursor.line))
 
     def _extend(self, indent: int) -> None:
         """Let each open scope that holds a line with this indent reach to the cursor."""

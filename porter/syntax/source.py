@@ -68,18 +68,13 @@ class Source:
     def outline(self) -> Outline:
         return Outline(self.data, self.code)
 
-    @cached_property
-    def nested_outline(self) -> Outline:
-        """The outline with the functions and classes that are inside functions."""
-        return Outline(self.data, self.code, nested=True)
-
-    def node(self, scope: Scope, outline: Outline | None = None) -> Any:
-        """The syntax tree of a scope. Pass `nested_outline` for a scope that comes from there."""
+    def node(self, scope: Scope) -> Any:
+        """The syntax tree of a scope."""
         if not scope.name:
             return self.tree
         outer = parent(scope.name)
         if outer not in self._definitions:
-            body = self.node((outline or self.outline).scopes[outer], outline).body
+            body = self.node(self.outline.scopes[outer]).body
             found = (node for node in nodes.statements(body) if isinstance(node, nodes.Definition))
             self._definitions[outer] = {node.lineno - 1: node for node in found}
         return self._definitions[outer][scope.line]

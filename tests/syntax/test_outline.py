@@ -96,9 +96,7 @@ if A:
     assert [s.name for s in found.methods("Child").values()] == ["Base::test_a", "Child::test_b"]
     assert [(a.owner, *a.names) for a in found.assignments] == [("", "A", "B"), ("Base", "size")]
     assert source.node(found.scopes["Child::test_b"]).decorator_list[0].id == "skip"
-    local = source.nested_outline.tests[-1]
-    assert local.name == "Child::test_b::Local::test_c"
-    assert source.node(local, source.nested_outline).name == "test_c"
+    assert found.members("Child::test_b") == []
 
 
 def test_split_keeps_strings_and_comments_whole():

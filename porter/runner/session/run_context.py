@@ -22,7 +22,7 @@ from porter.runner import processes
 from porter.runner.rerun import RerunCommand
 from porter.runner.session import device_health, simulator_limits
 from porter.runner.suite import Suite, is_worker
-from porter.runtime import activity, children, cpu_fallback, device, layer, patches
+from porter.runtime import activation, activity, cpu_fallback, device, layer, patches
 from porter.simulator import wrong_values
 from porter.syntax.test_ids import join_id, split_first
 
@@ -67,7 +67,7 @@ def await_torch(suite: Suite) -> None:
     after_import(_HARNESS, _set_harness_defaults)
     if suite.kind == "upstream":
         return
-    children.take_over()
+    activation.activate_with_torch()
     after_import(activity.STREAMS, partial(activity.count_handles, f"{suite.tests}{os.sep}"))
     after_import("torch_npu", cpu_fallback.watch)
     after_import(device_health.GRAPHS, device_health.track_captures)

@@ -9,9 +9,9 @@ sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
 
 # A test may start another installation of Python, which has no porter.
 with contextlib.suppress(ImportError):
-    from porter.runtime import children
+    from porter.runtime.activation import activate_with_torch
 
-    children.take_over()
+    activate_with_torch()
 
 # This file hides any other sitecustomize, such as a distribution's or coverage's.
 this = sys.modules.pop(__name__)
