@@ -125,17 +125,7 @@ def _list_groups(run: outcomes.Run, verbose: bool) -> None:
     groups = causes.group(run.results)
     shown = groups if verbose else groups[:GROUPS_SHOWN]
     for group in shown:
-        click.echo(f"\n{group.name}  {len(group.results):,} {group.category}: {group.cause}")
-        if group.where:
-            click.echo(f"  in {group.where}")
-        for owner, result in {each.owner: each for each in group.results if each.owner}.items():
-            click.echo(f"  owner: {owner}. {result.evidence}")
-        tests = group.results if verbose else group.results[:TESTS_SHOWN]
-        for result in tests:
-            mixed = len({each.owner for each in tests}) > 1
-            click.echo(f"    {result.id} ({result.owner})" if mixed else f"    {result.id}")
-        if len(tests) < len(group.results):
-            click.echo(f"    and {len(group.results) - len(tests):,} more")
+        _show_group(group, verbose)
     if len(shown) < len(groups):
         click.echo(f"\n{len(groups) - len(shown):,} smaller groups: run `porter triage -v`.")
     if groups:
@@ -146,6 +136,20 @@ def _list_groups(run: outcomes.Run, verbose: bool) -> None:
         else:
             click.echo("To find out whose fault each failure is, run `porter triage --diagnose`.")
         click.echo("To accept a group, run `porter triage --record GROUP --reason TEXT`.")
+
+
+def _show_group(group: causes.FailureGroup, verbose: bool) -> None:
+    click.echo(f"\n{group.name}  {len(group.results):,} {group.category}: {group.cause}")
+    if group.where:
+        click.echo(f"  in {group.where}")
+    for owner, result in {each.owner: each for each in group.results if each.owner}.items():
+        click.echo(f"  owner: {owner}. {result.evidence}")
+    tests = group.results if verbose else group.results[:TESTS_SHOWN]
+    for result in tests:
+        mixed = len({each.owner for each in tests}) > 1
+        click.echo(f"    {result.id} ({result.owner})" if mixed else f"    {result.id}")
+    if len(tests) < len(group.results):
+        click.echo(f"    and {len(group.results) - len(tests):,} more")
 
 
 def _gaps(run: outcomes.Run) -> list[str]:

@@ -279,23 +279,27 @@ class _Planner:
         movable = tensor_moves.movable_tests(ruled, self.incoming.edits)
         if not movable:
             return
-        stored = self._stored_edits()
-        blocked = {edit.test for edit in stored.edits} if stored else set()
-        blocked -= tensor_moves.movable_tests(ruled, stored.edits).keys() if stored else set()
+        own = stored.edits if (stored := self._stored_edits()) else ()
+        blocked = {edit.test for edit in own} - tensor_moves.movable_tests(ruled, own).keys()
         listed = {test for test in movable if tensor_moves.is_moved(ruled, test)}
         offered = [test for test in movable if test not in listed and test not in blocked]
         replaced = listed.union(offered) if self.file.move_to_npu else listed
         for result in self.plan.results:
             own = [edit for edit in self.incoming.edits if self._origin_of(edit) is result]
-            edited = {edit.test for edit in own}
-            tests = [test for test in offered if test in edited]
-            result.notes += tensor_moves.notes_on(tests, movable, taken=self.file.move_to_npu)
-            result.movable_tests = 0 if self.file.move_to_npu else len(tests)
-            result.edits = max(result.edits - sum(edit.test in replaced for edit in own), 0)
-            result.lines = tensor_moves.account(result.lines, own, replaced, ruled)
+            self._report_moves(result, own, {test: movable[test] for test in offered}, replaced)
         self.incoming = self._without(self.incoming, replaced)
         if self.file.move_to_npu and offered:
             self.plan.moved = offered
             options = self.file.options
             options = replace(options, move_to_npu=(*options.move_to_npu, *offered))
             self._set_ruled(port(upstream, self.path, options).source)
+
+    def _report_moves(
+        self, result: PartResult, own: list[Edit], offered: dict[str, bool], replaced: set[str]
+    ) -> None:
+        edited = {edit.test for edit in own}
+        tests = [test for test in offered if test in edited]
+        result.notes += tensor_moves.notes_on(tests, offered, taken=self.file.move_to_npu)
+        result.movable_tests = 0 if self.file.move_to_npu else len(tests)
+        result.edits = max(result.edits - sum(edit.test in replaced for edit in own), 0)
+        result.lines = tensor_moves.account(result.lines, own, replaced, self.plan.ruled or b"")

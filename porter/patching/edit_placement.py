@@ -120,6 +120,9 @@ class _Addition:
                 return self.between_lines()
         if not code:
             return self._beside_either_neighbour()
+        return self._in_block_of_its_indent(code)
+
+    def _in_block_of_its_indent(self, code: list[Statement]) -> Edit:
         indent = code[0].indent
         if self.above is None:
             return self._in_block(self.old.root, 0, code)

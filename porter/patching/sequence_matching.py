@@ -76,6 +76,11 @@ class SequenceMatching:
             if self._may_be_replaced(old, news[0]):
                 raise Unmatched(MOVED)
             return news[0]
+        return self._among_twins(old, olds, news, inside)
+
+    def _among_twins(
+        self, old: int, olds: list[int], news: list[int], inside: Callable[[int, int], float] | None
+    ) -> int:
         if max(len(olds), len(news)) > MOST_TWINS:
             raise Unmatched(TWINS)
 

@@ -24,27 +24,7 @@ def edit_changes(path: str, base: StoredFile, branch: StoredFile) -> Iterator[Ed
     old, new = LineMap(base.ruled, base.edits), LineMap(branch.ruled, branch.edits)
     between = LineMap.between(base.final, branch.final)
     pairs = _pair_up(old, new, between)
-    same = {
-        i for i, j in pairs.items() if _content(old, old.edits[j]) == _content(new, new.edits[i])
-    }
-    # For each edit that differs, on each side, the changes of the ported file at its lines.
-    new_places = {
-        index: _touched(
-            between, old.new_range(pairs[index]) if index in pairs else None, new.new_range(index)
-        )
-        for index in set(range(len(new.edits))) - same
-    }
-    old_places = {
-        index: _touched(between, old.new_range(index), None)
-        for index in set(range(len(old.edits))) - set(pairs.values())
-    }
-    # `save` may cut the same text into edits in another way, which is no change. Such edits are
-    # left out only if the others account for every line that did change.
-    explained = set().union(*new_places.values(), *old_places.values())
-    if base.ruled == branch.ruled and len(explained) == len(between.edits):
-        new_places = {index: place for index, place in new_places.items() if place}
-        old_places = {index: place for index, place in old_places.items() if place}
-
+    old_places, new_places = _places(old, new, between, pairs)
     for edit in hand_edits(path, new, new_places.keys() - pairs.keys()):
         yield EditChange("added", edit)
     for index, old_index in sorted(pairs.items()):
@@ -58,6 +38,32 @@ def edit_changes(path: str, base: StoredFile, branch: StoredFile) -> Iterator[Ed
             )
     for edit in hand_edits(path, old, old_places):
         yield EditChange("removed", edit)
+
+
+def _places(
+    old: LineMap, new: LineMap, between: LineMap, pairs: dict[int, int]
+) -> tuple[dict[int, set[int]], dict[int, set[int]]]:
+    """For each old and each new edit that differs, the changes of the ported file at its lines."""
+    same = {
+        i for i, j in pairs.items() if _content(old, old.edits[j]) == _content(new, new.edits[i])
+    }
+    new_places = {
+        index: _touched(
+            between, old.new_range(pairs[index]) if index in pairs else None, new.new_range(index)
+        )
+        for index in set(range(len(new.edits))) - same
+    }
+    old_places = {
+        index: _touched(between, old.new_range(index), None)
+        for index in set(range(len(old.edits))) - set(pairs.values())
+    }
+    # `save` may cut the same text into edits in another way, which is no change. Such edits are
+    # left out only if the others account for every line that did change.
+    explained = set().union(*new_places.values(), *old_places.values())
+    if old.old == new.old and len(explained) == len(between.edits):
+        new_places = {index: place for index, place in new_places.items() if place}
+        old_places = {index: place for index, place in old_places.items() if place}
+    return old_places, new_places
 
 
 def _content(side: LineMap, edit: Edit) -> tuple[object, ...]:

@@ -136,6 +136,14 @@ class _PortedFile:
         named = [each for each in on_line if each.text in finding.cause]
         if left := [each for each in named if each.state == "reported"]:
             return [Origin("rule", left[0].rule, line + 1, note=left[0].why)]
+        if likely := self._likely_edits(finding, line):
+            nearest = sorted(set(likely), key=lambda i: abs(self.by_hand.new_starts[i] - line))
+            return self._hand_edits(nearest, certain=False)
+        rules = dict.fromkeys(each.rule for each in named or on_line if each.state == "rewritten")
+        return [Origin("rule", rule, line + 1, certain=not self.by_hand.edits) for rule in rules]
+
+    def _likely_edits(self, finding: Finding, line: int) -> list[int]:
+        """The hand edits to a name that the finding mentions, or else those in its test."""
         edits = list(enumerate(self.by_hand.edits))
         names = [name.encode() for name in re.findall(r"`([\w.]+)`", finding.cause)]
         likely = [
@@ -151,11 +159,7 @@ class _PortedFile:
                 likely += [index for index, _ in edits if self.by_hand.new_starts[index] in lines]
         if not likely and (test := self._scope(line)):
             likely = [index for index, edit in edits if edit.test == test]
-        if likely:
-            nearest = sorted(set(likely), key=lambda i: abs(self.by_hand.new_starts[i] - line))
-            return self._hand_edits(nearest, certain=False)
-        rules = dict.fromkeys(each.rule for each in named or on_line if each.state == "rewritten")
-        return [Origin("rule", rule, line + 1, certain=not edits) for rule in rules]
+        return likely
 
     def _touching(self, line: int, old_line: int) -> list[int]:
         """The hand edits that removed upstream's line, or wrote the port's."""

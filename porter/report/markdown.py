@@ -58,10 +58,19 @@ def _blocks(report: Report, root: Path, room: int) -> Iterator[str]:
     verdict = f"blocked by {' and '.join(blockers)}" if blockers else "nothing blocks this"
     yield f"## Ported tests: {verdict}"
     yield "\n".join([*_totals(report), *(f"- {code_span(note)}" for note in report.notes)])
+    yield from _findings(report, root, room)
+    if failures:
+        yield f"### {counted(failed, 'failed test')}, with {counted(len(failures), 'cause')}"
+        yield from map(_failure, failures[:20])
+        if failures[20:]:
+            yield f"The HTML page has {counted(len(failures) - 20, 'more cause')}."
+    yield from _branch(report.branch) if report.branch else _hand_edits(report.edits)
 
-    # Findings come before all else, but leave some room for the branch's own changes.
+
+def _findings(report: Report, root: Path, room: int) -> Iterator[str]:
+    """They come before all else, but leave some room for the branch's own changes."""
     new = [each for each in report.findings if each.is_new]
-    old = [each for each in blocking if not each.is_new]
+    old = [each for each in report.findings if not (each.is_new or each.finding.accepted)]
     new_lines = github.fitted(_finding_lines(new, root), room // 2, "finding")
     room_left = room * 3 // 4 - len("\n".join(new_lines).encode())
     if report.branch:
@@ -75,12 +84,6 @@ def _blocks(report: Report, root: Path, room: int) -> Iterator[str]:
         )
     elif old:
         yield _titled(counted(len(old), "finding"), old_lines)
-    if failures:
-        yield f"### {counted(failed, 'failed test')}, with {counted(len(failures), 'cause')}"
-        yield from map(_failure, failures[:20])
-        if failures[20:]:
-            yield f"The HTML page has {counted(len(failures) - 20, 'more cause')}."
-    yield from _branch(report.branch) if report.branch else _hand_edits(report.edits)
 
 
 def _totals(report: Report) -> Iterator[str]:

@@ -86,13 +86,7 @@ def _where(result: Result, asked: Where | None) -> Where:
 
 def stale(known: KnownFailures, run: Run, existing: Collection[str]) -> dict[str, list[Entry]]:
     """Entries that these results disprove. One about a file that did not run is not judged."""
-    verdicts: dict[Entry, list[bool]] = {}
-    for result in run.results:
-        passed = result.outcome in PASSES or result.message.startswith(outcomes.NOW_PASSES)
-        for entry in known.matching(result.id):
-            heard = verdicts.setdefault(entry, [])
-            if not result.place.device or entry.where.holds(result.place):
-                heard.append(passed)
+    verdicts = _verdicts(known, run)
     # A file that could not be imported says nothing about the tests in it.
     files = {r.file for r in run.results} - {r.file for r in run.results if not r.test}
     classes = {first_part(r.test) for r in run.results}
@@ -111,6 +105,18 @@ def stale(known: KnownFailures, run: Run, existing: Collection[str]) -> dict[str
             entry for entry in known.entries if entry not in verdicts and was_looked_for(entry)
         ],
     }
+
+
+def _verdicts(known: KnownFailures, run: Run) -> dict[Entry, list[bool]]:
+    """For each entry that names a result, whether each test passed where the entry holds."""
+    verdicts: dict[Entry, list[bool]] = {}
+    for result in run.results:
+        passed = result.outcome in PASSES or result.message.startswith(outcomes.NOW_PASSES)
+        for entry in known.matching(result.id):
+            heard = verdicts.setdefault(entry, [])
+            if not result.place.device or entry.where.holds(result.place):
+                heard.append(passed)
+    return verdicts
 
 
 def removable(found: dict[str, list[Entry]], run: Run, existing: Collection[str]) -> list[Entry]:

@@ -89,14 +89,8 @@ def is_git(root: Path, upstream: Upstream) -> bool:
 
 def sync(workspace: Workspace, source: str | None, ref: str | None) -> SyncSummary:
     old = workspace.settings.upstream
-    if source is None and not old.source.strip():
-        raise PorterError("porter.toml names no upstream. Run `porter sync --upstream URL|DIR`.")
-    git_fetch.check_source(old.source if source is None else source, ref or "")
-    new_source = old.source if source is None else locate(workspace.root, source)
-    repin = source is not None or ref is not None
-    if ref is None:
-        ref = old.ref if new_source == old.source or git_fetch.is_url(new_source) else ""
-    upstream = Upstream(new_source, ref)
+    upstream, repin = _requested(workspace, source, ref), source is not None or ref is not None
+    new_source, ref = upstream.source, upstream.ref
     folder = workspace.root / os.path.expanduser(new_source)
     if repin or old.pin.rpartition("@")[0] not in ("", ref or "HEAD"):
         _keep_old_pin(workspace, old)
@@ -114,6 +108,18 @@ def sync(workspace: Workspace, source: str | None, ref: str | None) -> SyncSumma
         if not (checked_out / "test").is_dir():
             raise PorterError(f"{new_source} has no test/ folder at {name}. Give another --ref.")
         return _mirror(workspace, checked_out, Upstream(new_source, ref, f"{name}@{commit}"))
+
+
+def _requested(workspace: Workspace, source: str | None, ref: str | None) -> Upstream:
+    """The options of `sync`, with porter.toml's values for those that are not given."""
+    old = workspace.settings.upstream
+    if source is None and not old.source.strip():
+        raise PorterError("porter.toml names no upstream. Run `porter sync --upstream URL|DIR`.")
+    git_fetch.check_source(old.source if source is None else source, ref or "")
+    source = old.source if source is None else locate(workspace.root, source)
+    if ref is None:
+        ref = old.ref if source == old.source or git_fetch.is_url(source) else ""
+    return Upstream(source, ref)
 
 
 def _keep_old_pin(workspace: Workspace, old: Upstream) -> None:
@@ -146,20 +152,7 @@ def _mirror(workspace: Workspace, folder: Path, upstream: Upstream) -> SyncSumma
     if not upstream.pin:
         upstream = Upstream(upstream.source, upstream.ref, _digest(incoming))
     synced = Synced.load(workspace)
-    present, foreign = {}, []
-    for path in incoming.keys() | synced.files.keys():
-        if (data := workspace.read(workspace.upstream, path)) is not None:
-            present[path] = blob_id(data)
-            ours = [incoming.get(path, ""), *synced.files.get(path, ())]
-            if present[path] not in ours and all(is_blob(data, id) is None for id in ours):
-                foreign.append(path)
-    if foreign:
-        named = ", ".join(sorted(foreign)[:3])
-        named += f" and {len(foreign) - 3} more" if len(foreign) > 3 else ""
-        raise PorterError(
-            f"sync would replace files in upstream_tests/ that it did not write: {named}. "
-            "Move them away, or run `porter init` in a new folder and sync there."
-        )
+    present = _present_files(workspace, incoming, synced)
     changed = [path for path in incoming if present.get(path) != incoming[path]]
     removed = present.keys() - incoming.keys()
     if removed:
@@ -184,6 +177,27 @@ def _mirror(workspace: Workspace, folder: Path, upstream: Upstream) -> SyncSumma
     files = {path: [id] for path, id in incoming.items()}
     Synced(upstream.pin, files, synced.settled, version).save(workspace)
     return SyncSummary(upstream, len(incoming), len(changed), len(removed), links, torch_npu)
+
+
+def _present_files(
+    workspace: Workspace, incoming: dict[str, str], synced: Synced
+) -> dict[str, str]:
+    """The id of each file that sync may replace. Refused if sync did not write one of them."""
+    present, foreign = {}, []
+    for path in incoming.keys() | synced.files.keys():
+        if (data := workspace.read(workspace.upstream, path)) is not None:
+            present[path] = blob_id(data)
+            ours = [incoming.get(path, ""), *synced.files.get(path, ())]
+            if present[path] not in ours and all(is_blob(data, id) is None for id in ours):
+                foreign.append(path)
+    if foreign:
+        named = ", ".join(sorted(foreign)[:3])
+        named += f" and {len(foreign) - 3} more" if len(foreign) > 3 else ""
+        raise PorterError(
+            f"sync would replace files in upstream_tests/ that it did not write: {named}. "
+            "Move them away, or run `porter init` in a new folder and sync there."
+        )
+    return present
 
 
 def _new_torch_npu(workspace: Workspace, upstream: Upstream, before: str, version: str) -> str:

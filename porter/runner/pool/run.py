@@ -3,8 +3,8 @@
 import shlex
 import signal
 from argparse import Namespace
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -80,31 +80,43 @@ def _run(words: tuple[str, ...], own: TestOptions, stack: ExitStack) -> int:
         (private / ".gitignore").write_text("*\n")
     progress.jobs = planning.in_order(jobs, history, failed_first=options.failedfirst)
 
+    rerun = RerunCommand(suite, place.device, options)
+    pool = Pool(suite, arguments, own.timeout, known, place, progress, rerun, options.collectonly)
+    with _stopping_on_signals(progress), nullcontext() if pool.collect_only else progress.running():
+        pool.run(progress.jobs, own.workers)
+        if changed and not progress.stopped:
+            blinded = BlindedTests(changed, progress, arguments, own.timeout, own.workers)
+            blinded.check(place.device, shlex.join(["--base", own.base or ""]))
+    return _finish(progress, suite, history, own, options)
+
+
+@contextmanager
+def _stopping_on_signals(progress: Progress) -> Iterator[None]:
+    """An error after a signal is only its effect. Any other leaves the results so far on disk."""
     # A flag, not an exception: the pool must not be left half way through a step.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, lambda *_: progress.stop(INTERRUPTED))
-    rerun = RerunCommand(suite, place.device, options)
-    pool = Pool(suite, arguments, own.timeout, known, place, progress, rerun, options.collectonly)
     try:
-        with nullcontext() if options.collectonly else progress.running():
-            pool.run(progress.jobs, own.workers)
-            if changed and not progress.stopped:
-                blinded = BlindedTests(changed, progress, arguments, own.timeout, own.workers)
-                blinded.check(place.device, shlex.join(["--base", own.base or ""]))
+        yield
     except BaseException as error:
         if not progress.stopped:
             if progress.run.results:
                 progress.save(f"it ended on an error: {error}")
             raise
 
+
+def _finish(
+    progress: Progress, suite: Suite, history: RunHistory, own: TestOptions, options: Namespace
+) -> int:
+    """Show and keep the results, and return the exit code."""
     may_be_empty = (own.shard.count > 1 or own.base is not None) and not progress.complaints
     ran = progress.run.results or progress.stopped or may_be_empty
     if ran and not options.collectonly:
         progress.close(tracebacks=options.tbstyle != "no", suite=suite)
-        whole = [] if narrowing_options(options) else [j for j in jobs.values() if j.is_whole_file]
+        whole = [] if narrowing_options(options) else [j for j in progress.jobs if j.is_whole_file]
         seconds = {job.path: job.import_seconds + job.test_seconds for job in whole if job.done}
-        history.save(private, progress.run.results, seconds)
+        history.save(suite.root / ".porter", progress.run.results, seconds)
     if progress.stopped == INTERRUPTED:
         return 130
     if progress.complaints:

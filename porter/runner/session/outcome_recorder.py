@@ -67,15 +67,7 @@ class OutcomeRecorder:
         test.output = "".join(text for _, text in report.sections)
         test.initial_result = replace(test.initial_result, place=self.context.place)
         self._read_notes(test)
-        if report.failed:
-            self._judge_failure(test, report, call.excinfo.value if call.excinfo else None)
-        elif report.when == "setup" and report.passed:
-            # A fixture that went on after a refusal serves other tests too.
-            test.limits_met = [note for note in test.limits_met if note.kind != notes.REFUSED]
-        elif not test.in_body and (report.skipped or report.when == "call"):
-            self._judge_end_of_body(test, report)
-        if test.in_body:
-            test.subtest_skips.append(skip_reason(report) if report.skipped else "")
+        self._judge(test, report, call.excinfo.value if call.excinfo else None)
         if report.when == "teardown":
             self._close(item, test, report)
         if report.failed or report.when == "teardown":
@@ -96,6 +88,19 @@ class OutcomeRecorder:
                 test.fallbacks.add(note.what)
             elif note.kind in simulator_limits.KINDS:
                 test.limits_met.append(note)
+
+    def _judge(
+        self, test: RunningTest, report: pytest.TestReport, error: BaseException | None
+    ) -> None:
+        if report.failed:
+            self._judge_failure(test, report, error)
+        elif report.when == "setup" and report.passed:
+            # A fixture that went on after a refusal serves other tests too.
+            test.limits_met = [note for note in test.limits_met if note.kind != notes.REFUSED]
+        elif not test.in_body and (report.skipped or report.when == "call"):
+            self._judge_end_of_body(test, report)
+        if test.in_body:
+            test.subtest_skips.append(skip_reason(report) if report.skipped else "")
 
     def _judge_failure(
         self, test: RunningTest, report: pytest.TestReport, error: BaseException | None
