@@ -24,3 +24,14 @@ _SPELLED = re.compile("|".join(_SPELLINGS))
 def respell(text: str) -> str:
     """`NPUGraph` for `CUDAGraph`, `is_hccl_available` for `is_nccl_available`."""
     return _SPELLED.sub(lambda found: _SPELLINGS[found[0]], text)
+
+
+# The modules of torch.cuda. What lies deeper than their members is not checked.
+MODULES = {
+    "torch.cuda" + suffix
+    for suffix in (
+        "", ".amp", ".amp.autocast_mode", ".amp.common", ".amp.grad_scaler", ".comm", ".gds",
+        ".graphs", ".jiterator", ".memory", ".nccl", ".nvtx", ".profiler", ".random", ".sparse",
+        ".streams", ".tunable", "._gpu_trace", "._memory_viz", "._sanitizer", "._utils",
+    )
+}  # fmt: skip

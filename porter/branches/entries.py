@@ -7,8 +7,8 @@ from porter.branches.branch import ReleaseBranch, failure_key
 from porter.branches.states import NO_FILE, NO_TEST, THERE, Cell, Row
 from porter.results.known_failures import Entry, Where
 from porter.syntax.outline import Outline
-from porter.syntax.running_names import source_class, source_functions
-from porter.syntax.test_ids import first_part, join_id, leaf, split_first
+from porter.syntax.running_names import RunningNames
+from porter.syntax.test_ids import first_part, leaf, split_first
 from porter.workspace.targets import Target
 
 
@@ -31,12 +31,11 @@ def definition(test: str, outline: Outline | None) -> str:
     """`TestFoo::test_add` for `TestFooNPU::test_add_npu_int8`; empty if the file does not say."""
     if outline is None or {*test} & {*"*?"}:
         return ""
-    first, method = split_first(test.partition("[")[0])
-    owner = source_class(first, outline.scopes)
-    if not owner or not method or not outline.scopes[owner].is_class:
+    names, (first, method) = RunningNames(outline), split_first(test)
+    if not method and (owner := names.source_class(first)):
         return owner
-    found = source_functions(method, outline.methods(owner))
-    return join_id(owner, found[0]) if found else ""
+    found = names.source_tests(test)
+    return found[0] if len(found) == 1 else ""
 
 
 def _is_defined(name: str, outline: Outline) -> bool:

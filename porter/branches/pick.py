@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
+from porter.analysis.lazy_source import UNREADABLE, LazySource
+from porter.analysis.mentions import mentions, whole_words
+from porter.analysis.scopes import binds
 from porter.branches import entries
 from porter.branches.branch import BranchFile, ReleaseBranch
 from porter.branches.hand_edits import StoredEdit, edits_of, states
 from porter.branches.pick_entries import plan_failures, plan_moves, store_failures, store_moves
 from porter.branches.picking import Picking
 from porter.branches.selection import Selection
-from porter.checks.analysis.edited_file import surplus
+from porter.checks.edits.edited_file import surplus
 from porter.errors import PorterError
 from porter.importing.import_patches import import_parts
 from porter.importing.patch_files import ManualDiffPart, Part, PatchReport
 from porter.patching import diffs
-from porter.patching.edits import blob_id, splice
+from porter.patching.edits import Edit, blob_id, splice
+from porter.patching.line_map import LineMap
 from porter.patching.merge import Merged
 from porter.plural import counted
 from porter.porting.rule_cache import run_rules_on
@@ -166,7 +170,7 @@ class _EditPicker:
                 others = [
                     each for each, cell in cells.items() if cell.state in ("missing", "conflict")
                 ]
-                wanted += self._needed_by(path, wanted, others, ours)
+                wanted += self._needed_by(path, wanted, others, ours, theirs)
                 part = _as_part(
                     f"{self.source.name}:patches/{path}{MANUAL_SUFFIX}", path, theirs, wanted
                 )
@@ -179,7 +183,12 @@ class _EditPicker:
             self._report(report, *counts[name])
 
     def _needed_by(
-        self, path: str, wanted: list[StoredEdit], others: list[StoredEdit], ours: BranchFile
+        self,
+        path: str,
+        wanted: list[StoredEdit],
+        others: list[StoredEdit],
+        ours: BranchFile,
+        theirs: BranchFile,
     ) -> list[StoredEdit]:
         """The edits outside tests that define a name which the wanted ones use."""
         known = set(_NAME.findall(ours.stored.final or b""))
@@ -187,7 +196,8 @@ class _EditPicker:
         spare = [e for e in others if e not in wanted and not leaf(e.edit.test).startswith("test")]
         while todo:
             lacking = set(_NAME.findall(b"".join(todo.pop().edit.lines))) - known
-            for each in [e for e in spare if not lacking.isdisjoint(_defined(e))]:
+            defining = _defining(lacking, theirs) if spare else set()
+            for each in [e for e in spare if e.edit in defining]:
                 self.picking.say(
                     path, f"{describe(each.edit)} comes too: it defines a name that is used"
                 )
@@ -216,11 +226,14 @@ class _EditPicker:
                 self.picking.say(path, note)
 
 
-def _defined(edit: StoredEdit) -> set[bytes]:
-    text = b"".join(edit.edit.lines)
-    imports = re.findall(rb"(?m)\bimport\b(?:\s*\([^)]*|.*)|^[\w \t,]+$", text)
-    named = re.findall(rb"(?m)(?:\b(?:def|class) |^\s*(?:self\.)?(?=\w+\s*[:=]))(\w+)", text)
-    return {*named, *_NAME.findall(b" ".join(imports))}
+def _defining(names: set[bytes], file: BranchFile) -> set[Edit]:
+    """The hand edits that define one of these names."""
+    with suppress(*UNREADABLE):
+        source, lines = LazySource(file.stored.final or b""), LineMap(None, file.stored.edits)
+        found = mentions(source, whole_words({name.decode() for name in names}, source.code))
+        rows = (source.line(each.start) - 1 for each in found if binds(each.path[-1]))
+        return {lines.edits[index] for index in map(lines.adding, rows) if index is not None}
+    return set()
 
 
 def _as_part(name: str, path: str, file: BranchFile, wanted: list[StoredEdit]) -> ManualDiffPart:

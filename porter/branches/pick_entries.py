@@ -6,7 +6,7 @@ from typing import TypeVar
 from porter.branches.branch import ReleaseBranch, failure_key
 from porter.branches.entries import failure_state, move_state, named_by
 from porter.branches.picking import Picking
-from porter.checks.analysis.edited_file import surplus
+from porter.checks.edits.edited_file import surplus
 from porter.results import known_failures
 from porter.results.known_failures import Entry
 

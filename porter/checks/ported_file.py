@@ -9,14 +9,14 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from porter.checks.analysis.checkpoint_finder import checkpoints
-from porter.checks.analysis.checkpoints import Checkpoint
-from porter.checks.analysis.edited_file import EditedFile
-from porter.checks.analysis.module import CodeUnit, Module, Siblings
-from porter.checks.analysis.spelling import quoted
+from porter.analysis.lazy_source import LazySource
+from porter.checks.edits.checkpoint_finder import checkpoints
+from porter.checks.edits.checkpoints import Checkpoint
+from porter.checks.edits.edited_file import EditedFile
+from porter.checks.edits.module import CodeUnit, Module, Siblings
+from porter.checks.edits.spelling import quoted
 from porter.checks.findings import Finding
 from porter.patching.line_map import LineMap
-from porter.rewrite.analysis.lazy_source import LazySource
 from porter.rewrite.engine import port
 from porter.rewrite.model import Reference
 from porter.syntax import limits

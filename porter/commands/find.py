@@ -1,8 +1,10 @@
+import gc
 import sys
 
 import click
 
 from porter.plural import counted
+from porter.quoting import one_line
 from porter.syntax.test_ids import join_id
 
 _WIDEST = 90  # a column is not padded beyond this
@@ -18,7 +20,6 @@ def command(api: str, ids: bool) -> None:
     API is a function, a class, a method or a module, in CUDA's spelling or in the NPU's, such as
     torch.cuda.Stream.query or torch.npu.Stream.query. Exits 1 if no test uses it.
     """
-    from porter.quoting import one_line
     from porter.search.matches import PORTED, describe
     from porter.search.query import parse
     from porter.search.tree_search import TreeSearch
@@ -26,6 +27,7 @@ def command(api: str, ids: bool) -> None:
     from porter.workspace.stored_diffs import shown
     from porter.workspace.upstream import require_synced
 
+    gc.disable()  # a tree has no cycles, and the collector would walk it again and again
     query = parse(api)
     workspace = Workspace.find()
     with workspace.lock(shared=True):
@@ -48,9 +50,16 @@ def command(api: str, ids: bool) -> None:
         click.echo(f"Found {found}: {ported:,} ported.", err=True)
     else:
         click.echo(f"No upstream test uses {one_line(api)}.", err=True)
-    if others := [path.removeprefix("test/") for path in files if path not in with_tests]:
-        named = ", ".join(others[:_FILES_NAMED])
-        if others[_FILES_NAMED:]:
-            named += f" and {counted(len(others) - _FILES_NAMED, 'more file')}"
-        click.echo(one_line(f"Code that is not a test uses it in: {named}."), err=True)
+    unread = [path for path, file in files.items() if not file.is_readable]
+    others = [path for path in files if path not in with_tests and path not in unread]
+    _list_files("Code that is not a test uses it in", others)
+    _list_files("These files may use it, but porter cannot parse them", unread)
     sys.exit(not matches)
+
+
+def _list_files(heading: str, paths: list[str]) -> None:
+    named = ", ".join(path.removeprefix("test/") for path in paths[:_FILES_NAMED])
+    if paths[_FILES_NAMED:]:
+        named += f" and {counted(len(paths) - _FILES_NAMED, 'more file')}"
+    if paths:
+        click.echo(one_line(f"{heading}: {named}."), err=True)

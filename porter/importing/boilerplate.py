@@ -5,10 +5,11 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 
+from porter.analysis.imports import bound_names
 from porter.importing.apply_patch import LineChange, apply
 from porter.importing.patch_reader import PatchLine
 from porter.syntax import tokens
-from porter.syntax.outline import code_of, lines_of, statements
+from porter.syntax.outline import lines_of, statements
 
 # docs/reference/import.md publishes this list. <n> is any number, <parameters> those of a lambda.
 STATEMENTS = (
@@ -220,12 +221,3 @@ def _with_fields(statement: bytes) -> bytes:
     """The code of a statement, and its f-strings, since those can use a name too."""
     spans = tokens.scan(statement, 0, len(statement), tolerant=True)
     return tokens.blanked(statement, [s for s in spans if not tokens.is_formatted(statement, s[0])])
-
-
-def bound_names(statement: bytes) -> set[bytes]:
-    """The names that an import or a plain assignment gives a value."""
-    code = code_of(statement)
-    if imported := re.match(rb"\s*(?:from\s+\S+\s+)?import\b(.*)", code, re.DOTALL):
-        parts = imported[1].translate(None, b"()\\").split(b",")
-        return {part.split()[-1].partition(b".")[0] for part in parts if part.strip()}
-    return set(re.findall(rb"\A\s*(\w+)\s*=(?!=)", code))

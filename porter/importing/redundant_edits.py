@@ -7,12 +7,12 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from porter.importing.boilerplate import bound_names
+from porter.analysis import guards, skips
+from porter.analysis.conditions import Conditions
+from porter.analysis.imports import bound_names
 from porter.importing.changed_part import PLACEHOLDER, ChangedPart
 from porter.patching.edits import changes
 from porter.patching.hand_edits import positions
-from porter.rewrite.analysis.conditions import Conditions
-from porter.rewrite.tables import guards
 from porter.syntax import tokens
 from porter.syntax.outline import lines_of, statements
 from porter.syntax.source import Source
@@ -34,7 +34,7 @@ _SPELLINGS = [
 _GUARD_NAMES = {name.encode() for name in (*guards.TWINS, *SPELLINGS) if name.isidentifier()}
 _AS_GUARD = {old.encode(): f"npu_support.{new}".encode() for old, new in guards.TWINS.items()}
 _NEEDS_AN_NPU = re.compile(rb"@npu_support\.(requires_npu(\(\))?|onlyNPU|requires_hccl\(.*\))")
-_SKIP = re.compile(rb"@[\w.]*?(skipIf|skip_but_pass_in_sandcastle_if|skipUnless)\(")
+_SKIP = re.compile(rb"@[\w.]*?(?:%b)\(" % "|".join(skips.IF | skips.UNLESS).encode())
 
 
 def without_covered(upstream: bytes, ruled: bytes, ported: bytes) -> bytes:
@@ -140,8 +140,8 @@ def _unguarded(block: list[bytes], following: bytes, ruled: set[bytes]) -> Itera
 
 
 def _always_passes(decorator: bytes) -> bool:
-    if skip := _SKIP.match(decorator):
-        return _truth(decorator) is (skip[1] == b"skipUnless")
+    if _SKIP.match(decorator):
+        return _truth(decorator) is False
     return bool(_NEEDS_AN_NPU.fullmatch(decorator.partition(b"#")[0].strip()))
 
 
@@ -151,9 +151,9 @@ def _truth(code: bytes) -> bool | None:
     with suppress(SyntaxError, ValueError, IndexError, AttributeError):
         source = Source(code[1:] if code.startswith(b"@") else code + b"\n pass")
         node: Any = source.tree.body[0]
-        condition = node.test if isinstance(node, ast.If) else node.value.args[0]
-        asked = re.findall(r"npu_support\.(\w+)", ast.unparse(condition))
-        if set(asked) == {"TEST_NPU"}:
+        condition = node.test if isinstance(node, ast.If) else skips.condition(node.value)
+        asked = re.findall(r"npu_support\.(\w+)", ast.unparse(condition)) if condition else ()
+        if condition and set(asked) == {"TEST_NPU"}:
             return Conditions(source).truth(condition)
     return None
 

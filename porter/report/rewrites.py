@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
+from porter.analysis.skips import PORTERS_SKIP
 from porter.patching import diffs
 from porter.patching.edits import Edit
 from porter.patching.line_map import LineMap
@@ -12,7 +13,6 @@ from porter.report.excerpts import texts
 from porter.report.model import Rewrite, Span
 from porter.rewrite.model import Reference, Skip
 
-SKIP_CALL = b"npu_support.skip_npu("
 # The lines that the rules add where no reference stood, by the words that identify them.
 _ADDITIONS = {
     b"npu_support.on_npu": "move-to-npu",
@@ -43,7 +43,7 @@ class RuleOutput:
         for index, edit in enumerate(self.by_rules.edits):
             added = b"".join(edit.lines)
             rules = {rule for words, rule in _ADDITIONS.items() if words in added}
-            if SKIP_CALL in added:
+            if PORTERS_SKIP in added:
                 decorators.append(index)
             elif not rules and index not in explained:
                 rules = {"expect" if self.ruled.path.endswith(".expect") else "other"}
@@ -68,10 +68,10 @@ class RuleOutput:
         """The skip, unless a hand edit has removed it. It may stand on a fixture of the class."""
         for index in decorators:
             edit, first = self.by_rules.edits[index], self.by_rules.new_starts[index]
-            at = next(at for at, line in enumerate(edit.lines, first) if SKIP_CALL in line)
+            at = next(at for at, line in enumerate(edit.lines, first) if PORTERS_SKIP in line)
             hand_edit = self.by_hand.removing(at)
             if hand_edit is not None and not any(
-                SKIP_CALL in line for line in self.by_hand.edits[hand_edit].lines
+                PORTERS_SKIP in line for line in self.by_hand.edits[hand_edit].lines
             ):
                 return
             spans, edited = self._change(index)

@@ -6,17 +6,15 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from porter.analysis.skips import PORTERS_SKIP, expects_failure, may_skip
 from porter.patching.line_map import LineMap
 from porter.report.excerpts import texts
 from porter.report.model import SkipChange, Status
-from porter.report.rewrites import SKIP_CALL
 from porter.syntax.outline import code_of, outline, statements
 
-# A decorator or a call that keeps a test from running, or from failing.
-_SKIP = re.compile(
-    rb"^\s*@[\w.]*?(?:[sS]kip|xfail|expectedFailure|\bonly[A-Z_]|\brequires?[A-Z_]|\bslowTest)"
-    rb"|\bskipTest\s*\(|\bSkipTest\b|\bpytest\.(?:skip|xfail|importorskip|mark\.skip\w*)\b"
-    rb"|\bunittest\.skip|\bDecorateInfo\s*\("
+# The last name of a decorator, and that of anything else that may be a skip.
+_NAMES = re.compile(
+    rb"^\s*@(?:\w+\.)*(\w+)|\b(?:pytest\.(?:mark\.)?|unittest\.|(?=[sS]kipTest\b))(\w+)"
 )
 
 
@@ -36,7 +34,7 @@ def skip_changes(
     def change(status: Status, test: str, skip: _Skip, side: LineMap) -> SkipChange:
         if skip.hand_edit is not None:
             by = f"hand edit: {side.edits[skip.hand_edit].reason}"
-        elif SKIP_CALL.decode() in skip.text:
+        elif PORTERS_SKIP.decode() in skip.text:
             by = "the rules"
         else:
             by = "upstream's own line"
@@ -61,12 +59,18 @@ def _skips(final: bytes, by_hand: LineMap) -> dict[str, list[_Skip]]:
     offsets = [0, *accumulate(map(len, layout.lines))]  # `code` has no line breaks inside strings
     found = defaultdict(list)
     for first, end in statements(final):
-        if _SKIP.search(code[offsets[first] : offsets[end]]):
+        if _is_skip(code[offsets[first] : offsets[end]]):
             text = " ".join(" ".join(texts(layout.lines[first:end])).split())
             edits = (by_hand.adding(line) for line in range(first, end))
             edit = next((index for index in edits if index is not None), None)
             found[layout.owners[first]].append(_Skip(first, text[:300], edit))
     return found
+
+
+def _is_skip(statement: bytes) -> bool:
+    """Whether it may keep a test from running, or from failing."""
+    names = (b"".join(found).decode() for found in _NAMES.findall(statement))
+    return b"DecorateInfo(" in statement or any(may_skip(n) or expects_failure(n) for n in names)
 
 
 def _without(skips: list[_Skip], others: list[_Skip]) -> list[_Skip]:
@@ -81,4 +85,4 @@ def _without(skips: list[_Skip], others: list[_Skip]) -> list[_Skip]:
 
 def _not_by_hand(skips: list[_Skip]) -> list[_Skip]:
     """Upstream's own guards."""
-    return [s for s in skips if s.hand_edit is None and SKIP_CALL.decode() not in s.text]
+    return [s for s in skips if s.hand_edit is None and PORTERS_SKIP.decode() not in s.text]

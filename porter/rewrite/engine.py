@@ -3,16 +3,16 @@
 import gc
 from collections.abc import Iterator
 
+from porter.analysis.call_graph import CallGraph, Unit
+from porter.analysis.conditions import Conditions
+from porter.analysis.data_flow import DataFlow
+from porter.analysis.lazy_source import LazySource
 from porter.errors import PorterError
-from porter.rewrite.analysis.call_graph import CallGraph, Unit
-from porter.rewrite.analysis.conditions import Conditions
-from porter.rewrite.analysis.data_flow import DataFlow
-from porter.rewrite.analysis.lazy_source import LazySource
-from porter.rewrite.analysis.matches import RuleMatch, find, words_of_interest
 from porter.rewrite.hidden_code.search import hidden_code
 from porter.rewrite.hidden_code.suspects import machine_words
 from porter.rewrite.model import Port, Reference
 from porter.rewrite.passes import data_strings, decorators, filters, preamble, skips
+from porter.rewrite.sites.matches import RuleMatch, find, words_of_interest
 from porter.syntax import limits
 from porter.syntax.source import as_utf8, encoded_like
 from porter.workspace.rule_options import Options
@@ -63,18 +63,17 @@ def _port(original: bytes, path: str, options: Options, as_written: bool) -> Por
     if not (matches or machine_spans or wanted):
         return Port(original)
 
-    graph, conditions = CallGraph(source), Conditions(source)
-    flow = DataFlow(graph, conditions.scopes)
-    chosen = graph.tests(options.only, path) if options.only else None
+    conditions = Conditions(source)
+    graph = CallGraph(source, conditions.scopes)
+    flow = DataFlow(graph)
+    chosen = filters.named_tests(options.only, graph, path) if options.only else None
     matches = _filtered(matches, chosen, flow, conditions)
     missing = skips.MissingApi(matches, graph, conditions)
-    matches, causes = missing.with_import_stand_ins(matches, shared), missing.to_skip()
-    if chosen is not None:
-        causes = {unit: why for unit, why in causes.items() if unit in chosen or not unit.is_test}
+    matches, causes = missing.with_import_stand_ins(matches, shared), missing.to_skip(chosen)
 
     edits = [*decorators.skipping(causes, source)]
     if options.move_to_npu:
-        edits += decorators.moving(graph.tests(options.move_to_npu, path), source)
+        edits += decorators.moving(filters.named_tests(options.move_to_npu, graph, path), source)
     edits += [edit for match in matches for edit in match.edits(source)]
     if edits or wanted or any(map(_needs_preamble, matches)):
         edits[:0] = preamble.edits(source, edits)

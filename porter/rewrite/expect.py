@@ -2,9 +2,9 @@
 
 from porter.cuda_words import FAMILY
 from porter.errors import PorterError
-from porter.rewrite.analysis.matches import apply_rules
 from porter.rewrite.model import Port, Reference
 from porter.rewrite.site import Site
+from porter.rewrite.sites.matches import apply_rules
 from porter.syntax import limits
 from porter.workspace.expect_names import twin_path
 from porter.workspace.rule_options import Options

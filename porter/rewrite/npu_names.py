@@ -5,7 +5,7 @@ from collections.abc import Container
 from functools import cache
 from typing import NamedTuple
 
-from porter.cuda_words import FAMILY, respell
+from porter.cuda_words import FAMILY, MODULES, respell
 from porter.rewrite import api
 from porter.rewrite.tables import names
 
@@ -36,7 +36,7 @@ def twin(name: str, release: str) -> Twin | None:
     table = api.table(release)
     if old := under(name, names.RENAMES):
         new = names.RENAMES[old]
-        if old in names.MODULES and name != old:
+        if old in MODULES and name != old:
             member = name[len(old) + 1 :].partition(".")[0]
             old, new = f"{old}.{member}", f"{new}.{member}"
         if not new.startswith(("torch.npu.", "torch_npu.")) or table.has(new + name[len(old) :]):
@@ -46,7 +46,7 @@ def twin(name: str, release: str) -> Twin | None:
         return Twin(old)
     if under(name, names.HARMLESS):
         return None
-    if module := under(name, names.MODULES):
+    if module := under(name, MODULES):
         member = name[len(module) + 1 :].partition(".")[0]
         old = f"{module}.{member}".rstrip(".")
         # torch_npu files some members elsewhere, but exports them all from `torch.npu`.

@@ -27,7 +27,7 @@ class Site(NamedTuple):
     kind: Kind
     code: str
     name: str = ""  # what a name resolves to; what a member is of, or a key is into
-    use: str = ""  # see analysis/usage.py: called, stored, member, docstring, reason, ...
+    use: str = ""  # see sites/usage.py: called, stored, member, docstring, reason, ...
     callee: str = ""  # the call that it is an argument of
     argument: str = ""  # by keyword or position; else the name that it is assigned or compared to
     member: str = ""  # the string beside it in `getattr(name, "member")`

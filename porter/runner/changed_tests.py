@@ -12,7 +12,8 @@ from porter.results.id_index import ASCEND_FORM
 from porter.results.known_failures import KnownFailures
 from porter.runner.branch_changes import BranchChanges
 from porter.runner.edited_tests import FileParts, with_callers
-from porter.runner.source_tests import SourceTests
+from porter.syntax.outline import outline
+from porter.syntax.running_names import RunningNames
 from porter.syntax.test_ids import leaf, without_device
 from porter.workspace.layout import Workspace, is_test_file
 from porter.workspace.loadable_files import LoadableFiles
@@ -87,7 +88,7 @@ class ChangedTests:
         if changed is None:
             return set(origins)
         if old_only := _only(self.changes.old, path):
-            source = SourceTests(self.changes.text(path) or b"")
+            source = RunningNames(outline(self.changes.text(path) or b""))
             ported = {test for name in old_only for test in source.select(name, list(origins))}
             changed |= origins.keys() - ported
         return changed | {test for test in origins if self.is_named(f"{path}::{test}")}

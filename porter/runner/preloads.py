@@ -12,6 +12,7 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
+from porter.analysis.scopes import Import, modules
 from porter.syntax.outline import outline
 
 TORCH = "torch"
@@ -128,12 +129,9 @@ def _is_harmless(node: ast.AST) -> bool:
 
 def _modules(node: ast.AST, file: Path, folders: list[Path]) -> Iterator[tuple[str, list[Path]]]:
     """What an import statement may load, each with the folders in which a helper could be."""
-    if isinstance(node, ast.Import):
-        yield from ((alias.name, [file.parent, *folders]) for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        starts = [file.parents[node.level - 1]] if node.level else [file.parent, *folders]
-        for alias in node.names:
-            yield f"{node.module or ''}.{alias.name}".lstrip("."), starts
+    level = getattr(node, "level", 0)
+    for module in modules(node) if isinstance(node, Import) else ():
+        yield module.lstrip("."), [file.parents[level - 1]] if level else [file.parent, *folders]
 
 
 def _files_of(module: str, starts: list[Path]) -> Iterator[Path]:

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from porter.analysis.skips import PORTERS_SKIP
 from porter.errors import PorterError
 from porter.patching import diffs
 from porter.porting.rule_cache import RulesOutput, run_rules
 from porter.results import history, junit
 from porter.results.history import RunHistory
 from porter.results.outcomes import LABELS
-from porter.search.helpers import FileUses, Use
-from porter.search.uses import IN_A_STRING, ON_A_VALUE
-from porter.syntax.outline import ScopeTree, outline
+from porter.search.file_search import FileUses
+from porter.search.uses import IN_A_STRING, ON_A_VALUE, Use
+from porter.syntax.outline import outline
 from porter.syntax.running_names import RunningNames
 from porter.syntax.test_ids import parent
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
@@ -24,6 +25,7 @@ from porter.workspace.tracked_files import tracked
 PORTED, NOT_PORTED = "ported", "not ported"
 
 _DOUBTS = {IN_A_STRING: "in a string", ON_A_VALUE: "maybe, on a value of unknown type"}
+_MAY_CHANGE_A_STATE = re.compile(rb"(?m)^-.*(?:def test|class |%b)" % re.escape(PORTERS_SKIP))
 _Outcomes = dict[str, tuple[str, str]]
 
 
@@ -37,13 +39,12 @@ class Match(NamedTuple):
 
 
 def describe(workspace: Workspace, files: dict[str, FileUses]) -> Iterator[Match]:
-    tests = {path: found for path, file in files.items() if (found := file.tests())}
+    tests = {path: file.tests for path, file in files.items() if file.tests}
     rules = run_rules(workspace, tests.keys() & tracked(workspace))
     outcomes = _last_outcomes(workspace)
     for path, found in tests.items():
-        tree = files[path].tree
-        state_of = _states(workspace, path, tree, rules.get(path))
-        results = _results(tree, outcomes.get(path, {}))
+        state_of = _states(workspace, path, rules.get(path))
+        results = _results(workspace, path, outcomes[path]) if outcomes.get(path) else {}
         for test, (definition, use) in found.items():
             result = results.get(test) or results.get("", "not run")
             yield Match(path, test, state_of(test, definition), result, _how(use), use.doubt)
@@ -55,32 +56,31 @@ def _how(use: Use) -> str:
 
 
 def _states(
-    workspace: Workspace, path: str, tree: ScopeTree, ruled: RulesOutput | PorterError | None
+    workspace: Workspace, path: str, ruled: RulesOutput | PorterError | None
 ) -> Callable[[str, str], str]:
     """Tells the state of a test from its name, and from the name of its definition."""
     if not isinstance(ruled, RulesOutput) or (ruled.diff and not workspace.has_diffs(path)):
         return lambda test, definition: NOT_PORTED
     only = workspace.settings.options(path).only
     skips = {skip.test: skip.cause for skip in ruled.skips}
-    removed: set[str] = set()
+    final = None
     if workspace.has_hand_edits(path):
         with suppress(PorterError):  # a damaged diff is for `status` to report
             manual = workspace.read(workspace.patches, path + MANUAL_SUFFIX) or b""
-            if re.search(rb"^-.*(?:def test|class |skip_npu\()", manual, re.MULTILINE):
+            if _MAY_CHANGE_A_STATE.search(manual):
                 final = outline(read_stored(workspace, path).final or b"")
-                removed = tree.scopes.keys() - final.scopes.keys()
                 lifted = {
                     edit.test
                     for edit in diffs.parse(path, manual).edits
                     if edit.test in final.scopes
-                    and b"skip_npu(" not in b"".join(final.text(edit.test))
+                    and PORTERS_SKIP not in b"".join(final.text(edit.test))
                 }
                 skips = {test: cause for test, cause in skips.items() if test not in lifted}
 
     def state_of(test: str, definition: str) -> str:
         if only and {test, parent(test), definition, parent(definition)}.isdisjoint(only):
             return NOT_PORTED
-        if definition in removed:
+        if final and definition not in final.scopes:
             return "removed by a hand edit"
         return f"skipped: torch_npu lacks {skips[definition]}" if definition in skips else PORTED
 
@@ -98,11 +98,9 @@ def _last_outcomes(workspace: Workspace) -> dict[str, _Outcomes]:
     return known.outcomes
 
 
-def _results(tree: ScopeTree, outcomes: _Outcomes) -> dict[str, str]:
+def _results(workspace: Workspace, path: str, outcomes: _Outcomes) -> dict[str, str]:
     """The outcomes in words, by the source's name of each test. Its variants are counted."""
-    if not outcomes:
-        return {}
-    names = RunningNames(tree)
+    names = RunningNames(outline(workspace.read(workspace.upstream, path) or b""))
     counts: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
     for test, outcome in outcomes.items():
         for name in names.source_tests(test) if test else [""]:

@@ -5,11 +5,10 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
+from porter.analysis.values import Name
 from porter.cuda_words import respell
 from porter.errors import PorterError
 from porter.rewrite.tables import names as tables
-
-Name = tuple[str, ...]  # the parts of a dotted name
 
 _MOST_PARTS = 12
 _NPU_WORDS = re.compile(f"({'|'.join(map(respell, ['cuda', 'nccl']))})", re.IGNORECASE)

@@ -5,15 +5,15 @@ from functools import cached_property
 from posixpath import basename, dirname
 from zlib import crc32
 
-from porter.patching.edits import blob_id
-from porter.search import file_index
-from porter.search.file_index import FileIndex
-from porter.search.helpers import FileUses, Use
-from porter.search.names import Resolver
-from porter.search.query import Name, Query
-from porter.search.uses import SURE, aliases, uses
+from porter.analysis.imports import imported_modules
+from porter.search.file_search import FileUses, search_file
+from porter.search.query import Query
+from porter.search.uses import SURE, Use
 from porter.workspace.cache import Cache
 from porter.workspace.layout import Workspace
+from porter.workspace.parallel import on_every_core
+
+_Asked = dict[str, dict[Query, Use]]  # what to look for in each file
 
 
 class TreeSearch:
@@ -21,70 +21,55 @@ class TreeSearch:
         paths = sorted(path for path in workspace.upstream_files if path.endswith(".py"))
         self.sources = {path: workspace.read(workspace.upstream, path) or b"" for path in paths}
         self.cache = Cache(workspace, "find.index")
-        self.files: dict[str, FileUses] = {}
+        self._inputs = [(path, crc32(source)) for path, source in self.sources.items()]
 
     def run(self, query: Query) -> dict[str, FileUses]:
         """The files that use the API."""
-        words = [word.encode() for word in query.words]
-        for path, source in self.sources.items():
-            if any(word in source for word in words):
-                self._search(path, query, Use(SURE))
-        followed: dict[tuple[str, Name], int] = {}
-        waiting = list(self.files)
-        for path in waiting:  # it grows
-            exported = list(self.files[path].exported())
-            importers = self._importers(path) if exported else []
-            for name, use in exported if importers else ():
-                if followed.get((path, name), use.doubt + 1) > use.doubt:
-                    followed[path, name] = use.doubt
-                    waiting += self._follow(path, name, use, importers)
+        name = repr(sorted(query.names))
+        found = self.cache.get(name, self._inputs, dict[str, FileUses], lambda: self._search(query))
         self.cache.save()
-        return {path: found for path, found in sorted(self.files.items()) if found.units}
+        return found
 
-    def _follow(self, path: str, name: Name, use: Use, importers: list[str]) -> list[str]:
-        """Searches the files that import a helper's module, and returns those that use it."""
-        query = Query(frozenset({(_module_name(path), *name)}), on_values=False)
-        origin = Use(use.doubt, f"{name[-1]} in {basename(path)}")
-        candidates = [other for other in importers if name[-1].encode() in self.sources[other]]
-        return [other for other in candidates if self._search(other, query, origin)]
+    def _search(self, query: Query) -> dict[str, FileUses]:
+        files: dict[str, FileUses] = defaultdict(FileUses)
+        asked = {path: {query: Use(SURE)} for path in self.sources if self._names(path, query)}
+        followed: dict[tuple[str, Query], int] = {}
+        while asked:
+            jobs = [(path, self.sources[path], queries) for path, queries in asked.items()]
+            asked = defaultdict(dict)
+            results = on_every_core(search_file, jobs, "Searching")
+            for (path, _, _), found in zip(jobs, results, strict=True):
+                if found:
+                    files[path].add(found)
+                    self._follow(path, found, asked, followed)
+        return dict(sorted(files.items()))
 
-    def _search(self, path: str, query: Query, origin: Use) -> bool:
-        if path not in self.files:
-            source = self.sources[path]
-            index = self.cache.get(
-                path, blob_id(source), FileIndex, lambda: file_index.build(source)
-            )
-            self.files[path] = FileUses(Resolver(source, index))
-        file = self.files[path]
-        found = sorted(uses(file.names, query), key=lambda each: each[1])
-        if basename(path) == "__init__.py":  # a package hands on what it imports
-            found += [(name, SURE) for name in aliases(file.names, query)]
-        file.add((unit, Use(max(doubt, origin.doubt), origin.through)) for unit, doubt in found)
-        return bool(found)
+    def _follow(
+        self, path: str, found: FileUses, asked: _Asked, followed: dict[tuple[str, Query], int]
+    ) -> None:
+        """Ask the files that import this one's module for each helper that uses the API."""
+        module = basename(dirname(path) if path.endswith("/__init__.py") else path[: -len(".py")])
+        for name, use in found.exported:
+            query = Query(frozenset({(module, *name)}), on_values=False)
+            if use.doubt < followed.get((path, query), use.doubt + 1):
+                followed[path, query] = use.doubt
+                for other in self._importers.get(module, ()):
+                    if other != path and self._names(other, query):
+                        asked[other][query] = Use(use.doubt, f"{name[-1]} in {basename(path)}")
 
-    def _importers(self, path: str) -> list[str]:
-        """The other files that import a module of this file's name."""
-        numbers = self._importers_by_module.get(_module_name(path), ())
-        return [self._paths[number] for number in numbers if self._paths[number] != path]
+    def _names(self, path: str, query: Query) -> bool:
+        return any(word.encode() in self.sources[path] for word in query.words)
 
     @cached_property
-    def _paths(self) -> list[str]:
-        return list(self.sources)
+    def _importers(self) -> dict[str, list[str]]:
+        """The files that import a module, by each part of its name."""
 
-    @cached_property
-    def _importers_by_module(self) -> dict[str, list[int]]:
-        def read_imports() -> dict[str, list[int]]:
+        def read_imports() -> dict[str, list[str]]:
             importers = defaultdict(list)
-            for number, source in enumerate(self.sources.values()):
-                targets = [each.target.split(".") for each in file_index.imports_in(source)]
-                for name in {part for parts in targets if parts[0] != "torch" for part in parts}:
-                    importers[name].append(number)
+            for path, source in self.sources.items():
+                names = [n.split(".") for n in imported_modules(source.decode(errors="replace"))]
+                for part in {part for parts in names if parts[0] != "torch" for part in parts}:
+                    importers[part].append(path)
             return dict(importers)
 
-        key = blob_id(repr([crc32(source) for source in self.sources.values()]).encode())
-        return self.cache.get("(importers)", key, dict[str, list[int]], read_imports)
-
-
-def _module_name(path: str) -> str:
-    name = basename(path).removesuffix(".py")
-    return basename(dirname(path)) if name == "__init__" else name
+        return self.cache.get("(importers)", self._inputs, dict[str, list[str]], read_imports)

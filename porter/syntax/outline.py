@@ -67,7 +67,7 @@ class ScopeTree:
         found = [self.scopes[name]]
         for each in found:
             for base in each.bases:
-                found += [scope for scope in self._classes.get(base, ()) if scope not in found]
+                found += [scope for scope in self.classes.get(base, ()) if scope not in found]
         return found
 
     def methods(self, name: str) -> dict[str, Scope]:
@@ -84,7 +84,8 @@ class ScopeTree:
         return members
 
     @cached_property
-    def _classes(self) -> dict[str, list[Scope]]:
+    def classes(self) -> dict[str, list[Scope]]:
+        """By their own names."""
         classes = defaultdict(list)
         for name, scope in self.scopes.items():
             if name and scope.is_class:

@@ -10,14 +10,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from posixpath import basename, dirname, normpath
 
+from porter.analysis.imports import imported_modules
 from porter.errors import PorterError
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
 
-_IMPORT = re.compile(
-    r"(?:^|[:;\"'])[+ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?"
-    r"import[ \t]+(\([^)]{0,9999}\)|(?:[^\n\\#;]|\\\r?\n)+)",
-    re.MULTILINE,
-)
 _STRING = re.compile(r"""["'}]([\w./ -]{2,200})(?=["'{])""")
 _CLASS = re.compile(r"^[+ \t]*class[ \t]+(\w+)", re.MULTILINE)
 
@@ -98,14 +94,6 @@ class _Tree:
 def folders_above(path: str) -> Iterator[str]:
     while path := path.rpartition("/")[0]:
         yield path
-
-
-def imported_modules(text: str) -> Iterator[str]:
-    for package, names in _IMPORT.findall(text):
-        for name in re.findall(r"([\w.]+)(?:\s+as\s+\w+)?", re.sub(r"#.*", "", names)):
-            yield f"{package}{'' if package.endswith('.') else '.'}{name}" if package else name
-        if package:
-            yield package
 
 
 def _module_files(module: str, folders: list[str]) -> Iterator[str]:

@@ -11,7 +11,8 @@ from functools import cache
 from posixpath import basename, dirname
 from typing import NamedTuple
 
-from porter.workspace.dependencies import folders_above, imported_modules
+from porter.analysis.imports import imported_modules
+from porter.workspace.dependencies import folders_above
 from porter.workspace.layout import is_test_file
 
 _STRING = re.compile(r"""["'}]([\w./-]{2,200})(?=["'{%])""")

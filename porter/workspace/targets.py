@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from porter.errors import PorterError
 from porter.syntax.outline import outline
-from porter.syntax.running_names import RunningNames, source_class
+from porter.syntax.running_names import RunningNames
 from porter.syntax.test_ids import split_first
 from porter.workspace import file_lists
 from porter.workspace.layout import Workspace, file_of
@@ -52,11 +52,11 @@ def as_defined(workspace: Workspace, target: Target) -> Target:
     owner, method = split_first(target.test)
     if not owner:
         return target
-    tree = outline(workspace.read(workspace.upstream, target.path) or b"")
-    defined = source_class(owner, tree.scopes)
+    names = RunningNames(outline(workspace.read(workspace.upstream, target.path) or b""))
+    defined = names.source_class(owner)
     if defined in (owner, ""):
         return target
-    found = RunningNames(tree).source_tests(target.test) if method else [defined]
+    found = names.source_tests(target.test) if method else [defined]
     return Target(target.path, found[0]) if len(found) == 1 else target
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from rule_examples import PATH, clean
 
 import porter
-from porter.rewrite.analysis.conditions import NPU
+from porter.analysis import guards
+from porter.analysis.conditions import NPU
 from porter.rewrite.engine import port
-from porter.rewrite.tables import guards
 from porter.workspace.rule_options import Options
 
 SUITE = """

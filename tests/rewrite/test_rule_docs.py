@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from rule_examples import run
 
+from porter.analysis import guards
 from porter.rewrite import rules
 from porter.rewrite.rules import NAMES
-from porter.rewrite.tables import guards
 
 PAGE = (Path(__file__).parents[2] / "docs/reference/rules.md").read_text(encoding="utf-8")
 EXAMPLES = dict(re.findall(r"^### (\S+)\n(?:(?!^#).)*?^```diff\n(.*?)^```", PAGE, re.M | re.S))

@@ -11,8 +11,10 @@ from runner_kit import generate, outcomes
 from porter.results import junit
 from porter.results.outcomes import Result, Run
 from porter.runner.pool import shards
+from porter.runner.pool.devices import needing_several
 from porter.runner.pool.experiments import run_tests
-from porter.runner.source_tests import SourceTests
+from porter.syntax.outline import outline
+from porter.syntax.running_names import RunningNames
 from porter.workspace.layout import Workspace
 
 SIM = ("--porter-device", "sim")
@@ -70,24 +72,23 @@ ADD, SCALAR, SHARED, BAR = TESTS = [
     ],
 )
 def test_what_a_name_selects(name, selected):
-    assert SourceTests(SOURCE.encode()).select(name, TESTS) == selected
+    assert RunningNames(outline(SOURCE.encode())).select(name, TESTS) == selected
 
 
 @pytest.mark.parametrize(
-    ("word", "users"),
+    ("old", "new", "users"),
     [
-        ("self.check()", [ADD]),
-        ("LIMIT = 3", [ADD]),
-        ("helper shape", [ADD]),
-        ("return 1", [SCALAR]),
-        ("ready = True", [ADD, SCALAR, SHARED]),
-        ("class TestBar", [BAR]),
+        ("self.check()", "self.check('npu:1')", [ADD]),
+        ("LIMIT = 3", "LIMIT = device_count()", [ADD]),
+        ("import shape", "import device_count", [ADD]),
+        ("return 1", "return 'npu:1'", [SCALAR]),
+        ("ready = True", "world_size = 2", [ADD, SCALAR, SHARED]),
+        ("TestBar(TestCase)", "TestBar(FSDPTest)", [BAR]),
+        ("LIMIT = 3", "device_count(", TESTS),
     ],
 )
-def test_which_tests_use_a_definition(word, users):
-    source = SourceTests(SOURCE.encode())
-    is_user = source.users_of(each for each in source.definitions if word in each.text)
-    assert list(filter(is_user, TESTS)) == users
+def test_which_tests_use_a_definition(old, new, users):
+    assert needing_several(SOURCE.replace(old, new).encode(), TESTS) == set(users)
 
 
 GENERIC = """

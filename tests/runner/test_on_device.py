@@ -8,7 +8,6 @@ from runner_kit import by_name, generate, outcomes
 
 from porter.results import junit
 from porter.runner.pool import devices
-from porter.runner.source_tests import SourceTests
 from porter.runtime import patches
 
 SIM = ("--porter-device", "sim")
@@ -133,10 +132,7 @@ class TestB(TestCase):
 """
     needing = {"TestANPU::test_helper_npu_int8", "TestA::test_flag", "TestB::test_any"}
     assert (
-        devices.needing_several(
-            SourceTests(source.encode()), ["TestANPU::test_plain_npu", *needing]
-        )
-        == needing
+        devices.needing_several(source.encode(), ["TestANPU::test_plain_npu", *needing]) == needing
     )
 
 

@@ -194,7 +194,7 @@ def test_the_tests_that_are_found(project, source, spellings):
         files = TreeSearch(Workspace(project.root)).run(parse(spelling))
         found = {
             name.rpartition("::")[2]: use
-            for name, (_, use) in files["test/test_a.py"].tests().items()
+            for name, (_, use) in files["test/test_a.py"].tests.items()
         }
         assert set(found) == set(re.findall(r"def (test_(?:yes|maybe)\w+)", source)), spelling
         doubted = {name for name, use in found.items() if use.doubt}

@@ -1,7 +1,6 @@
 import pytest
 
 from porter.branches.entries import definition
-from porter.runner.source_tests import SourceTests
 from porter.syntax.outline import outline
 from porter.syntax.running_names import RunningNames
 
@@ -29,4 +28,4 @@ NAMES = {
 def test_find_branches_and_the_runner_agree_on_a_tests_definition(running, defined):
     assert RunningNames(outline(SOURCE)).source_tests(running) == [defined]
     assert definition(running, outline(SOURCE)) == defined
-    assert SourceTests(SOURCE).select(defined, [running]) == [running]
+    assert RunningNames(outline(SOURCE)).select(defined, [running]) == [running]

@@ -8,18 +8,18 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 
+from porter.analysis.scopes import called
 from porter.checks import findings
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.cases import is_empty, keeps_cases
-from porter.checks.analysis.checkpoints import Checkpoint, Gate, one_per_chain
-from porter.checks.analysis.conditions import NEVER, Clause, clauses, follows
-from porter.checks.analysis.edited_file import UnitChange
-from porter.checks.analysis.module import CodeUnit
-from porter.checks.analysis.spelling import literal, plain, plain_name, quoted
-from porter.checks.analysis.wrappers import lets_it_fail
+from porter.checks.edits import vocabulary
+from porter.checks.edits.cases import is_empty, keeps_cases
+from porter.checks.edits.checkpoints import Checkpoint, Gate, one_per_chain
+from porter.checks.edits.clauses import NEVER, Clause, clauses, follows
+from porter.checks.edits.edited_file import UnitChange
+from porter.checks.edits.module import CodeUnit
+from porter.checks.edits.spelling import literal, plain, plain_name, quoted
+from porter.checks.edits.wrappers import lets_it_fail
 from porter.checks.findings import Finding
 from porter.checks.ported_file import PortedFile
-from porter.rewrite.analysis.scopes import called
 
 _MEND = (
     "Take it out. If the test cannot pass, skip it with a reason or record a known failure; "
@@ -138,7 +138,7 @@ class _Judge:
         """What must hold to get past a gate."""
         if gate not in self._clauses:
             if gate.kind in ("condition", "exit"):
-                found = clauses(gate.expression, gate.truth, unit.module.flags)
+                found = clauses(gate.expression, gate.truth, unit.module.conditions)
             else:
                 found = [frozenset({(f"{gate.kind} {each}", True)}) for each in _keys(gate)]
             self._clauses[gate] = found

@@ -7,19 +7,19 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Literal, get_args
 
+from porter.analysis.scopes import called
 from porter.checks import findings
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.bindings import NameBinding
-from porter.checks.analysis.cases import Listed, is_parametrizer, keeps_cases
-from porter.checks.analysis.checkpoint_finder import checkpoints
-from porter.checks.analysis.checkpoints import Checkpoint
-from porter.checks.analysis.conditions import clauses, follows, terms
-from porter.checks.analysis.edited_file import UnitChange
-from porter.checks.analysis.module import CodeUnit, parameters
-from porter.checks.analysis.spelling import keyword, literal, plain, quoted
+from porter.checks.edits import vocabulary
+from porter.checks.edits.bindings import NameBinding
+from porter.checks.edits.cases import Listed, is_parametrizer, keeps_cases
+from porter.checks.edits.checkpoint_finder import checkpoints
+from porter.checks.edits.checkpoints import Checkpoint
+from porter.checks.edits.clauses import clauses, follows, terms
+from porter.checks.edits.edited_file import UnitChange
+from porter.checks.edits.module import CodeUnit, parameters
+from porter.checks.edits.spelling import keyword, literal, plain, quoted
 from porter.checks.findings import Finding
 from porter.checks.ported_file import PortedFile
-from porter.rewrite.analysis.scopes import called
 from porter.syntax.nodes import statements
 from porter.syntax.test_ids import leaf
 
@@ -171,8 +171,8 @@ def _neglected(old: ast.expr, new: ast.expr) -> Iterator[Duty]:
     if not keeps_cases(new, old):
         yield "add no items"
     for truth, duty in zip((True, False), _DUTIES[2:4], strict=True):
-        known = clauses(old, truth, {})
-        if not all(follows(clause, known) for clause in clauses(new, truth, {})):
+        known = clauses(old, truth)
+        if not all(follows(clause, known) for clause in clauses(new, truth)):
             yield duty
     if isinstance(literal(new), str | bool | None):
         yield "keep its value"
@@ -182,11 +182,10 @@ def _neglected(old: ast.expr, new: ast.expr) -> Iterator[Duty]:
 
 def _breaches_by_arguments(change: UnitChange) -> Iterator[tuple[CodeUnit, Need, ast.AST]]:
     """Those that a changed call of a helper brings into that helper."""
-    module = change.new.module
     for old, new in change.pairs.items():
         if old.text == new.text or not all(isinstance(c.node, ast.Call) for c in (old, new)):
             continue
-        for helper in module.functions.get(module.own_function(new.node.func), ()):
+        for helper in change.new.helpers(new.node.func):
             for name in parameters(helper.node):
                 before, after = (_argument(each.node, name, helper) for each in (old, new))
                 for duty in _neglected(before, after) if before and after else ():

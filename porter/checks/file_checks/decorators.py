@@ -3,15 +3,15 @@
 import ast
 from collections.abc import Iterator
 
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.cases import is_empty, is_parametrizer, keeps_arguments
-from porter.checks.analysis.edited_file import UnitChange, surplus
-from porter.checks.analysis.module import CodeUnit
-from porter.checks.analysis.spelling import plain, plain_name, quoted
-from porter.checks.analysis.wrappers import lets_it_fail
+from porter.analysis import fixtures, skips
+from porter.analysis.scopes import called
+from porter.checks.edits.cases import is_empty, is_parametrizer, keeps_arguments
+from porter.checks.edits.edited_file import UnitChange, surplus
+from porter.checks.edits.module import CodeUnit
+from porter.checks.edits.spelling import plain, plain_name, quoted
+from porter.checks.edits.wrappers import lets_it_fail
 from porter.checks.findings import BYPASSED_TEST, FEWER_CASES, KEEP_TEST, Finding
 from porter.checks.ported_file import PortedFile
-from porter.rewrite.analysis.scopes import called
 from porter.syntax.test_ids import leaf
 
 _KEEP_CASES = "Put them back. Skip those that cannot pass with a reason, or record known failures."
@@ -37,7 +37,7 @@ def _matters(change: UnitChange) -> bool:
     if unit.scope.is_class:
         return unit.in_test_class
     asserts = any(each.kind in ("assertion", "helper") for each in change.before)
-    return unit.scope.is_test or asserts or leaf(unit.name) in vocabulary.FIXTURES
+    return unit.scope.is_test or asserts or leaf(unit.name) in fixtures.FIXTURES
 
 
 def _identity(decorator: ast.expr) -> str:
@@ -48,7 +48,7 @@ def _identity(decorator: ast.expr) -> str:
 
 
 def _is_doubtful(decorator: ast.expr, unit: CodeUnit) -> bool:
-    if vocabulary.EXPECTS_FAILURE.fullmatch(called(decorator)):
+    if skips.expects_failure(called(decorator)):
         return False  # the check of skips reports it
     return called(decorator) == "contextmanager" or not lets_it_fail(decorator, unit)
 

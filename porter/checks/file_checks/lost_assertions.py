@@ -4,15 +4,15 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from porter.checks.analysis.checkpoint_finder import checkpoints
-from porter.checks.analysis.checkpoints import Checkpoint, one_per_chain
-from porter.checks.analysis.edited_file import UnitChange
-from porter.checks.analysis.hollow import ALWAYS_HOLDS, is_boundless, why_hollow
-from porter.checks.analysis.module import CodeUnit
-from porter.checks.analysis.spelling import literal, quoted
+from porter.analysis.scopes import called
+from porter.checks.edits.checkpoint_finder import checkpoints
+from porter.checks.edits.checkpoints import Checkpoint, one_per_chain
+from porter.checks.edits.edited_file import UnitChange
+from porter.checks.edits.hollow import ALWAYS_HOLDS, is_boundless, why_hollow
+from porter.checks.edits.module import CodeUnit
+from porter.checks.edits.spelling import literal, quoted
 from porter.checks.findings import BYPASSED_ASSERTION, KEEP_ASSERTION, LOST_ASSERTION, Finding
 from porter.checks.ported_file import PortedFile
-from porter.rewrite.analysis.scopes import called
 
 _ASSERTING = ("assertion", "helper")
 

@@ -3,14 +3,14 @@
 import ast
 from collections.abc import Iterator
 
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.checkpoints import Checkpoint
-from porter.checks.analysis.edited_file import UnitChange
-from porter.checks.analysis.module import CodeUnit
-from porter.checks.analysis.spelling import keyword, literal, plain, plain_name, quoted
+from porter.analysis.scopes import called, dotted
+from porter.checks.edits import vocabulary
+from porter.checks.edits.checkpoints import Checkpoint
+from porter.checks.edits.edited_file import UnitChange
+from porter.checks.edits.module import CodeUnit
+from porter.checks.edits.spelling import keyword, literal, plain, plain_name, quoted
 from porter.checks.findings import BYPASSED_TEST, KEEP_TEST, LOST_TEST, Finding
 from porter.checks.ported_file import PortedFile
-from porter.rewrite.analysis.scopes import called, dotted
 
 _HARMLESS_KEYWORDS = {"only_for", "except_for", "allow_mps", "allow_xpu", "include_lazy", "needs"}
 

@@ -7,11 +7,11 @@ from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 
-from porter.checks.analysis.module import CodeUnit, Module
+from porter.analysis import scopes
+from porter.checks.edits.module import CodeUnit, Module
 from porter.checks.findings import MISSING_API, UNDEFINED, Finding
 from porter.checks.ported_file import PortedFile
 from porter.rewrite import api
-from porter.rewrite.analysis import scopes
 from porter.rewrite.api import Table
 from porter.syntax.test_ids import parent
 
@@ -36,10 +36,10 @@ class Uses:
         self.provided: set[str] = set()  # what the file assigns itself, or asks about first
         rebound = {node.arg for node in nodes if isinstance(node, ast.arg)}
         rebound |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-        for local, name, line in _imports(nodes):
-            if local and local not in rebound:
-                self.aliases[local] = name
-            self._use(name, line)
+        self.aliases |= {local: name for local, name in _imports(nodes) if local not in rebound}
+        for statement in (node for node in nodes if isinstance(node, scopes.Import)):
+            for name, alias in zip(scopes.modules(statement), statement.names, strict=True):
+                self._use(name, alias.lineno)
         inner = {id(node.value) for node in nodes if isinstance(node, ast.Attribute)}
         for node in nodes:
             if isinstance(node, ast.Attribute) and id(node) not in inner:
@@ -78,15 +78,8 @@ class Uses:
         self.names[name] = min(line, self.names.get(name, line))
 
 
-def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str | None, str, int]]:
-    """The local name, if it is not the package's own, the full name and the line of each."""
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from ((alias.asname, alias.name, alias.lineno) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            for alias in node.names:
-                name = f"{'.' * node.level}{node.module}.{alias.name}".removesuffix(".*")
-                yield alias.asname or alias.name, name, alias.lineno
+def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
+    return (pair for n in nodes if isinstance(n, scopes.Import) for pair in scopes.imported(n))
 
 
 def _dotted(node: ast.AST) -> str:
@@ -96,7 +89,7 @@ def _dotted(node: ast.AST) -> str:
 def _nodes_of_interest(module: Module, words: set[str], edited: set[str]) -> list[ast.AST]:
     """Those of the edited functions, and of those that use a suspect word or an NPU import."""
     imports = _imports(module.top.nodes)
-    aliases = {local for local, name, _ in imports if local and _belongs_to_npu(name)}
+    aliases = {local for local, name in imports if local != name and _belongs_to_npu(name)}
     units = {module.top, *module.mentioning(aliases | words)}
     units.update(module.units[name] for name in edited & module.units.keys())
     ordered = (unit for unit in module.units.values() if unit in units)

@@ -5,20 +5,21 @@ import builtins
 import re
 from collections.abc import Iterator
 
+from porter.analysis import fixtures, skips
+from porter.analysis.scopes import called
 from porter.checks import findings
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.bindings import UNKNOWN, NameBinding
-from porter.checks.analysis.checkpoint_finder import checkpoints
-from porter.checks.analysis.edited_file import UnitChange, is_skipped
-from porter.checks.analysis.hollow import why_hollow
-from porter.checks.analysis.module import CodeUnit, Module
-from porter.checks.analysis.spelling import literal, plain, quoted
-from porter.checks.analysis.wrappers import hides_errors, lets_it_fail
+from porter.checks.edits import vocabulary
+from porter.checks.edits.bindings import UNKNOWN, NameBinding
+from porter.checks.edits.checkpoint_finder import checkpoints
+from porter.checks.edits.edited_file import UnitChange, is_skipped
+from porter.checks.edits.hollow import why_hollow
+from porter.checks.edits.module import CodeUnit, Module
+from porter.checks.edits.spelling import literal, plain, quoted
+from porter.checks.edits.wrappers import hides_errors, lets_it_fail
 from porter.checks.findings import Finding
 from porter.checks.ported_file import PortedFile
-from porter.rewrite.analysis.scopes import called
 from porter.syntax.nodes import Function
-from porter.syntax.test_ids import leaf, parent
+from porter.syntax.test_ids import is_variant, leaf, parent
 
 # Names through which unittest, pytest and PyTorch's harness decide what runs and what fails.
 _RUNNER = re.compile(
@@ -30,8 +31,6 @@ _RUNNER = re.compile(
 _RUNNER_METHODS = {"run", "__call__", "__getattribute__", "__init_subclass__", "__new__", "subTest"}
 _TEST_CASE = re.compile("self|cls|Test")
 _OF_TEST_CASE = re.compile(r"assert[A-Z_]\w*|fail")
-# What `instantiate_device_type_tests` appends to the name of a class or a test.
-_VARIANT = re.compile(r"(NPU|PRIVATEUSE1|CUDA|CPU|_(npu|privateuse1|cuda|cpu)(_\w+)?)$")
 _RUNS_TEXT = {"exec", "eval"}
 _RESULTS = {"_outcome", "addTypeEqualityFunc"}
 _ONLY_LOOKS = {"setattr", "delattr", "hasattr", "getattr", "isinstance", "issubclass", "super"}
@@ -74,7 +73,7 @@ def _harm(binding: NameBinding, change: UnitChange, tests: set[str]) -> tuple[st
     code = f"`{name}`" if binding.how == "define" else quoted(binding.node)
     if _only_wraps(binding, unit):
         return None
-    if not is_variable and (name in tests or _VARIANT.sub("", name) in tests):
+    if not is_variable and (name in tests or any(is_variant(name, test) for test in tests)):
         return findings.LOST_TEST, f"{name} is replaced or removed by {code}", findings.KEEP_TEST
     if _steers_runner(binding, unit) and not is_variable:
         return findings.BYPASSED_TEST, f"{code} changes which tests run, or what fails", _MEND
@@ -119,7 +118,7 @@ def _steers_runner(binding: NameBinding, unit: CodeUnit) -> bool:
         return binding.is_local
     if name == "modules":
         return "__name__" in ast.unparse(binding.node)
-    if name in vocabulary.FIXTURES:
+    if name in fixtures.FIXTURES:
         return binding.how != "define"
     on_case = unit.in_test_class if binding.is_local else _TEST_CASE.search(binding.owner)
     if name == UNKNOWN:
@@ -177,8 +176,7 @@ def _is_equivalent(binding: NameBinding, unit: CodeUnit) -> bool:
         return True
     if value is None:
         return False
-    own = unit.module.own_function(value)
-    if own and all(map(_always_asserts, unit.module.functions[own])):
+    if (helpers := unit.helpers(value)) and all(map(_always_asserts, helpers)):
         return True
     return not _is_called(binding.name) and lets_it_fail(value, unit)
 
@@ -214,7 +212,7 @@ def _not_understood(change: UnitChange, tests: set[str]) -> Iterator[ast.expr]:
     """New code that is given a test or its class, runs text as code, or ends the process."""
     unit = change.new
     # An exit in plain sight, in a test or outside any function, is judged as control flow.
-    exits = (node for node in unit.nodes if isinstance(node, ast.Expr) and vocabulary.is_exit(node))
+    exits = (node for node in unit.nodes if isinstance(node, ast.Expr) and skips.is_exit(node))
     judged = {n.value for n in exits} if unit.scope.is_class or unit.scope.is_test else set()
     callees = {node.func: node for node in unit.nodes if isinstance(node, ast.Call)}
 
@@ -224,7 +222,7 @@ def _not_understood(change: UnitChange, tests: set[str]) -> Iterator[ast.expr]:
                 return True
             call = callees.get(node)
             is_failure = call and call.args and literal(call.args[0]) not in (0, None)
-            return unit.origin(node) in vocabulary.EXITS and call not in judged and not is_failure
+            return unit.origin(node) in skips.EXITS and call not in judged and not is_failure
         return isinstance(node, ast.Call) and _is_suspect_call(node, change, tests)
 
     return (node for node in change.added(is_suspect) if isinstance(node, ast.expr))

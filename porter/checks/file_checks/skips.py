@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.module import CodeUnit
-from porter.checks.analysis.spelling import keyword, literal, quoted, variables
+from porter.analysis import skips
+from porter.analysis.scopes import called
+from porter.checks.edits.module import CodeUnit
+from porter.checks.edits.spelling import keyword, literal, quoted, variables
 from porter.checks.findings import BYPASSED_TEST, Finding, kind
 from porter.checks.ported_file import PortedFile
-from porter.rewrite.analysis.scopes import called
 
 NO_REASON = kind("skip-without-reason", "A hand edit skips a test, and does not say why.")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -24,7 +24,7 @@ def find(file: PortedFile) -> Iterator[Finding]:
         for node in change.added(partial(_skips_or_expects_failure, unit)):
             if node in callees or not isinstance(node, ast.expr):
                 continue
-            if vocabulary.EXPECTS_FAILURE.fullmatch(_real_name(node, unit)):
+            if skips.expects_failure(_real_name(node, unit)):
                 cause = f"with {quoted(node)}, any failure passes in {unit.title}"
                 mend = "Record a known failure, which holds only for the error that was seen."
                 yield file.finding(BYPASSED_TEST, node.lineno, cause, mend)
@@ -43,8 +43,8 @@ def _skips_or_expects_failure(unit: CodeUnit, node: ast.AST) -> bool:
     if not isinstance(node, ast.Call | ast.Name | ast.Attribute):
         return False
     name = _real_name(node, unit)
-    is_skip = vocabulary.reason_position(name) is not None
-    return is_skip or bool(vocabulary.EXPECTS_FAILURE.fullmatch(name))
+    is_skip = skips.reason_position(name) is not None
+    return is_skip or bool(skips.expects_failure(name))
 
 
 def _has_reason(node: ast.expr, unit: CodeUnit) -> bool:
@@ -57,7 +57,7 @@ def _has_reason(node: ast.expr, unit: CodeUnit) -> bool:
         used += [each.exc for each in unit.nodes if isinstance(each, ast.Raise)]
         used += [each.value for each in unit.bindings if each.name == "pytestmark"]
         return node not in used
-    at = vocabulary.reason_position(name) or 0
+    at = skips.reason_position(name) or 0
     given = node.args[at] if len(node.args) > at else keyword(node, "reason", "msg")
     if given is None:
         return False

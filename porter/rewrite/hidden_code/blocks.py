@@ -7,34 +7,29 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from porter.rewrite.analysis.data_flow import MUTATORS, Path
-from porter.rewrite.analysis.scopes import called, dotted
-from porter.rewrite.tables.guards import LIBRARIES
+from porter.analysis import fixtures, skips
+from porter.analysis.data_flow import MUTATORS
+from porter.analysis.guards import LIBRARIES
+from porter.analysis.scopes import Path, called, dotted
 from porter.syntax.nodes import Definition, Function, blocks, statements
 from porter.syntax.source import Source
 
 Block = Sequence[Any]
 
-# Calls and decorators that leave a skip or a failure in the results.
-_ANNOUNCING = re.compile(r"(?i)^_?(?:skip|x?fail|expectedFailure|importorskip)")
 # Calls that only print, log or import.
 QUIET = re.compile(
     r"print|warn(?:ing)?|info|debug|error|write|import_module|__import__|simplefilter|filterwarnings"
 )
-_EXITS = {"exit", "_exit", "quit"}
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
 
 def announces(block: Block) -> bool:
     """Whether a block ends in a skip or an error, which the results show."""
     for statement in block:
-        value = getattr(statement, "value", None)
-        if isinstance(statement, ast.Raise):
-            return not leaves_process(statement)
-        if isinstance(statement, ast.Assert) and not getattr(statement.test, "value", True):
+        if skips.is_skip(statement) or skips.is_failure(statement):
             return True
-        if isinstance(statement, ast.Expr | ast.Return) and value and is_skip(value):
-            return True
+        if isinstance(statement, ast.Return) and statement.value and skips.is_mark(statement.value):
+            return True  # a decorator that skips its test
     return False
 
 
@@ -49,27 +44,10 @@ def fails_the_test(block: Block) -> bool:
     return False
 
 
-def is_skip(node: ast.AST) -> bool:
-    """`self.skipTest(...)`, `unittest.skip(...)(test)`, `sys.exit(TEST_SKIPS[...])` and so on."""
-    while isinstance(node, ast.Call) and isinstance(node.func, ast.Call):
-        node = node.func
-    if called(node) in _EXITS:
-        return "TEST_SKIPS" in ast.unparse(node)
-    return _ANNOUNCING.match(called(node)) is not None
-
-
-def leaves_process(statement: Any) -> bool:
-    if isinstance(statement, ast.Raise):
-        return statement.exc is not None and called(statement.exc) == "SystemExit"
-    return isinstance(statement, ast.Expr) and called(statement.value) in _EXITS
-
-
 def way_out(block: Block) -> Any:
     """The `return`, `continue`, `break` or exit in a block that jumps past the code after it."""
     for statement in block:
-        if isinstance(statement, ast.Return | ast.Continue | ast.Break):
-            return statement
-        if leaves_process(statement):
+        if isinstance(statement, ast.Return | ast.Continue | ast.Break) or skips.is_exit(statement):
             return statement
     for statement in block:
         if not isinstance(statement, Function | ast.ClassDef):
@@ -113,8 +91,8 @@ def work(block: Block) -> Iterator[Any]:
                 if any(re.match(r"Test(?!Case)|test_|\*", each.name) for each in statement.names):
                     yield statement
             case ast.Expr(value=ast.Call() | ast.Await() | ast.BoolOp() | ast.IfExp() as value):
-                name = called(value)
-                if not (QUIET.fullmatch(name) or name in {*MUTATORS, *_EXITS} or is_skip(value)):
+                is_idle = QUIET.fullmatch(called(value)) or called(value) in MUTATORS
+                if not (is_idle or skips.is_exit(statement) or skips.is_mark(value)):
                     yield statement
             case ast.Expr(value=ast.ListComp()):
                 yield statement
@@ -157,7 +135,7 @@ def computations(block: Block) -> Iterator[Any]:
 
 
 def has_call(node: ast.AST) -> bool:
-    return any(isinstance(each, ast.Call) and not is_skip(each) for each in ast.walk(node))
+    return any(isinstance(each, ast.Call) and not skips.is_mark(each) for each in ast.walk(node))
 
 
 def changed_targets(block: Block) -> Iterator[ast.AST]:
@@ -183,7 +161,7 @@ def is_test_switch(target: ast.AST) -> bool:
     if name in ("__test__", "load_tests", "collect_ignore", "globals", "vars", "__dict__"):
         return True
     owner = dotted(target)[:-1]
-    if owner and owner[-1].startswith("Test") and name in ("run", "setUp", "setUpClass"):
+    if owner and owner[-1].startswith("Test") and name in fixtures.OF_CLASS | fixtures.HOOKS:
         return True
     return name.startswith("Test") or (bool(owner) and name.startswith(("test", "assert")))
 

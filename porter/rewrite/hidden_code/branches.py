@@ -4,9 +4,10 @@ import ast
 import re
 from collections.abc import Iterable
 
-from porter.rewrite.analysis.conditions import GPUS, Conditions
-from porter.rewrite.analysis.data_flow import DataFlow, Path
-from porter.rewrite.analysis.scopes import called, enclosing
+from porter.analysis import skips
+from porter.analysis.conditions import GPUS, Conditions
+from porter.analysis.data_flow import DataFlow
+from porter.analysis.scopes import Path, called, enclosing
 from porter.rewrite.hidden_code import blocks
 from porter.rewrite.hidden_code.blocks import Block
 from porter.rewrite.hidden_code.decisions import (
@@ -46,7 +47,7 @@ class Branches:
         choice = path[-2]
         for side in self._lost_sides(path):
             lost, taken = (choice.body, choice.orelse) if side else (choice.orelse, choice.body)
-            if blocks.is_skip(taken) or blocks.is_skip(lost):
+            if skips.is_mark(taken) or skips.is_mark(lost):
                 continue
             if blocks.names_a_library(lost, self.source):
                 continue

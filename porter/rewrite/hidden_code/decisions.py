@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from porter.rewrite.analysis.data_flow import Path
+from porter.analysis.scopes import Path
 
 
 class ValueKind(Enum):

@@ -4,18 +4,20 @@ import ast
 from collections.abc import Iterable
 from typing import Any
 
-from porter.rewrite.analysis.call_graph import FIXTURES, Unit
-from porter.rewrite.analysis.conditions import Conditions
-from porter.rewrite.analysis.data_flow import DataFlow, Path
-from porter.rewrite.hidden_code.blocks import announces, is_skip, is_test
-from porter.syntax.nodes import Definition, Function, blocks, statements
+from porter.analysis.call_graph import Unit
+from porter.analysis.conditions import Conditions
+from porter.analysis.data_flow import DataFlow
+from porter.analysis.scopes import Path
+from porter.analysis.skips import is_mark
+from porter.rewrite.hidden_code.blocks import announces, is_test
+from porter.syntax.nodes import Definition, blocks, statements
 
 
 class Reachability:
     def __init__(self, flow: DataFlow, conditions: Conditions, skipped: Iterable[Unit]) -> None:
-        """`skipped` is the tests and fixtures that porter gives a skip."""
+        """`skipped` is what porter gives a skip."""
         self.flow, self.conditions = flow, conditions
-        self._is_skipped = {unit.node if unit.is_test else unit.owner: True for unit in skipped}
+        self._is_skipped = {unit.node: True for unit in skipped}
         self._is_called: dict[Unit, bool] = {}
         self._first_skips: dict[ast.stmt, int | None] = {}
 
@@ -28,9 +30,9 @@ class Reachability:
         if self.conditions.is_dead(path):
             return False
         unit = self.flow.graph.at(self.flow.source.start(path[-1]))
-        if unit and unit.name in FIXTURES and unit.owner:
-            return not _also_skips(path[-1], unit.owner)
-        if not unit or unit.is_test or not isinstance(unit.node, Function):
+        if unit and self.flow.graph.is_fixture(unit):
+            return not (unit.owner and _also_skips(path[-1], unit.owner.node))
+        if not unit or unit.is_test or not unit.is_function:
             return True
         if unit not in self._is_called:
             self._is_called[unit] = True  # while a recursive helper is looked at
@@ -67,7 +69,7 @@ def _also_skips(condition: ast.AST, owner: ast.ClassDef) -> bool:
     asked = ast.unparse(condition).removeprefix("not ")
 
     def has_skip(node: Any) -> bool:
-        return any(is_skip(each) and asked in ast.unparse(each) for each in node.decorator_list)
+        return any(is_mark(each) and asked in ast.unparse(each) for each in node.decorator_list)
 
     tests = [each for each in statements(owner.body) if is_test(each)]
     return has_skip(owner) or (bool(tests) and all(map(has_skip, tests)))

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
-from porter.rewrite.analysis.call_graph import CallGraph, Unit
-from porter.rewrite.analysis.conditions import Conditions, Vague
-from porter.rewrite.analysis.data_flow import DataFlow
-from porter.rewrite.analysis.matches import RuleMatch
+from porter.analysis.call_graph import CallGraph, Unit
+from porter.analysis.conditions import Conditions, Vague
+from porter.analysis.data_flow import DataFlow
 from porter.rewrite.hidden_code.reachability import Reachability
 from porter.rewrite.hidden_code.suspects import Suspect, suspects
 from porter.rewrite.hidden_code.tracer import Tracer
 from porter.rewrite.model import Reference
+from porter.rewrite.sites.matches import RuleMatch
 from porter.syntax.tokens import Span
 
 NAME = "hidden-code"  # what the report shows in the place of a rule

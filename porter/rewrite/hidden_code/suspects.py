@@ -8,16 +8,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from porter.analysis import guards
+from porter.analysis.conditions import Vague
+from porter.analysis.data_flow import DataFlow
+from porter.analysis.lazy_source import LazySource
+from porter.analysis.mentions import Mention, mentions, whole_words, words_with
+from porter.analysis.scopes import Path, called, dotted, enclosing, imported, is_lookup
 from porter.cuda_words import FAMILY, STEMS, respell
-from porter.rewrite.analysis.conditions import Vague
-from porter.rewrite.analysis.data_flow import DataFlow, Path
-from porter.rewrite.analysis.lazy_source import LazySource
-from porter.rewrite.analysis.matches import RuleMatch, whole_words
-from porter.rewrite.analysis.mentions import Mention, mentions, words_with
-from porter.rewrite.analysis.scopes import called, dotted, enclosing, imported
-from porter.rewrite.analysis.usage import is_lookup
 from porter.rewrite.hidden_code.decisions import ValueKind
-from porter.rewrite.tables import guards
+from porter.rewrite.sites.matches import RuleMatch
 from porter.syntax.tokens import Span
 
 # Text that can be meant to match the name of a device, of a backend or of NVIDIA's software.

@@ -9,10 +9,10 @@ import re
 from collections import deque
 from typing import Any
 
-from porter.rewrite.analysis.conditions import GPUS, Conditions, Vague, is_exact
-from porter.rewrite.analysis.data_flow import MUTATORS, DataFlow, Path
-from porter.rewrite.analysis.scopes import COMPREHENSIONS, called, dotted, enclosing
-from porter.rewrite.analysis.site_locator import at_import
+from porter.analysis import guards, skips
+from porter.analysis.conditions import GPUS, Conditions, Vague, is_exact
+from porter.analysis.data_flow import MUTATORS, DataFlow
+from porter.analysis.scopes import COMPREHENSIONS, Path, at_import, called, dotted, enclosing
 from porter.rewrite.hidden_code import blocks
 from porter.rewrite.hidden_code.branches import Branches
 from porter.rewrite.hidden_code.decisions import (
@@ -27,7 +27,6 @@ from porter.rewrite.hidden_code.decisions import (
     Step,
     ValueKind,
 )
-from porter.rewrite.tables import guards
 from porter.syntax.nodes import Function
 
 TEXT, ANSWER, CHOICE, ITEM = ValueKind
@@ -126,7 +125,7 @@ class Tracer:
                 is_spread = isinstance(node, ast.Starred) or None in getattr(parent, "keys", ())
                 yield Step(path[:-1], CHOICE if is_spread else ITEM)
             case ast.ClassDef() | ast.FunctionDef() if _is_in_heading(node, parent):
-                if kind is CHOICE and not blocks.is_skip(node):
+                if kind is CHOICE and not skips.is_mark(node):
                     yield Decision(path, f"how {parent.name} is defined")
             case ast.stmt() if _sets_a_test_switch(parent):
                 yield Decision(path, COLLECTED)
@@ -199,7 +198,7 @@ class Tracer:
         elif name.startswith("assert"):
             if name in ("assertTrue", "assertFalse") and _may_be_cut_short(path[-1]):
                 yield Decision(path, ASSERTED)
-        elif blocks.is_skip(call) or blocks.QUIET.fullmatch(name):
+        elif skips.is_mark(call) or blocks.QUIET.fullmatch(name):
             return
         elif name in ("append", "add", "insert"):
             yield from self._onward(path, ITEM)

@@ -3,10 +3,10 @@
 import ast
 import re
 
-from porter.rewrite.analysis.data_flow import MUTATORS, DataFlow, Path
-from porter.rewrite.analysis.matches import RuleMatch
-from porter.rewrite.analysis.scopes import called
-from porter.rewrite.analysis.usage import STRING_METHODS
+from porter.analysis.data_flow import MUTATORS, DataFlow
+from porter.analysis.scopes import Path, called
+from porter.rewrite.sites.matches import RuleMatch
+from porter.rewrite.sites.usage import STRING_METHODS
 
 _CODE = re.compile(r"\.cuda\(|\.is_cuda\b|torch\.[\w.]+\(|import torch|from torch")
 _PROGRAM = re.compile(r"import torch|from torch")

@@ -4,19 +4,18 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from porter.rewrite.analysis.call_graph import Unit
-from porter.rewrite.analysis.scopes import called
+from porter.analysis.call_graph import Unit
+from porter.analysis.scopes import called
+from porter.analysis.skips import PORTERS_SKIP
 from porter.syntax.source import Source, TextEdit
 
 
 def skipping(causes: dict[Unit, str], source: Source) -> Iterator[TextEdit]:
-    """Above all others. A fixture runs before the decorators of a test, so its class is skipped."""
-    targets: dict[Any, str] = {}
+    """Above all others. On a fixture it goes below them, because `pytest.fixture` must be last."""
     for unit, cause in causes.items():
-        targets.setdefault(unit.node if unit.is_test else unit.owner, cause)
-    for node, cause in targets.items():
+        at = unit.start if unit.is_test or unit.is_class else _keyword(unit.node, source)
         reason = json.dumps(f"torch_npu lacks {cause}")
-        yield _line(source, source.start(node), f"@npu_support.skip_npu({reason})")
+        yield _line(source, at, f"@{PORTERS_SKIP.decode()}{reason})")
 
 
 def moving(tests: Iterable[Unit], source: Source) -> Iterator[TextEdit]:
@@ -24,8 +23,12 @@ def moving(tests: Iterable[Unit], source: Source) -> Iterator[TextEdit]:
     for node in (test.node for test in tests):
         is_generic = any(each.arg in ("device", "devices") for each in node.args.args)
         if not is_generic and "on_npu" not in map(called, node.decorator_list):
-            at = source.line_starts[node.lineno - 1] + node.col_offset
-            yield _line(source, at, "@npu_support.on_npu")
+            yield _line(source, _keyword(node, source), "@npu_support.on_npu")
+
+
+def _keyword(function: Any, source: Source) -> int:
+    """Where `def` is."""
+    return source.line_starts[function.lineno - 1] + function.col_offset
 
 
 def _line(source: Source, at: int, code: str) -> TextEdit:

@@ -4,31 +4,51 @@ import ast
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
+from difflib import get_close_matches
 from functools import cache
 
-from porter.rewrite.analysis.call_graph import FIXTURES, CallGraph, Unit
-from porter.rewrite.analysis.conditions import Conditions
-from porter.rewrite.analysis.matches import RuleMatch
-from porter.rewrite.analysis.scopes import called
-from porter.rewrite.analysis.site_locator import Located
+from porter.analysis.call_graph import CallGraph, Unit
+from porter.analysis.conditions import Conditions
+from porter.analysis.scopes import called
+from porter.errors import PorterError
+from porter.rewrite.sites.matches import RuleMatch
+from porter.rewrite.sites.site_locator import Located
 from porter.syntax.nodes import Function
+from porter.syntax.test_ids import join_id
 from porter.syntax.tokens import Span
 
 _DEVICE = re.compile(rb"device|(?<![a-z])npu")
 
 
+def named_tests(names: Iterable[str], graph: CallGraph, path: str) -> list[Unit]:
+    """The tests meant by `*`, `Class`, `Class::test` or `test`."""
+    known = {"*": [unit for unit in graph.units if unit.is_test]}
+    known |= {unit.name: [unit] for unit in known["*"] if not unit.owner}
+    for owner in graph.classes:
+        for test in (member for member in graph.members(owner) if member.is_test):
+            known.setdefault(owner.name, []).append(test)
+            known.setdefault(join_id(owner.name, test.name), []).append(test)
+    for name in names:
+        if name not in known:
+            near = " or ".join(get_close_matches(name, known))
+            hint = f"Did you mean {near}?" if near else "Name a Class or Class::test."
+            raise PorterError(f"{path} has no test {name}. {hint}")
+    chosen = {test for name in names for test in known[name]}
+    return [unit for unit in graph.units if unit in chosen]
+
+
 def only(tests: list[Unit], matches: Iterable[RuleMatch], graph: CallGraph) -> list[RuleMatch]:
     """Keep to the tests, their classes, what they use, and what the file needs to be imported."""
-    owners = {each for test in tests for each in graph.lineage(test.owner)}
-    fixtures = [unit for unit in graph.units if unit.owner in owners and unit.name in FIXTURES]
-    units = graph.reached([*tests, *fixtures])
+    around = {each for owner in {test.owner for test in tests} for each in graph.around(owner)}
+    owners = {each.node for each in around if each.is_class}
+    units = graph.reached([*tests, *(each for each in around if not each.is_class)])
 
     def is_chosen(match: RuleMatch) -> bool:
         located, result = match
         if located.site.at_import and result.traits.protects_import:
             return True
         unit = graph.at(located.start)
-        if unit and isinstance(unit.node, Function):
+        if unit and unit.is_function:
             return unit in units
         return all(node in owners for node in located.path if isinstance(node, ast.ClassDef))
 
@@ -64,10 +84,8 @@ def expected_of_device(matches: list[RuleMatch], graph: CallGraph) -> list[RuleM
     users: set[object] = set()
     for located, result in matches:
         if result.traits.uses_device:
-            unit = graph.at(located.start)
-            users.add(unit)
-            if not (unit and unit.is_test):
-                users.update(node for node in located.path if isinstance(node, ast.ClassDef))
+            unit = graph.holder(located.start)
+            users.update([unit, unit.owner] if unit and not unit.is_test else [unit])
 
     @cache
     def uses_device(unit: Unit | None) -> bool:
@@ -118,4 +136,4 @@ def _described(located: Located, graph: CallGraph) -> Span:
         elif isinstance(node, Function) and located.site.use == "reason":
             return 0, 0
     unit = graph.at(located.start)
-    return (unit.start, unit.end) if unit and isinstance(unit.node, Function) else (0, 0)
+    return (unit.start, unit.end) if unit and unit.is_function else (0, 0)

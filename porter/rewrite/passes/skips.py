@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from porter.rewrite.analysis.call_graph import FIXTURES, CallGraph, Unit
-from porter.rewrite.analysis.conditions import Conditions
-from porter.rewrite.analysis.matches import RuleMatch, match_at, whole_words
-from porter.rewrite.analysis.mentions import mentions
-from porter.rewrite.analysis.scopes import called, dotted
-from porter.rewrite.analysis.site_locator import at_import
+from porter.analysis import fixtures
+from porter.analysis.call_graph import CallGraph, Unit
+from porter.analysis.conditions import Conditions
+from porter.analysis.scopes import at_import, called
+from porter.analysis.skips import may_skip
 from porter.rewrite.model import Skip
+from porter.rewrite.sites.matches import RuleMatch, match_at
 from porter.syntax.nodes import Function
 from porter.workspace.rule_options import Options
 
@@ -37,15 +37,29 @@ class MissingApi:
         while helpers:
             helpers = self._spread(helpers)
 
-    def to_skip(self) -> dict[Unit, str]:
-        """The tests, and the fixtures of classes, that need a skip."""
-        return {
-            unit: self.causes[unit]
-            for unit in self.graph.units
-            if unit in self.causes
-            and (unit.is_test or (unit.name in FIXTURES - {"__init__"} and unit.owner))
-            and not is_skipped(unit, self.conditions)
-        }
+    def to_skip(self, chosen: list[Unit] | None) -> dict[Unit, str]:
+        """What gets a skip. A fixture runs before a test's decorators, so its class gets one."""
+        found: dict[Unit, str] = {}
+        for unit in filter(self.causes.get, self.graph.units):
+            if unit.is_test:
+                targets = [unit] if chosen is None or unit in chosen else []
+            else:
+                targets = self._stopping(unit) if self._is_skippable_fixture(unit) else []
+            for target in targets:
+                if not is_skipped(target, self.conditions):
+                    found.setdefault(target, self.causes[unit])
+        return found
+
+    def _is_skippable_fixture(self, unit: Unit) -> bool:
+        return self.graph.is_fixture(unit) and unit.name not in fixtures.HOOKS
+
+    def _stopping(self, fixture: Unit) -> list[Unit]:
+        """Only unittest's own fixtures of a class stop when the tests are skipped."""
+        if fixture.owner:
+            is_stopped = fixture.name in fixtures.OF_TEST_CASE
+            return [fixture.owner] if is_stopped else [fixture.owner, fixture]
+        members = self.graph.members(None)
+        return [fixture, *(u for u in members if u.is_test or u in self.graph.test_classes)]
 
     def with_import_stand_ins(self, matches: list[RuleMatch], options: Options) -> list[RuleMatch]:
         """The matches, with those in helpers that the import calls judged as run at import."""
@@ -62,22 +76,14 @@ class MissingApi:
 
     def _spread(self, helpers: list[Unit]) -> list[Unit]:
         """Pass the helpers' causes on to their users, and return the users that are helpers too."""
-        graph, users = self.graph, []
-        names = {helper.name for helper in helpers} - FIXTURES
-        for mention in mentions(graph.source, whole_words(names, graph.source.code)):
-            node, path = mention.path[-1], mention.path
-            *owner, name = dotted(node)
-            if not name or owner not in ([], ["self"], ["cls"]) or not self._runs(path):
+        users = []
+        helpers = [each for each in helpers if not self.graph.is_fixture(each)]
+        for user, helper, path, is_sure in self.graph.uses_of(helpers):
+            if not is_sure or not self._runs(path):
                 continue
-            if not owner and self.conditions.scopes.is_local(name, path):
-                continue
-            user = graph.at(mention.start)
-            helper = graph.meant(name, user, on_self=bool(owner))
-            if helper not in self.causes:
-                continue
-            if at_import(path) and getattr(path[-2], "func", None) is node:
+            if at_import(path) and getattr(path[-2], "func", None) is path[-1]:
                 self._called_at_import.append(helper)
-            if user and user not in self.causes:
+            if user and not user.is_class and user not in self.causes:
                 self.causes[user] = self.causes[helper]
                 users += [] if user.is_test else [user]
         return users
@@ -92,24 +98,19 @@ class MissingApi:
             if isinstance(node, ast.If) and called(node.test) == "hasattr":
                 return False
             # The condition of a skip is settled at import, and does not need the thing to exist.
-            if child in getattr(node, "decorator_list", ()) and "skip" in called(child).lower():
+            if child in getattr(node, "decorator_list", ()) and may_skip(called(child)):
                 return False
         return not self.conditions.is_dead(path)
 
 
 def is_skipped(unit: Unit, conditions: Conditions) -> bool:
-    decorators = [*unit.node.decorator_list, *(unit.owner.decorator_list if unit.owner else ())]
-    return any(map(conditions.skips, decorators))
+    nodes = (each.node for each in (unit, unit.owner) if each)
+    return any(conditions.skips(each) for node in nodes for each in node.decorator_list)
 
 
 def skipped(causes: dict[Unit, str], graph: CallGraph, conditions: Conditions) -> Iterator[Skip]:
     """The tests that the skips reach: their own, or their class's."""
-    by_class: dict[ast.ClassDef | None, str] = {}
-    for unit, cause in causes.items():
-        if not unit.is_test:
-            by_class.setdefault(unit.owner, cause)
     for unit in graph.units if causes else ():
-        inherited = (by_class[owner] for owner in graph.lineage(unit.owner) if owner in by_class)
-        cause = causes.get(unit) or next(inherited, "")
+        cause = next(filter(None, map(causes.get, [unit, *graph.lineage(unit.owner)])), "")
         if cause and unit.is_test and not is_skipped(unit, conditions):
             yield Skip(unit.node.lineno, unit.id, cause)

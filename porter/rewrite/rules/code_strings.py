@@ -5,11 +5,11 @@ import re
 
 import libcst as cst
 
-from porter.rewrite.analysis.lazy_source import LazySource
-from porter.rewrite.analysis.matches import find, words_of_interest
+from porter.analysis.lazy_source import LazySource
 from porter.rewrite.fragments import with_text
 from porter.rewrite.rule import TextRule
 from porter.rewrite.site import FIELD
+from porter.rewrite.sites.matches import find, words_of_interest
 from porter.syntax import limits
 from porter.syntax.source import TextEdit
 

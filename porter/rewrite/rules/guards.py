@@ -4,10 +4,10 @@ import re
 
 import libcst as cst
 
+from porter.analysis import guards
 from porter.rewrite.fragments import Chain
 from porter.rewrite.npu_names import under
 from porter.rewrite.rule import NameRule
-from porter.rewrite.tables import guards
 
 _FAULT = re.compile(
     r"(?i)not working|n.?t (?:currently )?(?:work|support|implement)|fail|bug|flak|broken|crash"

@@ -4,12 +4,11 @@ from collections import defaultdict
 
 import libcst as cst
 
-from porter.cuda_words import FAMILY
+from porter.cuda_words import FAMILY, MODULES
 from porter.rewrite.fragments import chain, missing
 from porter.rewrite.npu_names import twin, under
 from porter.rewrite.rule import Rule, lacking
 from porter.rewrite.site import RuleNote
-from porter.rewrite.tables import names
 
 
 class FromImports(Rule):
@@ -20,7 +19,7 @@ class FromImports(Rule):
     ) -> cst.BaseSmallStatement | cst.FlattenSentinel[cst.BaseSmallStatement]:
         module = self.site.name
         if isinstance(updated_node.names, cst.ImportStar):
-            if module in names.MODULES:
+            if module in MODULES:
                 self.notes.append(RuleNote("reported", module, "a star import hides what is used"))
             return updated_node
         if FAMILY.search(module):
@@ -55,7 +54,7 @@ class FromImports(Rule):
         found = twin(name, self.options.torch_npu)
         if old := under(name, renames):
             new = renames[old] + name[len(old) :]
-        elif found and found.new and name not in names.MODULES:
+        elif found and found.new and name not in MODULES:
             new = found.new + name[len(found.old) :]
         elif found and not found.new and name.startswith("torch._C."):
             self.notes.append(lacking(member, name, line=line))

@@ -2,10 +2,12 @@
 
 import libcst as cst
 
+from porter.analysis import guards
+from porter.cuda_words import MODULES
 from porter.rewrite.fragments import Chain
 from porter.rewrite.npu_names import twin
 from porter.rewrite.rule import NameRule
-from porter.rewrite.tables import guards, names
+from porter.rewrite.tables import names
 
 
 class TorchNamespace(NameRule):
@@ -24,7 +26,7 @@ class TorchNamespace(NameRule):
         if old == new:
             return updated_node
         imported = [*self.starts(updated_node)][-1][1]
-        if imported not in names.MODULES and len(imported) >= len(found.old):
+        if imported not in MODULES and len(imported) >= len(found.old):
             self.note_kept("its import is ported")
             return updated_node
         if site.positionals > names.POSITIONALS.get(new.rpartition(".")[2], site.positionals):

@@ -73,16 +73,6 @@ KEYWORDS = {
 # How many arguments a function and its twin take in the same order.
 POSITIONALS = {"graph": 3}
 
-# The modules of torch.cuda. What lies deeper than their members is not checked.
-MODULES = {
-    "torch.cuda" + suffix
-    for suffix in (
-        "", ".amp", ".amp.autocast_mode", ".amp.common", ".amp.grad_scaler", ".comm", ".gds",
-        ".graphs", ".jiterator", ".memory", ".nccl", ".nvtx", ".profiler", ".random", ".sparse",
-        ".streams", ".tunable", "._gpu_trace", "._memory_viz", "._sanitizer", "._utils",
-    )
-}  # fmt: skip
-
 # These work in a CPU build of torch, and do nothing to an NPU.
 HARMLESS = {
     "torch.backends.cudnn",
@@ -138,9 +128,6 @@ CHOICES = {"torch.nn.attention.SDPBackend.CUDNN_ATTENTION"}
 
 # The harness's lists of devices that tests are chosen by. Looking for the NPU would choose none.
 DEVICE_LISTS = {"supports_fused_on"}
-
-# Functions whose second argument names a member of the first.
-BY_NAME = {"getattr", "hasattr", "setattr", "delattr", "object"}
 
 # The functions that build a C++ extension, and the options and sources that make it a CUDA one.
 BUILDERS = ("load", "load_inline")

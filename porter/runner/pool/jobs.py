@@ -9,7 +9,8 @@ from pathlib import Path
 
 from porter.runner import preloads
 from porter.runner.pool.shards import Shard
-from porter.runner.source_tests import SourceTests
+from porter.syntax.outline import outline
+from porter.syntax.running_names import RunningNames
 from porter.syntax.test_ids import join_id
 
 AT_EXIT = "(exit)"  # stands for a test, in the result of a crash after the last one
@@ -48,8 +49,8 @@ class Job:
         return self.file.read_bytes()
 
     @cached_property
-    def source_tests(self) -> SourceTests:
-        return SourceTests(self.source)
+    def _names(self) -> RunningNames:
+        return RunningNames(outline(self.source))
 
     @cached_property
     def preloads(self) -> tuple[str, ...]:
@@ -73,7 +74,7 @@ class Job:
         complaints = []
         collected = set(tests)
         for name in names:
-            matches = [name] if name in collected else self.source_tests.select(name, tests)
+            matches = [name] if name in collected else self._names.select(name, tests)
             named.update(matches)
             if self.wanted and not matches:
                 near = " or ".join(get_close_matches(name, tests))

@@ -196,9 +196,9 @@ class _Pass:
             self.progress.list_tests(job.path, tests)
             tests = []
         later = set()
-        if self.one_device and devices.mentions_several(job.source.decode(errors="replace")):
+        if self.one_device and devices.mentions_several(job.source):
             job.needs_all_devices = True
-            later = devices.needing_several(job.source_tests, tests)
+            later = devices.needing_several(job.source, tests)
         job.queue = deque(test for test in tests if test not in later)
         for result in [] if job.is_unchanged else collected.uncollected:
             self._settle(job, result)

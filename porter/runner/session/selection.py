@@ -3,8 +3,9 @@
 import pytest
 
 from porter.runner.session.run_context import RunContext, narrowing_options
-from porter.runner.source_tests import SourceTests
 from porter.runner.suite import is_worker, path_in
+from porter.syntax.outline import outline
+from porter.syntax.running_names import RunningNames
 from porter.syntax.test_ids import SEPARATOR, first_part, npu_spelling, split_first
 from porter.workspace.layout import Workspace
 
@@ -37,7 +38,7 @@ class PortedTestsOnly:
             is_ported = file.is_relative_to(self.context.tests)
             if is_ported and (only := self._settings.options(self.context.path_of(file)).only):
                 tests = {split_first(i.nodeid)[1]: i for i in items if i.path == file}
-                source = SourceTests(file.read_bytes())
+                source = RunningNames(outline(file.read_bytes()))
                 kept = {test for name in only for test in source.select(name, list(tests))}
                 left_out += [item for test, item in tests.items() if test not in kept]
         if left_out:

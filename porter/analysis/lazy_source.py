@@ -9,10 +9,13 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+from porter.syntax.limits import PastLimit
 from porter.syntax.outline import Scope
 from porter.syntax.source import Source
 from porter.syntax.tokens import Span
 
+# What reading a file, or the body of a function, may raise.
+UNREADABLE = (SyntaxError, UnicodeError, RecursionError, MemoryError, PastLimit)
 SMALL = 16 * 2**10  # bytes of a file that is parsed at once
 
 

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.bindings import NameBinding, bindings_in
-from porter.checks.analysis.conditions import NEVER, clauses
-from porter.checks.analysis.spelling import plain_name, variables
-from porter.rewrite.analysis.lazy_source import LazySource
-from porter.rewrite.analysis.scopes import called, dotted
+from porter.analysis.call_graph import CallGraph
+from porter.analysis.conditions import Conditions
+from porter.analysis.lazy_source import LazySource
+from porter.analysis.scopes import called, dotted
+from porter.checks.edits import vocabulary
+from porter.checks.edits.bindings import NameBinding, bindings_in
+from porter.checks.edits.spelling import plain_name, variables
 from porter.syntax.nodes import Definition, Function
 from porter.syntax.outline import Scope
 from porter.syntax.test_ids import leaf, parent
@@ -90,15 +91,24 @@ class CodeUnit:
     @cached_property
     def in_test_class(self) -> bool:
         """Whether this is a class that has tests or is made for them, or a method of one."""
-        outline = self.module.outline
         name = self.scope.name if self.scope.is_class else parent(self.scope.name)
-        if not name or name not in outline.scopes:
+        if not (owner := self.module.graph.by_key.get(name)):
             return False
-        names = (leaf(name), *outline.scopes[name].bases)
-        named = any("Test" in each or "Mixin" in each for each in names)
-        return named or any(
-            each.name in self.module.classes_with_tests for each in outline.lineage(name)
-        )
+        is_named = "Test" in owner.name or "Mixin" in owner.name
+        return is_named or owner in self.module.graph.test_classes
+
+    def helpers(self, node: ast.expr) -> list["CodeUnit"]:
+        """The functions of this file that `f`, `self.f` or `Class.f` may stand for here."""
+        graph = self.module.graph
+        meant = graph.maybe_meant(node, graph.by_key.get(self.scope.name))
+        return [self.module.units[each.key] for each in meant if each.is_function]
+
+    @cached_property
+    def asserts(self) -> bool:
+        """Whether a function asserts or adds tests, itself or through others."""
+        graph = self.module.graph
+        reached = graph.reached([graph.by_key[self.scope.name]], lambda unit: unit.is_function)
+        return any(_asserts(node) for each in reached for node in self.module.units[each.key].nodes)
 
     def value_of(self, node: ast.expr) -> ast.expr:
         """What a name was last set to, or else the expression itself."""
@@ -120,10 +130,7 @@ class CodeUnit:
         root, *rest = dotted(node.func if isinstance(node, ast.Call) else node)
         for unit in self, self.module.top:
             if bindings := unit.values.get(root):
-                origin = bindings[-1].origin
-                # `import a.b` binds `a`.
-                origin = root if origin.partition(".")[0] == root else origin
-                return origin and ".".join([origin, *rest])
+                return bindings[-1].origin and ".".join([bindings[-1].origin, *rest])
         return ""
 
 
@@ -135,7 +142,7 @@ class Module:
         self.source, self.outline = source, source.outline
         self.units = {name: CodeUnit(self, scope) for name, scope in self.outline.scopes.items()}
         self.top = self.units[""]
-        self._asserting: dict[str, bool] = {}
+        self.conditions = Conditions(source)
 
     @cached_property
     def functions(self) -> dict[str, list[CodeUnit]]:
@@ -147,23 +154,8 @@ class Module:
         return dict(functions)
 
     @cached_property
-    def classes_with_tests(self) -> set[str]:
-        """With their base classes in this file."""
-        owners = {parent(test.name) for test in self.outline.tests} - {""}
-        lineages = map(self.outline.lineage, owners)
-        return {each.name for lineage in lineages for each in lineage}
-
-    @cached_property
-    def flags(self) -> dict[str, bool | None]:
-        """Each name that the module sets, with its truth if it is sure to be true on an NPU."""
-        flags: dict[str, bool | None] = {}
-        for name, bindings in self.top.values.items():
-            if any(each.how != "import" for each in bindings):
-                value = bindings[0].value if len(bindings) == 1 else None
-                is_probe = isinstance(value, ast.Call | ast.BoolOp | ast.Attribute)
-                holds = value and is_probe and NEVER in clauses(value, False, flags)
-                flags[name] = True if holds else None
-        return flags
+    def graph(self) -> CallGraph:
+        return CallGraph(self.source, self.conditions.scopes)
 
     def parsed(self, definition: Any) -> Any:
         """A function with its body, or a class with the bodies of its methods."""
@@ -181,32 +173,6 @@ class Module:
                 owners.add(self.outline.owners[self.source.line(at) - 1])
                 at = code.find(name, at + len(name))
         return (unit for name, unit in self.units.items() if name in owners)
-
-    def own_function(self, node: ast.expr) -> str:
-        """The name of the file's function that `f`, `self.f` or `Class.f` stands for."""
-        *owner, name = dotted(node)
-        if name not in self.functions or len(owner) > 1:
-            return ""
-        if not owner:
-            return name if name in self.units else ""
-        on_super = isinstance(node, ast.Attribute) and called(node.value) == "super"
-        return name if on_super or owner[0] in ("self", "cls") or owner[0] in self.units else ""
-
-    def asserts(self, name: str) -> bool:
-        """Whether a function of this name asserts or adds tests, itself or through others."""
-        if name not in self._asserting:
-            reached, todo = {name}, [name]
-            self._asserting[name] = False
-            while todo and not self._asserting[name]:
-                for node in (n for unit in self.functions[todo.pop()] for n in unit.nodes):
-                    if _asserts(node):
-                        self._asserting[name] = True
-                    elif isinstance(node, ast.Name | ast.Attribute):
-                        other = self.own_function(node)
-                        if other and other not in reached:
-                            reached.add(other)
-                            todo.append(other)
-        return self._asserting[name]
 
 
 def is_test_code(origin: str) -> bool:

@@ -1,4 +1,4 @@
-"""Finds the mentions of CUDA by substring, and walks the tree only along the way to each."""
+"""Finds words by substring, and walks the tree only along the way to each."""
 
 import ast
 import re
@@ -8,10 +8,11 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from porter.rewrite.analysis.lazy_source import LazySource
+from porter.analysis.lazy_source import LazySource
 from porter.syntax import tokens
 from porter.syntax.nodes import Function
 
+WORD = re.compile(rb"[\w\x80-\xff]+")
 _WORD_BYTES = frozenset(b"_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
 _WORD_BYTES |= frozenset(range(128, 256))
 _UNPLACED = (ast.arguments, ast.comprehension, ast.withitem, ast.match_case)
@@ -36,6 +37,13 @@ def words_with(stems: Iterable[bytes], haystack: bytes) -> set[tokens.Span]:
     patterns = _patterns(frozenset(stems))
     ends = (found.end() for pattern in patterns for found in pattern.finditer(haystack))
     return {word_ending(haystack, end) for end in ends}
+
+
+def whole_words(names: set[str], data: bytes) -> set[tokens.Span]:
+    wanted = {name.encode() for name in names}
+    if len(wanted) > 50:  # one slow pass, instead of a quick one for each
+        return {word.span() for word in WORD.finditer(data) if word[0] in wanted}
+    return {span for span in words_with(wanted, data) if data[slice(*span)] in wanted}
 
 
 @lru_cache(maxsize=64)

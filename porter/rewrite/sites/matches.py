@@ -7,14 +7,14 @@ from functools import cache
 from typing import NamedTuple
 
 from porter import cuda_words
-from porter.rewrite.analysis.lazy_source import LazySource
-from porter.rewrite.analysis.mentions import Mention, mentions, word_ending, words_with
-from porter.rewrite.analysis.scopes import called, dotted, imported, module_alias
-from porter.rewrite.analysis.site_locator import Located, SiteLocator
-from porter.rewrite.analysis.usage import asks_for_cuda_build, builds_around, is_lookup
+from porter.analysis import guards
+from porter.analysis.lazy_source import LazySource
+from porter.analysis.mentions import Mention, mentions, whole_words, word_ending, words_with
+from porter.analysis.scopes import called, dotted, imported, is_lookup, module_alias
 from porter.rewrite.phrases import shared_length
 from porter.rewrite.site import FIELD, RuleResult, Site
-from porter.rewrite.tables import guards
+from porter.rewrite.sites.site_locator import Located, SiteLocator
+from porter.rewrite.sites.usage import asks_for_cuda_build, builds_around
 from porter.syntax import tokens
 from porter.syntax.source import TextEdit
 from porter.workspace.rule_options import Options
@@ -23,7 +23,6 @@ _FAMILY = [stem.encode() for stem in (*cuda_words.STEMS, "_host_emptycache")]
 # Text about CUDA that does not say so: the name of a source file, and the allocator's message.
 _OTHER_TEXT = re.compile(rb"""\.cuh?(?=["'])"""), re.compile(rb"has a total capacity")
 _SUPPORTED = "supported_activities"
-_WORD = re.compile(rb"[\w\x80-\xff]+")
 _GUARD_STEMS = [stem.encode() for stem in guards.STEMS]
 _GUARDS = {name.encode() for name in guards.GUARDS}
 
@@ -79,13 +78,6 @@ def _as_written(written: str, before: str, after: str) -> str:
     head = shared_length(before, after)
     tail = shared_length(before[head:][::-1], after[head:][::-1])
     return written[:head] + after[head : len(after) - tail] + written[len(written) - tail :]
-
-
-def whole_words(names: set[str], data: bytes) -> set[tokens.Span]:
-    wanted = {name.encode() for name in names}
-    if len(wanted) > 50:  # one slow pass, instead of a quick one for each
-        return {word.span() for word in _WORD.finditer(data) if word[0] in wanted}
-    return {span for span in words_with(wanted, data) if data[slice(*span)] in wanted}
 
 
 def words_of_interest(data: bytes, options: Options) -> set[tokens.Span]:

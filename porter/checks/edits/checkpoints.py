@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.spelling import plain
-from porter.rewrite.analysis.scopes import called
+from porter.analysis.scopes import called
+from porter.checks.edits import vocabulary
+from porter.checks.edits.spelling import plain
 
 Kind = Literal[
     "assertion",

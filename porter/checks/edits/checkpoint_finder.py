@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.checkpoints import Checkpoint, Gate, Kind
-from porter.checks.analysis.module import CodeUnit, is_test_code, parameters
-from porter.checks.analysis.spelling import plain
-from porter.rewrite.analysis.scopes import called, dotted
+from porter.analysis import skips
+from porter.analysis.scopes import called, dotted
+from porter.checks.edits import vocabulary
+from porter.checks.edits.checkpoints import Checkpoint, Gate, Kind
+from porter.checks.edits.module import CodeUnit, is_test_code, parameters
+from porter.checks.edits.spelling import plain
 from porter.syntax.nodes import Function
 
 _EXITS = {ast.Return: "return", ast.Continue: "continue", ast.Break: "break"}
@@ -63,7 +64,7 @@ def lines(block: list[ast.stmt]) -> range:
 def is_seen(block: list[ast.stmt]) -> bool:
     """Whether results show that this block was run, as a skip or as a failure."""
     for node in block:
-        if vocabulary.is_skip(node) or vocabulary.is_failure(node):
+        if skips.is_skip(node) or skips.is_failure(node):
             return True
         if isinstance(node, ast.If) and is_seen(node.body) and is_seen(node.orelse):
             return True
@@ -75,8 +76,8 @@ def is_seen(block: list[ast.stmt]) -> bool:
 def is_silent(handler: ast.ExceptHandler) -> bool:
     """Whether a handler may let the test pass, or turns a failed assertion into a skip."""
     caught = {called(each) for each in ast.walk(handler.type or ast.Name("BaseException"))}
-    skips = any(map(vocabulary.is_skip, handler.body))
-    return not is_seen(handler.body) or (skips and bool(caught & vocabulary.CATCHES_FAILURES))
+    is_skip = any(map(skips.is_skip, handler.body))
+    return not is_seen(handler.body) or (is_skip and bool(caught & vocabulary.CATCHES_FAILURES))
 
 
 class _Finder:
@@ -104,14 +105,14 @@ class _Finder:
         exits: list[_Exit] = []
         for node in body:
             found = self._statement(node, place, in_class)
-            if vocabulary.is_skip(node):
+            if skips.is_skip(node):
                 # What follows is skipped visibly, so it makes no difference if that is left.
                 self.block(
                     [n for n in body[body.index(node) + 1 :] if type(n) not in _EXITS], place
                 )
                 break
             is_caught = isinstance(node, ast.Raise) and place.is_caught
-            if type(node) in _EXITS or vocabulary.is_exit(node) or is_caught:
+            if type(node) in _EXITS or skips.is_exit(node) or is_caught:
                 found = [_Exit(node, (), lines(body))]
             exits += found
             place = place.behind(*(each.gate for each in found))
@@ -220,12 +221,12 @@ class _Finder:
             node, place, getattr(node, "value", None) if type(node) is ast.Expr else None
         )
         raised = called(node.exc) if isinstance(node, ast.Raise) and node.exc else ""
-        fails = raised and in_test and vocabulary.is_failure(node) and not place.is_caught
+        fails = raised and in_test and skips.is_failure(node) and not place.is_caught
         if isinstance(node, ast.Assert) or raised == "AssertionError" or fails:
             self._add("assertion", node, place)
         elif len(self.found) == first and (in_test or place.calls):
             calls = any(isinstance(each, ast.Call) for each in ast.walk(node))
-            if calls and not vocabulary.is_skip(node):
+            if calls and not skips.is_skip(node):
                 self._add("step", node, place)
 
     def _expression(self, top: ast.AST, place: _Place, alone: ast.AST | None = None) -> None:
@@ -256,19 +257,19 @@ class _Finder:
             self._add("forward", call, place)
         elif is_alone and not vocabulary.PREPARES.fullmatch(name):
             on_case = owner == ["self"] and self.unit.in_test_class
-            is_foreign = on_case and name not in self.module.functions
+            is_foreign = on_case and not self.unit.helpers(call.func)
             if is_foreign or "test" in name.lower() or is_test_code(self.unit.origin(call)):
                 self._add("helper", call, place)
 
     def _use(self, name: ast.expr, use: ast.expr, place: _Place) -> bool:
         """Records the use of a function of this file. Returns whether it is one that matters."""
         plain_name = name.id if isinstance(name, ast.Name) else ""
-        own = self.module.own_function(name)
-        if (plain_name or own) in self.new_helpers:
+        helpers = self.unit.helpers(name)
+        if (plain_name or helpers) and called(name) in self.new_helpers:
             # `super().name()` in the new method means another function of that name.
-            others = (u.node for u in self.module.functions.get(own, ()) if u is not self.unit)
+            others = (each.node for each in helpers if each is not self.unit)
             self._inline(self.unit.definition(plain_name) or next(others, None), use, place)
-        elif plain_name in self._inner_helpers or (own and self.module.asserts(own)):
+        elif plain_name in self._inner_helpers or any(each.asserts for each in helpers):
             self._add("helper", use, place)
         else:
             return False

@@ -9,10 +9,9 @@ from enum import Enum
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
+from porter.analysis import guards, skips
+from porter.analysis.scopes import Scopes, called, dotted
 from porter.cuda_words import respell
-from porter.rewrite.analysis.scopes import Scopes, called, dotted
-from porter.rewrite.analysis.usage import SKIP_IF
-from porter.rewrite.tables import guards
 from porter.syntax.source import Source
 
 
@@ -60,7 +59,8 @@ GPUS = (
 
 # True on every machine, in the spelling before porting and after.
 _ALWAYS = {*guards.TWINS, *guards.TWINS.values(), *guards.ACCELERATOR_CALLS, *guards.BUILD_FLAGS}
-_ALWAYS |= set(map(respell, guards.ACCELERATOR_CALLS))
+_ALWAYS |= {*map(respell, guards.ACCELERATOR_CALLS), *guards.NPU_PROBES}
+_ALWAYS -= guards.VALUES | guards.NOT_ON_EVERY_NPU
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Is: operator.is_, ast.IsNot: operator.is_not,
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
@@ -110,11 +110,11 @@ class Conditions:
 
     def skips(self, decorator: ast.AST) -> bool:
         """Whether a decorator is sure to skip on an NPU."""
-        name, arguments = called(decorator), getattr(decorator, "args", ())
-        if arguments and (name == "skipUnless" or SKIP_IF.match(name)):
-            return self.truth(arguments[0]) is (name != "skipUnless")
+        name = called(decorator)
+        if (condition := skips.condition(decorator)) is not None:
+            return self.truth(condition) is True
         requires_cuda = name.startswith("requires_") and name in guards.FEATURES
-        return requires_cuda or name in ("skip", "skip_npu")
+        return requires_cuda or name in skips.ALWAYS
 
 
 class _Evaluation(NamedTuple):
@@ -131,7 +131,11 @@ class _Evaluation(NamedTuple):
         match node:
             case ast.Constant():
                 return node.value
-            case ast.Tuple() | ast.List() | ast.Set():
+            case ast.Dict(keys=[]):
+                return ()
+            case ast.UnaryOp(op=ast.USub()):
+                return _applied(operator.neg, self.value(node.operand))
+            case ast.Tuple() | ast.List() | ast.Set() if ast.Starred not in map(type, node.elts):
                 return tuple(map(self.value, node.elts))
             case ast.UnaryOp(op=ast.Not()):
                 truth = _as_bool(self.value(node.operand))
@@ -185,40 +189,50 @@ class _Evaluation(NamedTuple):
             if isinstance(node.func, ast.Attribute):
                 return _applied(str.split, self.value(node.func.value), argument)
             return _applied(_CONVERSIONS.get(name, tuple), argument)
+        if name == "hasattr" and ast.unparse(node) == "hasattr(torch, 'npu')":
+            return True
         if _MATCHING.fullmatch(name) and Vague.FOREIGN in map(self.value, node.args[:1]):
             return Vague.ABSENT
         return self._named(node.func) if name else Vague.UNKNOWN
 
     def _named(self, node: ast.AST) -> Any:
         parts = dotted(node)
-        last, spellings = parts[-1], {parts[-1], ".".join(parts[-2:]), ".".join(parts)}
+        spellings = {parts[-1], ".".join(parts[-2:]), ".".join(parts)}
         if stand_ins := spellings & guards.STAND_INS.keys():
             return getattr(self.machine, guards.STAND_INS[min(stand_ins)])
         is_ported = node in self.conditions.ported
-        flag = self._flag(node) if isinstance(node, ast.Name) and not is_ported else Vague.UNKNOWN
-        if flag is not Vague.UNKNOWN and last not in guards.ELSEWHERE:
-            return flag
+        by_name = Vague.PRESENT if spellings & _ALWAYS else Vague.UNKNOWN
         if not spellings.isdisjoint(guards.FEATURES):
-            return Vague.PRESENT if is_ported else self.machine.feature
-        if not spellings.isdisjoint(guards.ELSEWHERE):
-            return Vague.ABSENT
-        is_always = not spellings.isdisjoint(_ALWAYS) and last not in guards.VALUES
-        return Vague.PRESENT if is_always else Vague.UNKNOWN
+            by_name = Vague.PRESENT if is_ported else self.machine.feature
+        elif not spellings.isdisjoint(guards.ELSEWHERE):
+            by_name = Vague.ABSENT
+        if isinstance(node, ast.Name) and not is_ported and self._is_set_here(node):
+            return self._flag(node, by_name)
+        return by_name
 
-    def _flag(self, node: ast.Name) -> Any:
+    def _is_set_here(self, node: ast.Name) -> bool:
+        """Whether the file gives a name its own value, which counts, whatever the name says."""
+        scopes = self.conditions.scopes
+        scope = scopes.binder(node.id, self.path)
+        bindings = scopes.table(scope)[node.id] if scope else ()
+        # In `X = X and y`, the right side is the X that was imported.
+        return any(not (each.imported or each.statement in self.path) for each in bindings)
+
+    def _flag(self, node: ast.Name, by_name: Vague) -> Any:
         """The value of a variable that is set only once."""
         scopes = self.conditions.scopes
         scope = scopes.binder(node.id, self.path)
-        if not scope or self.flags_followed == _MOST_FLAGS:
+        if self.flags_followed == _MOST_FLAGS:
             return Vague.UNKNOWN
         bindings = scopes.table(scope)[node.id]
         own = [*islice((each.statement for each in bindings if not each.imported), 2)]
         statement = own[0] if len(own) == 1 else None
-        # In `X = X and y`, the right side is the X that was imported.
-        if statement in self.path or not isinstance(statement, ast.Assign | ast.AnnAssign):
+        if not isinstance(statement, ast.Assign | ast.AnnAssign):
             return Vague.UNKNOWN
         # Other code may change a list, and may set a global or nonlocal variable again.
-        if isinstance(statement.value, ast.List | ast.Set | ast.Constant):
+        if isinstance(statement.value, ast.List | ast.Set | ast.Dict | ast.Constant):
+            if getattr(statement.value, "value", None) is True and by_name is Vague.PRESENT:
+                return by_name
             return self.conditions.unported.get(statement.value, Vague.UNKNOWN)
         path = [*self.path[: self.path.index(scope) + 1], statement]
         inner = self._replace(path=path, flags_followed=self.flags_followed + 1)

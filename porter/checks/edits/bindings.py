@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from porter.checks.analysis.spelling import keyword, literal, plain
-from porter.rewrite.analysis.scopes import called
+from porter.analysis.scopes import called, imported
+from porter.checks.edits.spelling import keyword, literal, plain
 from porter.syntax.nodes import Definition
 
 UNKNOWN = "?"  # stands for a name that is computed
@@ -51,12 +51,9 @@ def _bindings(node: ast.AST) -> Iterator[NameBinding]:
         case ast.Delete(targets):
             for target in targets:
                 yield from _stored(target, "delete", node, None)
-        case ast.Import(names) | ast.ImportFrom(_, names):
-            module = getattr(node, "module", None)
-            for alias in names:
-                origin = f"{module}.{alias.name}" if module else alias.name
-                name = alias.asname or alias.name.partition(".")[0]
-                yield NameBinding(name, "import", node, None, True, origin)
+        case ast.Import() | ast.ImportFrom():
+            for name, origin in imported(node):
+                yield NameBinding(name, "import", node, None, True, origin.lstrip("."))
         case ast.arguments():
             named = [*node.posonlyargs, *node.args][::-1]
             defaults: list[tuple[ast.arg, ast.expr | None]]

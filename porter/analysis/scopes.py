@@ -6,13 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from porter.rewrite.tables.names import MODULES
-from porter.syntax.nodes import statements
+from porter.cuda_words import MODULES
+from porter.syntax.nodes import Definition, Function, statements
+
+Path = list[Any]  # the nodes from the module down to one of them
+Import = ast.Import | ast.ImportFrom
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SCOPES = {ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda}
 _SCOPES |= set(COMPREHENSIONS)
 _SIMPLE = {ast.Expr, ast.Return, ast.Assert, ast.Raise, ast.Pass}
+# Functions whose second argument names a member of the first. `object` is that of `mock.patch`.
+_BY_NAME = {"getattr", "hasattr", "setattr", "delattr", "object"}
 
 
 class Binding(NamedTuple):
@@ -34,6 +39,23 @@ def called(node: ast.AST) -> str:
     return dotted(node.func if isinstance(node, ast.Call) else node)[-1]
 
 
+def is_lookup(node: Any) -> bool:
+    """`getattr(owner, "member")` and the like."""
+    return (
+        isinstance(node, ast.Call)
+        and called(node) in _BY_NAME
+        and len(node.args) > 1
+        and isinstance(node.args[1], ast.Constant)
+    )
+
+
+def looked_up(path: Path) -> ast.Attribute | None:
+    """`owner.member`, if the path ends in the member's name in such a call."""
+    if len(path) > 1 and is_lookup(path[-2]) and path[-1] is path[-2].args[1]:
+        return ast.Attribute(path[-2].args[0], str(path[-1].value))
+    return None
+
+
 def assigned(target: ast.AST | None) -> Iterator[str]:
     if isinstance(target, ast.Name):
         yield target.id
@@ -44,17 +66,30 @@ def assigned(target: ast.AST | None) -> Iterator[str]:
             yield from assigned(element)
 
 
-def imported(statement: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
+def binds(node: ast.AST) -> bool:
+    """Whether a name that stands in this node is given its value there."""
+    is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
+    return is_stored or isinstance(node, Definition | ast.alias)
+
+
+def imported(statement: Import) -> Iterator[tuple[str, str]]:
     """Each name that an import binds, and the dotted name that it stands for."""
     for alias in statement.names:
         if isinstance(statement, ast.ImportFrom):
-            module = "." * statement.level + (statement.module or "")
-            yield alias.asname or alias.name, f"{module}.{alias.name}"
+            origin = ".".join(filter(None, [statement.module, alias.name]))
+            yield alias.asname or alias.name, "." * statement.level + origin
         elif alias.asname:
             yield alias.asname, alias.name
         else:
             root = alias.name.partition(".")[0]
             yield root, root
+
+
+def modules(statement: Import) -> list[str]:
+    """The dotted names that an import may load. Those of a relative one start with dots."""
+    if isinstance(statement, ast.Import):
+        return [alias.name for alias in statement.names]
+    return [origin.removesuffix(".*") for _, origin in imported(statement)]
 
 
 def module_alias(statement: ast.AST) -> str:
@@ -99,13 +134,14 @@ def _bindings(scope: Any) -> dict[str, list[Binding]]:
                     # What stands in for an import that failed is still that import.
                     if not (statement in fallbacks and name in table and table[name][-1].imported):
                         table[name].append(Binding(statement))
-    for name in outer if not isinstance(scope, ast.Module) else ():
-        table.pop(name, None)
+    if not isinstance(scope, ast.Module):
+        for name in outer:
+            table.pop(name, None)
     return table
 
 
 class Scopes:
-    """Reads a scope when a name is looked up in it. A path is the nodes from the module down."""
+    """Reads a scope when a name is looked up in it."""
 
     def __init__(self) -> None:
         self._tables: dict[ast.AST, dict[str, list[Binding]]] = {}
@@ -150,9 +186,6 @@ class Scopes:
                 return scope
         return None
 
-    def is_local(self, name: str, path: Sequence[Any]) -> bool:
-        return any(name in self.table(scope) for scope in enclosing(path) if scope is not path[0])
-
     def resolve(self, node: ast.AST, path: Sequence[Any]) -> str:
         """The dotted name of a chain of attributes, through the file's imports."""
         root, *rest = dotted(node)
@@ -178,3 +211,8 @@ def enclosing(path: Sequence[Any]) -> Iterator[Any]:
                 or child is node.body
             ):
                 yield node
+
+
+def at_import(path: Path) -> bool:
+    """Whether the end of the path runs when the file is imported."""
+    return not any(isinstance(scope, Function | ast.Lambda) for scope in enclosing(path))

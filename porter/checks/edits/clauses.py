@@ -2,46 +2,29 @@
 
 import ast
 import math
-import operator
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
-from porter.checks.analysis.spelling import literal, plain
-from porter.rewrite.analysis.scopes import called
-from porter.rewrite.tables.guards import ELSEWHERE
+from porter.analysis.conditions import Conditions
+from porter.checks.edits.spelling import plain
+from porter.syntax.source import Source
 
 # Alternatives, of which one must hold. An empty clause never holds.
 Clause = frozenset[tuple[str, bool]]
 NEVER: Clause = frozenset()
 
 _MOST_CLAUSES = 32
-_TRUE_ON_AN_NPU = re.compile(
-    r"(npu_support\.)?(test|has|run)_[gn]pu|torch\.(npu|accelerator)\.is_available\(\)"
-    r"|torch\.distributed\.is_hccl_available\(\)|hasattr\(torch, 'npu'\)"
-)
-_SANITIZERS = {"TEST_WITH_ASAN", "TEST_WITH_TSAN", "TEST_WITH_UBSAN"}
+_IN_NO_FILE = Conditions(Source(b""))
 _OPPOSITES: dict[type, type] = {ast.NotEq: ast.Eq, ast.IsNot: ast.Is, ast.NotIn: ast.In}
-_COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
-    ast.Eq: operator.eq,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 
 
-def clauses(node: ast.expr, truth: bool, flags: Mapping[str, bool | None]) -> list[Clause]:
-    """What must all hold for the condition to come out as `truth`.
-
-    `flags` has the names that the file sets, each with its value if that is known.
-    """
+def clauses(node: ast.expr, truth: bool, conditions: Conditions = _IN_NO_FILE) -> list[Clause]:
+    """What must all hold for the condition to come out as `truth`."""
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-        return clauses(node.operand, not truth, flags)
+        return clauses(node.operand, not truth, conditions)
     node = _spelled_out(node)
     if isinstance(node, ast.BoolOp):
-        parts = [clauses(value, truth, flags) for value in node.values]
+        parts = [clauses(value, truth, conditions) for value in node.values]
         if isinstance(node.op, ast.And) == truth:
             return [clause for part in parts for clause in part]
         if math.prod(map(len, parts)) <= _MOST_CLAUSES:
@@ -49,8 +32,8 @@ def clauses(node: ast.expr, truth: bool, flags: Mapping[str, bool | None]) -> li
             return [each for each in joined if len(dict(each)) == len(each)]  # not `a or not a`
     if isinstance(node, ast.Compare) and type(node.ops[0]) in _OPPOSITES and len(node.ops) == 1:
         opposite = ast.Compare(node.left, [_OPPOSITES[type(node.ops[0])]()], node.comparators)
-        return clauses(opposite, not truth, flags)
-    value = _value(node, flags)
+        return clauses(opposite, not truth, conditions)
+    value = conditions.truth(node)
     if value is None:
         return [frozenset({(plain(node), truth)})]
     return [] if value == truth else [NEVER]
@@ -58,7 +41,7 @@ def clauses(node: ast.expr, truth: bool, flags: Mapping[str, bool | None]) -> li
 
 def always(node: ast.expr, truth: bool) -> bool:
     """Whether the condition comes out as `truth` whatever the test computes."""
-    return not clauses(node, truth, {})
+    return not clauses(node, truth)
 
 
 def follows(clause: Clause, known: list[Clause]) -> bool:
@@ -84,20 +67,3 @@ def _spelled_out(node: ast.expr) -> ast.expr:
             each = (ast.Compare(node.left, [ast.Eq()], [choice]) for choice in choices.elts)
             return ast.BoolOp(ast.Or(), list(each))
     return node
-
-
-def _value(node: ast.expr, flags: Mapping[str, bool | None]) -> bool | None:
-    if isinstance(node, ast.Name) and node.id in flags:
-        return flags[node.id]
-    if isinstance(node, ast.Tuple | ast.List) and node.elts:
-        return None if isinstance(node.elts[0], ast.Starred) else True
-    if not isinstance(value := literal(node), ast.AST):
-        return bool(value)
-    if isinstance(node, ast.Compare) and len(node.ops) == 1:
-        sides = literal(node.left), literal(node.comparators[0])
-        compare = _COMPARISONS.get(type(node.ops[0]))
-        if compare and all(isinstance(side, int | float) for side in sides):
-            return compare(*sides)
-    if called(node) in ELSEWHERE or called(node) in _SANITIZERS:
-        return False
-    return True if _TRUE_ON_AN_NPU.fullmatch(plain(node)) else None

@@ -51,6 +51,13 @@ WITH_TRITON = {"HAS_NPU": "HAS_NPU_TRITON", "requires_npu": "requires_npu_triton
 # Those of them that skip nothing.
 VALUES = {"CUDA_DEVICE", "GPU_TYPE", "dtypesIfCUDA", "with_nccl_blocking_wait"}
 
+# Those that are false on some machines that have an NPU.
+NOT_ON_EVERY_NPU = {"TEST_MULTIGPU", "RUN_CUDA_MULTI_GPU", "HAS_MULTIGPU", "TEST_MULTINPU"}
+NOT_ON_EVERY_NPU |= {"at_least_x_gpu", "at_least_x_npu"}
+
+# Other ways to ask whether there is an NPU.
+NPU_PROBES = {"npu.is_available", "accelerator.is_available", "TEST_PRIVATEUSE1", "RUN_NPU"}
+
 # These ask for a feature of CUDA's alone. They stay, and are false on an NPU.
 FEATURES = {
     **dict.fromkeys(["TEST_CUDNN", "TEST_CUDNN_VERSION"], "cuDNN"),
@@ -165,7 +172,7 @@ ELSEWHERE = {
     "HAS_XPU_AND_TRITON", "TEST_HPU", "TEST_MPS", "HAS_MPS", "TEST_CUDAMALLOCASYNC",
     "xpu.is_available", "mps.is_available", "ROCM_VERSION", "CDNA2OrLater", "CDNA3OrLater",
     "PLATFORM_SUPPORTS_CK_SDPA", "evaluate_gfx_arch_within", "has_hipsolver",
-    "PLATFORM_SUPPORTS_XPU_FLASH_ATTENTION",
+    "PLATFORM_SUPPORTS_XPU_FLASH_ATTENTION", "TEST_WITH_ASAN", "TEST_WITH_TSAN", "TEST_WITH_UBSAN",
 }  # fmt: skip
 
 # What to search for, beside the CUDA family, to find every name of GUARDS.

@@ -7,19 +7,16 @@ from bisect import bisect_right
 from collections import defaultdict
 from typing import Any
 
-from porter.rewrite.analysis.scopes import called, dotted, enclosing
+from porter.analysis import guards, skips
+from porter.analysis.scopes import called, dotted, enclosing, is_lookup
 from porter.rewrite.site import Site
-from porter.rewrite.tables import guards
-from porter.rewrite.tables.names import BUILDERS, BY_NAME, CUDA_OPTIONS, CUDA_SOURCE
+from porter.rewrite.tables.names import BUILDERS, CUDA_OPTIONS, CUDA_SOURCE
 from porter.syntax.nodes import Function
 from porter.syntax.source import Source
-
-SKIP_IF = re.compile(r"(?i)^skip_?if$|^skip_but_pass_in_sandcastle_if$")
 
 # A string keeps its role through these.
 _CARRIERS = (ast.List, ast.Tuple, ast.Set, ast.BinOp, ast.IfExp, ast.BoolOp, ast.Starred)
 STRING_METHODS = {"format", "strip", "lstrip", "join", "replace", "dedent", "escape"}
-_SKIPPING = re.compile(r"(?i)skip|^xfail|^requires?_")
 _SENTENCE = re.compile(r"\w\W* \W*\w")
 _TRITON = re.compile(rb"\b(?:import|from) triton\b|@triton\.")
 _SCRIPTING = re.compile(rb"cript\(\s*(\w+)\s*[,)]")  # jit.script and checkScript
@@ -33,16 +30,6 @@ _ONE_WORD = re.compile(rb"""["'][a-z]+["']""")
 _NAME = re.compile(r"[\w.]+")
 _CATALOGUE = 20
 _CONDITIONS = (ast.BoolOp, ast.UnaryOp, ast.Call)
-
-
-def is_lookup(node: Any) -> bool:
-    """`getattr(owner, "member")` and the like."""
-    return (
-        isinstance(node, ast.Call)
-        and called(node) in BY_NAME
-        and len(node.args) > 1
-        and isinstance(node.args[1], ast.Constant)
-    )
 
 
 def asks_for_cuda_build(node: ast.AST) -> bool:
@@ -122,7 +109,7 @@ def of_guard(site: Site, path: list[Any], source: Source) -> Site:
         site = site._replace(argument=source.text(*source.span(whole.args[0])))
     if isinstance(parent, ast.Call) and parent.args[:1] == [whole]:
         reasons = [*parent.args[1:], *(keyword.value for keyword in parent.keywords)]
-        if reasons and SKIP_IF.match(called(parent)):
+        if reasons and called(parent) in skips.IF:
             return site._replace(guards="against", argument=source.text(*source.span(reasons[0])))
     while isinstance(path[depth - 1], _CONDITIONS):
         depth -= 1
@@ -194,10 +181,9 @@ def _placed(site: Site, path: list[Any]) -> Site:
         argument, call = str(parent.args.index(node)) if node in parent.args[:9] else "", parent
     else:
         return site
-    function = called(call)
     if is_lookup(call) and call.args[1] is path[-1]:
         site = site._replace(use="member")
-    elif _SKIPPING.search(function) and _SENTENCE.search(site.code):
+    elif skips.is_mark(call) and _SENTENCE.search(site.code):
         site = site._replace(use="reason")
     return site._replace(callee=".".join(dotted(call.func)), argument=argument)
 

@@ -3,13 +3,13 @@
 import ast
 import re
 
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.checkpoints import Checkpoint
-from porter.checks.analysis.conditions import always, terms
-from porter.checks.analysis.hollow import DESCRIPTIONS, condition, sides, why_hollow
-from porter.checks.analysis.module import CodeUnit
-from porter.checks.analysis.spelling import literal, plain_name, variables
-from porter.rewrite.analysis.scopes import called
+from porter.analysis.scopes import called
+from porter.checks.edits import vocabulary
+from porter.checks.edits.checkpoints import Checkpoint
+from porter.checks.edits.clauses import always, terms
+from porter.checks.edits.hollow import DESCRIPTIONS, condition, sides, why_hollow
+from porter.checks.edits.module import CodeUnit
+from porter.checks.edits.spelling import literal, plain_name, variables
 
 _OF_KIND = {"assertIsNotNone", "assertIsInstance", "isinstance", "is_tensor", "callable", "hasattr"}
 _INEQUALITIES = re.compile(r"assert(Not\w+|IsNot|In|Greater\w*|Less\w*)")

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Sequence
 
-from porter.checks.analysis.conditions import always, clauses, follows
-from porter.checks.analysis.spelling import literal, plain
-from porter.rewrite.analysis.scopes import called
+from porter.analysis.scopes import called
+from porter.checks.edits.clauses import always, clauses, follows
+from porter.checks.edits.spelling import literal, plain
 
 Listed = ast.List | ast.Tuple | ast.Set
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
@@ -101,8 +101,8 @@ def _keeps_generated(old: ast.expr, new: Comprehension) -> bool:
     if len(loops) != len(new.generators):
         return False
     for was, now in zip(loops, new.generators, strict=True):
-        known = [clause for test in was.ifs for clause in clauses(test, True, {})]
-        needed = [clause for test in now.ifs for clause in clauses(test, True, {})]
+        known = [clause for test in was.ifs for clause in clauses(test, True)]
+        needed = [clause for test in now.ifs for clause in clauses(test, True)]
         if not keeps_cases(was.iter, now.iter) or not all(follows(c, known) for c in needed):
             return False
     return True

@@ -5,7 +5,7 @@ import builtins
 import re
 from typing import Any
 
-from porter.rewrite.analysis.scopes import called
+from porter.analysis.scopes import called
 
 _DEVICE = r"(?:'(?:npu|cpu)(?::\d+)?'|[\w.]*(?:device|_type)\w*)"
 _MOVES = re.compile(

@@ -5,13 +5,13 @@ import math
 import re
 from collections.abc import Iterator
 
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.cases import is_empty
-from porter.checks.analysis.checkpoints import Checkpoint
-from porter.checks.analysis.conditions import always
-from porter.checks.analysis.module import CodeUnit
-from porter.checks.analysis.spelling import literal, original
-from porter.rewrite.analysis.scopes import called
+from porter.analysis.scopes import called
+from porter.checks.edits import vocabulary
+from porter.checks.edits.cases import is_empty
+from porter.checks.edits.checkpoints import Checkpoint
+from porter.checks.edits.clauses import always
+from porter.checks.edits.module import CodeUnit
+from porter.checks.edits.spelling import literal, original
 
 ALWAYS_HOLDS = "its condition always holds"
 # What is asked of a tensor without reading its values.

@@ -1,7 +1,7 @@
 """Where a value goes in one file: through expressions, variables, attributes, calls and returns.
 
-A path is the list of nodes from the module down to an expression. The order of statements is
-ignored, and so is the object that an attribute belongs to, so a value may go to fewer places.
+The order of statements is ignored, and so is the object that an attribute belongs to, so a value
+may go to fewer places.
 """
 
 import ast
@@ -10,15 +10,20 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from porter.analysis.call_graph import CallGraph
+from porter.analysis.guards import NVIDIA
+from porter.analysis.mentions import mentions, word_spans, words_with
+from porter.analysis.scopes import (
+    COMPREHENSIONS,
+    Path,
+    called,
+    dotted,
+    enclosing,
+    is_lookup,
+    looked_up,
+)
 from porter.cuda_words import STEMS
-from porter.rewrite.analysis.call_graph import CallGraph
-from porter.rewrite.analysis.mentions import mentions, word_spans, words_with
-from porter.rewrite.analysis.scopes import COMPREHENSIONS, Scopes, called, dotted, enclosing
-from porter.rewrite.analysis.usage import is_lookup
-from porter.rewrite.tables.guards import NVIDIA
 from porter.syntax.nodes import Function
-
-Path = list[Any]
 
 # Methods that change the container that they are called on.
 MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault"}
@@ -28,8 +33,8 @@ _ASSIGNED = re.compile(rb" *(?:: *[\w.\[\]]+ *)?=(?!=)")
 
 
 class DataFlow:
-    def __init__(self, graph: CallGraph, scopes: Scopes) -> None:
-        self.graph, self.source, self.scopes = graph, graph.source, scopes
+    def __init__(self, graph: CallGraph) -> None:
+        self.graph, self.source, self.scopes = graph, graph.source, graph.scopes
         self._reads: dict[tuple[ast.AST | None, str], list[Path]] = {}
 
     @cached_property
@@ -45,8 +50,9 @@ class DataFlow:
     @cached_property
     def _methods(self) -> dict[str, Any]:
         """The methods that another object's call may mean. A string or a tensor has the others."""
-        methods = (unit for unit in self.graph.units if unit.owner and not hasattr("", unit.name))
-        return {unit.name: unit.node for unit in methods if unit.name not in ("get", "forward")}
+        methods = (unit for unit in self.graph.units if unit.owner and unit.is_function)
+        common = {*dir(str), "get", "forward"}
+        return {unit.name: unit.node for unit in methods if unit.name not in common}
 
     def onward(self, path: Path) -> Iterator[Path]:
         """The places that the value at the end of the path goes to next."""
@@ -111,8 +117,8 @@ class DataFlow:
         *owner, name = dotted(path[-1].func)
         if owner in (["self"], ["cls"]):
             caller = self.graph.at(self.source.start(path[-1]))
-            unit = self.graph.meant(name, caller, on_self=True)
-            return unit.node if unit else None
+            units = self.graph.meant(path[-1].func, caller)
+            return units[0].node if units and units[0].is_function else None
         if owner and not self.scopes.origin(owner[0], path) and name not in MUTATORS:
             return self._methods.get(name)
         scope = None if owner else self.scopes.binder(name, path)
@@ -157,7 +163,7 @@ class DataFlow:
 
     def _as_read(self, path: Path, scope: Any, name: str) -> Path:
         node = path[-1]
-        if scope is None and len(path) > 1 and is_lookup(path[-2]) and node is path[-2].args[1]:
+        if scope is None and looked_up(path):
             return path[:-1]
         if not isinstance(getattr(node, "ctx", None), ast.Load) or called(node) != name:
             return []

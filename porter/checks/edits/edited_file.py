@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TypeVar
 
-from porter.checks.analysis.bindings import NameBinding
-from porter.checks.analysis.checkpoint_finder import checkpoints, is_seen
-from porter.checks.analysis.checkpoints import Checkpoint
-from porter.checks.analysis.module import CodeUnit, Module
-from porter.checks.analysis.spelling import plain, plain_name
-from porter.checks.analysis.strength import why_weaker
+from porter.analysis import skips
+from porter.analysis.scopes import called
+from porter.checks.edits.bindings import NameBinding
+from porter.checks.edits.checkpoint_finder import checkpoints, is_seen
+from porter.checks.edits.checkpoints import Checkpoint
+from porter.checks.edits.module import CodeUnit, Module
+from porter.checks.edits.spelling import plain, plain_name
+from porter.checks.edits.strength import why_weaker
 from porter.patching.hand_edits import positions
 from porter.patching.line_map import LineMap
-from porter.rewrite.analysis.scopes import called
 from porter.syntax.test_ids import leaf, parent
 
 Item = TypeVar("Item")
@@ -211,7 +212,7 @@ class EditedFile:
 
 def is_skipped(function: CodeUnit) -> bool:
     decorators = map(called, function.node.decorator_list)
-    return is_seen(function.node.body) or not {"skip", "skip_npu"}.isdisjoint(decorators)
+    return is_seen(function.node.body) or not skips.ALWAYS.isdisjoint(decorators)
 
 
 def _near(candidates: list[Checkpoint], line: int) -> list[Checkpoint]:

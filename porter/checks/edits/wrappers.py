@@ -4,12 +4,13 @@ import ast
 import re
 from typing import Any
 
-from porter.checks.analysis import vocabulary
-from porter.checks.analysis.cases import is_parametrizer
-from porter.checks.analysis.checkpoint_finder import is_seen, is_silent
-from porter.checks.analysis.module import CodeUnit, parameters
-from porter.checks.analysis.spelling import literal
-from porter.rewrite.analysis.scopes import called, dotted
+from porter.analysis.scopes import called, dotted
+from porter.analysis.skips import may_skip
+from porter.checks.edits import vocabulary
+from porter.checks.edits.cases import is_parametrizer
+from porter.checks.edits.checkpoint_finder import is_seen, is_silent
+from porter.checks.edits.module import CodeUnit, parameters
+from porter.checks.edits.spelling import literal
 from porter.syntax.nodes import Function, blocks, statements
 
 _MOST_DEPTH = 8
@@ -26,7 +27,7 @@ _HARMLESS_IN_HARNESS = re.compile(
     r"|freeze_rng_state|Temporary\w+|\w+Guard|disable_\w+|enable_\w+|use_\w+|override_\w+"
     r"|largeTensorTest|deviceCountAtLeast|(un)?markDynamoStrictTest|wrap\w+|capture_\w+"
 )
-_SKIPS = re.compile(r"(?i).*(skip|require).*|only(?!CPU|Meta|MPS|XPU|HPU)[A-Z]\w*")
+_ONLY_ELSEWHERE = ("onlyCPU", "onlyMeta", "onlyMPS", "onlyXPU", "onlyHPU")
 _OF_TEST_CASE = re.compile(r"subTest|assert(?!Raises)\w+")
 
 
@@ -41,8 +42,8 @@ def lets_it_fail(wrapper: ast.expr, unit: CodeUnit, depth: int = 0) -> bool:
         return _is_known(origin, wrapper, unit, depth)
     if name in _BUILTINS and not owner:
         return True
-    if own := unit.module.own_function(getattr(wrapper, "func", wrapper)):
-        return all(_passes_on(each.node, each, depth) for each in unit.module.functions[own])
+    if helpers := unit.helpers(getattr(wrapper, "func", wrapper)):
+        return all(_passes_on(each.node, each, depth) for each in helpers)
     if owner:
         return owner == ["self"] and bool(_OF_TEST_CASE.fullmatch(name))
     bindings = unit.values.get(name) or unit.module.top.values.get(name)
@@ -71,7 +72,8 @@ def _is_known(origin: str, wrapper: ast.expr, unit: CodeUnit, depth: int) -> boo
         return sibling is not None and lets_it_fail(ast.Name(name), sibling.top, depth + 1)
     if name == "decorateIf" and isinstance(wrapper, ast.Call) and wrapper.args:
         return lets_it_fail(wrapper.args[0], unit, depth + 1)
-    return bool(_SKIPS.fullmatch(name) or _HARMLESS_IN_HARNESS.fullmatch(name))
+    is_skip = may_skip(name) and not name.startswith(_ONLY_ELSEWHERE)
+    return is_skip or bool(_HARMLESS_IN_HARNESS.fullmatch(name))
 
 
 def _passes_on(node: ast.AST, unit: CodeUnit, depth: int) -> bool:

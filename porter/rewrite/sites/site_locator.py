@@ -4,13 +4,13 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from porter.analysis.guards import ACCELERATOR_CALLS, GUARDS, HARNESS, LIBRARY_TWINS
+from porter.analysis.lazy_source import LazySource
+from porter.analysis.mentions import Mention, word_ending
+from porter.analysis.scopes import Scopes, at_import, called, dotted, enclosing, is_lookup
 from porter.cuda_words import FAMILY
-from porter.rewrite.analysis import usage
-from porter.rewrite.analysis.lazy_source import LazySource
-from porter.rewrite.analysis.mentions import Mention, word_ending
-from porter.rewrite.analysis.scopes import Scopes, called, dotted, enclosing
 from porter.rewrite.site import FIELD, Site
-from porter.rewrite.tables.guards import ACCELERATOR_CALLS, GUARDS, HARNESS, LIBRARY_TWINS
+from porter.rewrite.sites import usage
 from porter.rewrite.tables.names import INDIRECT, MEMBERS, WRAPPER_SWITCHES
 from porter.syntax import tokens
 from porter.syntax.nodes import Function
@@ -116,7 +116,7 @@ class SiteLocator:
         node, parent = path[-1], path[-2]
         written = dotted(node)
         use, importing = usage.use_of_name(path), self._at_import(path)
-        is_owner = usage.is_lookup(parent) and parent.args[0] is node
+        is_owner = is_lookup(parent) and parent.args[0] is node
         site = Site(
             "name",
             ".".join(written),
@@ -210,8 +210,3 @@ def _members_defined(mention: Mention) -> Iterator[str]:
         name = node.name if isinstance(node, Function) else getattr(node, "id", "")
         if name in _OWNABLE and isinstance(next(enclosing(path)), ast.ClassDef):
             yield name
-
-
-def at_import(path: list[Any]) -> bool:
-    """Whether the end of the path runs when the file is imported."""
-    return not any(isinstance(scope, Function | ast.Lambda) for scope in enclosing(path))
