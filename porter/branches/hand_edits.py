@@ -12,6 +12,7 @@ from porter.patching import diffs
 from porter.patching.edits import Edit
 from porter.patching.line_changes import line_by_line
 from porter.patching.merge import Merged
+from porter.porting.conflict_places import as_text
 from porter.porting.reapply_edits import rebuild
 from porter.syntax import tokens
 from porter.syntax.outline import lines_of, outline
@@ -42,8 +43,7 @@ class StoredEdit(NamedTuple):
 
     @property
     def signed_lines(self) -> list[str]:
-        signed = [*(b"-" + line for line in self.removed), *(b"+" + x for x in self.edit.lines)]
-        return [line.rstrip(b"\r\n").decode(errors="surrogateescape") for line in signed]
+        return [*as_text(self.removed, "-"), *as_text(self.edit.lines, "+")]
 
 
 def _words(lines: Iterable[bytes]) -> list[bytes]:

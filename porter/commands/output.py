@@ -14,8 +14,10 @@ force_option = click.option(
 )
 
 
-def print_notes(updates: Sequence["FileUpdate"]) -> int:
+def print_notes(updates: Sequence["FileUpdate"], if_none: str = "") -> int:
     """Print what there is to say of each file, and return the exit code."""
+    if if_none and not any(update.notes for update in updates):
+        click.echo(if_none)
     for update in updates:
         for note in update.notes:
             click.echo(note, err=bool(update.code))

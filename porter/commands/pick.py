@@ -27,6 +27,4 @@ def command(ref: str, targets: tuple[str, ...], as_commit: bool, everything: boo
     if everything == bool(targets) and (everything or not as_commit):
         raise click.UsageError("Name files or tests, or give one of --commit and --all.")
     updates = pick(Workspace.find(), ref, targets, as_commit=as_commit)
-    if not any(update.notes for update in updates):
-        click.echo(f"{ref} has no hand edit or known failure to bring over.")
-    sys.exit(print_notes(updates))
+    sys.exit(print_notes(updates, f"{ref} has no hand edit or known failure to bring over."))

@@ -31,7 +31,4 @@ def command(
         raise click.UsageError("--reason is empty. Say why this side is right.")
     with updating(Workspace.find()) as updater:
         updates = resolve_conflicts(updater, targets, mine, " ".join(reason.split()))
-    code = print_notes(updates)
-    if not any(update.notes for update in updates):
-        click.echo("There are no conflicts.")
-    sys.exit(code)
+    sys.exit(print_notes(updates, "There are no conflicts."))

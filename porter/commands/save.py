@@ -18,7 +18,4 @@ def command(files: tuple[str, ...], reason: str) -> None:
         raise click.UsageError("--reason is empty. Say why the edits are needed.")
     with updating(Workspace.find()) as updater:
         updates = save_targets(updater, files, " ".join(reason.split()))
-    code = print_notes(updates)
-    if not any(update.notes for update in updates):
-        click.echo("There are no unsaved edits.")
-    sys.exit(code)
+    sys.exit(print_notes(updates, "There are no unsaved edits."))

@@ -7,11 +7,7 @@ from porter.commands.output import print_idle_settings
 from porter.plural import counted
 
 SHOWN = 20  # of files that one command fixes all at once
-FIX_FOR_ALL = {
-    "stale": "porter regen patches/",
-    "unported": "porter regen patches/",
-    "unwritten": "porter regen patches/",
-}
+FIXED_BY_REGEN = ("stale", "unported", "unwritten")
 
 
 @click.command("status")
@@ -31,12 +27,12 @@ def command() -> None:
     for problem in problems:
         by_kind[problem.kind].append(problem)
     for kind, group in sorted(by_kind.items()):
-        listed = group[:SHOWN] if kind in FIX_FOR_ALL else group
+        listed = group[:SHOWN] if kind in FIXED_BY_REGEN else group
         for problem in listed:
             fix = f". Run `{problem.fix}`." if problem.fix else ""
             click.echo(f"{kind:9}  {problem.path}: {problem.cause}{fix}")
         if rest := len(group) - len(listed):
-            click.echo(f"{kind:9}  and {rest:,} more. Run `{FIX_FOR_ALL[kind]}`.")
+            click.echo(f"{kind:9}  and {rest:,} more. Run `porter regen patches/`.")
     print_idle_settings(workspace)
     for note in filter(None, [version_note(workspace), union_merge_note(workspace.root)]):
         click.echo(note)

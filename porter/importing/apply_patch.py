@@ -12,6 +12,7 @@ from porter.patching.diff_parser import BadDiff
 from porter.patching.diffs import CONTEXT
 from porter.patching.edits import blob_id
 from porter.patching.hunk_placement import Placement, place_hunks
+from porter.plural import listed
 from porter.syntax.compile_errors import CompileError, syntax_error
 from porter.syntax.outline import lines_of, outline
 
@@ -66,10 +67,9 @@ def place(file: FilePatch, source: bytes) -> tuple[list[PlacedHunk], list[str]]:
         notes.append("it was made on another version of the file, and was placed by its context")
     fit = [each for each in placed if each.placement.state == "fits"]
     if tests := list(dict.fromkeys(each.placement.test for each in fit if each.placement.test)):
-        more = f" and {len(tests) - SHOWN_TESTS} more" if len(tests) > SHOWN_TESTS else ""
         notes.append(
             "check the tests that were chosen by their lines alone, as the hunks do not name "
-            f"them: {', '.join(tests[:SHOWN_TESTS])}{more}"
+            f"them: {listed(tests, SHOWN_TESTS)}"
         )
     for each in fit:
         hunk, placement = each.hunk, each.placement

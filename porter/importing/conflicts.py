@@ -10,6 +10,7 @@ from porter.importing.line_accounting import CLOSED, CONFLICT, KEPT, LineResult,
 from porter.importing.patch_files import HandMadePart
 from porter.patching.diffs import CONTEXT, Diff
 from porter.patching.edits import Edit
+from porter.porting.conflict_places import as_text
 from porter.syntax.outline import lines_of
 from porter.workspace.conflict_record import RecordedConflict
 
@@ -41,7 +42,7 @@ def of_whole_patch(part: HandMadePart, cause: str) -> list[RecordedConflict]:
     name, reason = part.name, reason_for(part.name)
     found = []
     for hunk in file.hunks:
-        lines = tuple(line.sign + _text(line.text) for line in hunk.lines)
+        lines = tuple(line.sign + line.decoded for line in hunk.lines)
         found.append(RecordedConflict(name, hunk.number, cause, "", hunk.hunk.start, reason, lines))
     return found
 
@@ -54,7 +55,7 @@ def of_edit(
     changed = {(line[0], line[1:].strip()) for line in conflict.hunk if line[0] != " "}
     marked = [
         each._replace(kind=CONFLICT)
-        if each.kind == KEPT and (each.line.sign, _text(each.line.text).strip()) in changed
+        if each.kind == KEPT and (each.line.sign, each.line.decoded.strip()) in changed
         else each
         for each in results
     ]
@@ -120,19 +121,11 @@ def _of_edit(
     start, end = edit.start - top, edit.end - top
     above = lines[max(start - CONTEXT, 0) : start]
     hunk = (
-        *_signed(" ", above),
-        *_signed("-", lines[start:end]),
-        *_signed("+", edit.lines),
-        *_signed(" ", lines[end : end + CONTEXT]),
+        *as_text(above, " "),
+        *as_text(lines[start:end], "-"),
+        *as_text(edit.lines, "+"),
+        *as_text(lines[end : end + CONTEXT], " "),
     )
     return RecordedConflict(
         name, number, cause, edit.test, max(edit.start - len(above), 0), edit.reason, hunk
     )
-
-
-def _signed(sign: str, lines: Iterable[bytes]) -> list[str]:
-    return [sign + _text(line.rstrip(b"\r\n")) for line in lines]
-
-
-def _text(line: bytes) -> str:
-    return line.decode(errors="surrogateescape")

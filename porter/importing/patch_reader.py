@@ -24,6 +24,10 @@ class PatchLine(NamedTuple):
     text: bytes  # without its line end
     end: bytes  # empty before "\ No newline at end of file"
 
+    @property
+    def decoded(self) -> str:
+        return self.text.decode(errors="surrogateescape")
+
 
 @dataclass
 class PatchHunk:

@@ -12,7 +12,7 @@ from typing import Any
 
 from porter.importing.line_accounting import KEPT, RULE, LineResult
 from porter.patching.edits import Edit, splice
-from porter.plural import counted
+from porter.plural import counted, listed
 from porter.syntax import tokens
 from porter.syntax.outline import Outline, outline
 from porter.syntax.test_ids import parent
@@ -71,9 +71,10 @@ def is_moved(ruled: bytes, test: str) -> bool:
 def notes_on(tests: Sequence[str], movable: dict[str, bool], taken: bool) -> list[str]:
     if not tests:
         return []
+    named = f"{counted(len(tests), 'test')}: {listed(tests, SHOWN_TESTS)}"
     if not taken:
-        return [f"--move-to-npu would replace the edits in {_listed(tests)}"]
-    notes = [f"move_to_npu replaces the edits in {_listed(tests)}"]
+        return [f"--move-to-npu would replace the edits in {named}"]
+    notes = [f"move_to_npu replaces the edits in {named}"]
     if wider := [test for test in tests if movable[test]]:
         notes.append(f"tensors that the patch left on the CPU move too, in {', '.join(wider)}")
     return notes
@@ -97,11 +98,6 @@ def account(
         left[key] -= is_covered
         accounted.append(LineResult(each.line, RULE, "move_to_npu") if is_covered else each)
     return accounted
-
-
-def _listed(tests: Sequence[str]) -> str:
-    more = f" and {len(tests) - SHOWN_TESTS} more" if len(tests) > SHOWN_TESTS else ""
-    return f"{counted(len(tests), 'test')}: {', '.join(tests[:SHOWN_TESTS])}{more}"
 
 
 class _TestMoves(ast.NodeTransformer):

@@ -5,6 +5,7 @@ Hand-made patches go through the same parser, after `porter.importing` has repai
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -167,7 +168,7 @@ def changed_lines(path: str, data: bytes) -> dict[int, int]:
 
 
 def _parse(path: str, data: bytes) -> tuple[str, str, list[ParsedHunk]]:
-    data = data.removeprefix(b"\xef\xbb\xbf")
+    data = data.removeprefix(BOM_UTF8)
     if data.partition(b"\n")[0].endswith(b"\r"):
         data = data.replace(b"\r\n", b"\n").removesuffix(b"\r")
     lines = lines_of(data if data.endswith(b"\n") else data + b"\n")
@@ -208,12 +209,8 @@ def with_crlf(diff: Diff) -> Diff:
 def apply(diff: Diff, old: bytes | None) -> tuple[bytes, list[Edit]]:
     """The new file and the edits that made it, given the very file that `diff` was made from."""
     lines = lines_of(old)
-
-    def attempts() -> Iterator[Diff]:
-        yield diff
-        yield with_crlf(diff)
-
-    for attempt in attempts():
+    for has_lost_its_line_ends in False, True:
+        attempt = with_crlf(diff) if has_lost_its_line_ends else diff
         if all(lines[h.start : h.start + len(h.before)] == h.before for h in attempt.hunks):
             new = b"".join(splice(lines, attempt.edits))
             if blob_id(new) == diff.new_id:

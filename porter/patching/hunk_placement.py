@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from porter.patching.diffs import Hunk
 from porter.patching.edits import splice
 from porter.patching.hunk_matching import DRIFT, HunkMatcher, is_stored
+from porter.plural import listed
 
 
 class Placement(NamedTuple):
@@ -235,9 +236,7 @@ class _Placer:
             return Placement("fits", start, "" if is_certain else test, found.fuzz)
         expected = self._expected(index, exact)[0]
         if starts := found.starts:
-            tests = found.tests
-            more = f" and {len(tests) - 3} more" if len(tests) > 3 else ""
-            cause = f"it fits in {len(starts)} places, in {', '.join(map(_shown, tests[:3]))}{more}"
+            cause = f"it fits in {len(starts)} places, in {listed([*map(_shown, found.tests)], 3)}"
         elif hunk.before:
             cause = "its context has changed"
             similar = file.similar(hunk.before)

@@ -1,5 +1,6 @@
 """Stores the edits made in `generated/` as manual diffs."""
 
+from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -22,8 +23,6 @@ from porter.workspace.conflict_record import RecordedConflict, add_conflicts
 from porter.workspace.ledger import Record, is_blob, keep, kept
 from porter.workspace.stored_diffs import StoredFile, shown
 from porter.workspace.tracked_files import tracked, untracked
-
-BOM = b"\xef\xbb\xbf"
 
 
 def save_targets(updater: Updater, typed: Sequence[str], reason: str) -> list[FileUpdate]:
@@ -52,7 +51,7 @@ def conform(edited: bytes, original: bytes | None) -> bytes:
     """Undo what an editor did to the whole file: line ends, and a byte order mark."""
     if not original or b"\0" in original:
         return edited
-    edited = (BOM if original.startswith(BOM) else b"") + edited.removeprefix(BOM)
+    edited = (BOM_UTF8 if original.startswith(BOM_UTF8) else b"") + edited.removeprefix(BOM_UTF8)
     crlf = original.count(b"\r\n")
     if crlf not in (0, original.count(b"\n")):
         return edited

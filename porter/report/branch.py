@@ -1,12 +1,12 @@
 """Compares a workspace with the commit at which its branch left the base."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from porter.checks import findings as kinds
+from porter.checks.analysis.edited_file import surplus
 from porter.checks.findings import Finding
 from porter.checks.gate import Verdict, check
 from porter.errors import PorterError
@@ -26,7 +26,7 @@ from porter.workspace.files import walk
 from porter.workspace.git_history import History
 from porter.workspace.layout import CONFLICTS_SUFFIX, RULE_SUFFIX, Workspace, file_of
 from porter.workspace.ledger import is_blob
-from porter.workspace.snapshot import COMMITTED, snapshot
+from porter.workspace.snapshot import COMMITTED, empty_snapshot
 from porter.workspace.stored_diffs import Stale, StoredFile, load
 from porter.workspace.tracked_files import tracked
 
@@ -41,7 +41,8 @@ def compare_with_base(
 ) -> BranchChanges:
     """What the branch changes. This also marks those of `findings` that are new."""
     branch = BranchChanges(base, commit)
-    with snapshot(now, History(now.root, "--base"), commit) as old:
+    with empty_snapshot(now, History(now.root, "--base"), commit) as old:
+        old.fill()
         changed = _changed_files(old, now)
         diffs = {name for name in changed if name.endswith(RULE_SUFFIX)}
         ported = {file_of(name.removeprefix("patches/")) for name in diffs}
@@ -163,14 +164,14 @@ def _compare_findings(
     blocking = [each for each in findings if not each.finding.accepted]
     accepted = [each for each in findings if each.finding.accepted]
     for group, known in (blocking, blocked), (accepted, blocked + verdict.accepted):
-        new = set(_beyond([each.finding for each in group], known))
+        new = set(surplus([each.finding for each in group], known, _identity))
         for each in group:
             each.is_new = each.finding in new
     reasons = {_identity(each.finding): each.finding.accepted for each in accepted}
     # The gate does not look inside such a file, so its old findings may still be there.
     unread = {each.finding.file for each in findings if each.finding.finding in _STOPS_THE_GATE}
     unread |= {each.finding.file for each in findings} & branch.not_compared.keys()
-    gone = _beyond(blocked, [each.finding for each in blocking])
+    gone = surplus(blocked, [each.finding for each in blocking], _identity)
     resolved = [each for each in gone if each.file not in unread or each.finding in _STOPS_THE_GATE]
     for each in located(old, verdict, resolved):
         each.finding = replace(each.finding, accepted=reasons.get(_identity(each.finding), ""))
@@ -180,12 +181,3 @@ def _compare_findings(
 def _identity(finding: Finding) -> tuple[str, str, str]:
     """What stays the same when lines move."""
     return finding.file, finding.finding, re.sub(r"\blines? \d+|:\d+\b", "", finding.cause)
-
-
-def _beyond(findings: Iterable[Finding], others: Iterable[Finding]) -> Iterator[Finding]:
-    """The findings that have no twin among the others."""
-    twins = Counter(map(_identity, others))
-    for finding in findings:
-        twins[_identity(finding)] -= 1
-        if twins[_identity(finding)] < 0:
-            yield finding

@@ -1,6 +1,7 @@
 """Puts a workspace's diffs, findings and results together into a report."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from porter import __version__
@@ -86,11 +87,9 @@ def _add_whole_tree(report: Report, workspace: Workspace, verdict: Verdict, run:
 
 def _by_hand(workspace: Workspace, path: str) -> LineMap:
     if workspace.has_hand_edits(path):
-        try:
+        with suppress(PorterError):  # a damaged diff is among the findings
             stored = read_stored(workspace, path)
             return LineMap(stored.ruled, stored.edits)
-        except PorterError:
-            pass  # a damaged diff is among the findings
     return LineMap(None, ())
 
 

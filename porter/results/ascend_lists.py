@@ -14,14 +14,13 @@ from porter.workspace.files import write_atomic
 
 def import_list(root: Path, path: Path) -> Iterator[str]:
     """Add the list to the known failures, and yield what there is to say."""
-    known, idle = KnownFailures(root), []
+    known, idle = KnownFailures(root), list[str]()
     if (tests := node_id_lists.read(path)) is not None:
         entries = node_id_lists.as_entries(path.name, tests)
         for start, rest in node_id_lists.meta_comment(path.name, tests).items():
             known.keep_comment(start, rest)
     else:
-        imported = disabled_list.load(path)
-        entries, idle = imported.entries, imported.idle
+        entries, idle = disabled_list.load(path)
     added = known.add(entries, replace=False)
     yield f"Imported {len(entries):,} entries into {NAME}, {added:,} of them new."
     for key in idle:

@@ -17,12 +17,6 @@ _OLD = ("910A", "910P")
 
 
 @dataclass
-class ImportedList:
-    entries: list[Entry] = field(default_factory=list)
-    idle: list[str] = field(default_factory=list)  # keys with which torch_npu disables nothing
-
-
-@dataclass
 class ExportedList:
     tests: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
     widened: int = 0
@@ -33,25 +27,26 @@ class ExportedList:
         return ("{" + ",".join(lines) + "\n}\n").encode()
 
 
-def load(path: Path) -> ImportedList:
+def load(path: Path) -> tuple[list[Entry], list[str]]:
+    """The entries, and the keys with which torch_npu disables nothing."""
     text = read_text(path)
     content = parse_json(path, text)
     if not isinstance(content, dict):
         raise malformed(path, 1, "it is not a JSON object")
-    imported = ImportedList()
+    entries, idle = [], []
     for key, value in content.items():
         match value:
             case [] | [_]:
-                imported.idle.append(key)
+                idle.append(key)
             case [str() | None as reason, list() | str() | None as tags, *_]:
                 if entry := entry_for(key, reason or "", tags or []):
-                    imported.entries.append(entry)
+                    entries.append(entry)
                 else:
-                    imported.idle.append(key)
+                    idle.append(key)
             case _:
                 line = text.count("\n", 0, max(0, text.find(json.dumps(key)))) + 1
                 raise malformed(path, line, f"{key!r} has no [reason, [tags]]")
-    return imported
+    return entries, idle
 
 
 def entry_for(key: str, reason: str, tags: list[object] | str) -> Entry | None:

@@ -2,6 +2,7 @@
 
 import re
 import xml.etree.ElementTree as ET
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +12,6 @@ from porter.errors import PorterError
 from porter.results import outcomes
 from porter.results.outcomes import FAILED, LABELS, PASSED, PASSES, Place, Result, Run
 from porter.syntax.test_ids import join_id, split_all, split_first
-
-__all__ = ["Result", "read", "read_run", "to_xml", "write"]
 
 NAME = "results.xml"
 PREFIX = "porter."
@@ -123,7 +122,7 @@ def _elements(path: Path | str) -> Iterator[tuple[int, ET.Element]]:
     except FileNotFoundError:
         raise PorterError(f"There are no results in {path}. Run `porter test`.") from None
     # XML allows nothing before its declaration, but a file pasted into an editor has blank lines.
-    body = content.removeprefix(b"\xef\xbb\xbf").lstrip()
+    body = content.removeprefix(BOM_UTF8).lstrip()
     skipped = content[: len(content) - len(body)].count(b"\n")
     parser: ET.XMLPullParser[ET.Element] = ET.XMLPullParser(("start", "end"))
     starts: list[int] = []

@@ -31,7 +31,8 @@ def merge_known_failures(workspace: Workspace, sides: Mapping[int, bytes]) -> tu
     text = sides.get(BASE, b"")
     base = None if has_git_markers(text) else KnownFailures(workspace.root, text)
     agreed, disputed = _merge_entries(base.entries if base else None, mine.entries, other.entries)
-    ending = _merge_comments(base.closing_comments if base else (), mine, other)
+    old_ending = set(base.closing_comments if base else ())
+    ending = _merge_lines(old_ending, [mine.closing_comments, other.closing_comments])
     for ours, theirs in disputed:
         ending += [_OPENING, *_lines(ours), "=======", *_lines(theirs), ">>>>>>> the other branch"]
     back_up(workspace, NAME, found)
@@ -76,10 +77,6 @@ def _with_comments(entry: Entry, before: Sequence[Entry], sides: Sequence[Entry]
     old = {line for each in before if each == entry for line in each.comments}
     versions = [each.comments for each in sides if each == entry]
     return replace(entry, comments=tuple(_merge_lines(old, versions)))
-
-
-def _merge_comments(old: Sequence[str], mine: KnownFailures, other: KnownFailures) -> list[str]:
-    return _merge_lines(set(old), [mine.closing_comments, other.closing_comments])
 
 
 def _merge_lines(old: set[str], versions: Sequence[Sequence[str]]) -> list[str]:

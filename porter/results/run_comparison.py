@@ -34,14 +34,10 @@ def merge(paths: Iterable[Path]) -> Run:
 def changes(old: list[Result], new: list[Result]) -> dict[str, list[Result]]:
     """Tests are paired by id alone, so that the simulator can be compared with hardware."""
     before, after = _by_id(old), _by_id(new)
+    was = {test: result.outcome for test, result in before.items()}
 
     def moved(into: Collection[str], out_of: Collection[str]) -> list[Result]:
-        was = {test: result.outcome for test, result in before.items()}
-        return [
-            r
-            for r in after.values()
-            if r.outcome in into and was.get(npu_spelling(r.id), "") in out_of
-        ]
+        return [r for test, r in after.items() if r.outcome in into and was.get(test, "") in out_of]
 
     on_device = [outcomes.PASSED, outcomes.FALLBACK]
     every = set(outcomes.LABELS)
@@ -51,9 +47,7 @@ def changes(old: list[Result], new: list[Result]) -> dict[str, list[Result]]:
         "no longer run": moved(every - {FAILED, *PASSES}, [FAILED, *PASSES]),
         "no longer touching the device": moved([outcomes.OFF_DEVICE], on_device),
         "newly falling back to the CPU": moved([outcomes.FALLBACK], [outcomes.PASSED]),
-        "disappeared": [
-            result for result in before.values() if npu_spelling(result.id) not in after
-        ],
+        "disappeared": [result for test, result in before.items() if test not in after],
     }
 
 

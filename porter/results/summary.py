@@ -6,18 +6,22 @@ from collections.abc import Iterable, Mapping
 from porter.plural import counted
 from porter.results.outcomes import LABELS, Result
 
+_OPERATORS_SHOWN = 10
+
 
 def counts(outcomes: Iterable[str]) -> list[str]:
     tally = Counter(outcomes)
     return [f"{tally[outcome]:>7,} {label}" for outcome, label in LABELS.items()]
 
 
-def fallbacks(operators: Iterable[str], shown: int = 10) -> list[str]:
+def fallbacks(operators: Iterable[str]) -> list[str]:
     """The operators that ran on the CPU, given once for each test that met them."""
     tally = Counter(operators)
-    parts = [f"{name} ({counted(count, 'test')})" for name, count in tally.most_common(shown)]
-    if len(tally) > shown:
-        parts.append(f"and {len(tally) - shown} more")
+    parts = [
+        f"{name} ({counted(count, 'test')})" for name, count in tally.most_common(_OPERATORS_SHOWN)
+    ]
+    if len(tally) > _OPERATORS_SHOWN:
+        parts.append(f"and {len(tally) - _OPERATORS_SHOWN} more")
     return [f"fell back to the CPU: {', '.join(parts)}"] if parts else []
 
 

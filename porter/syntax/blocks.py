@@ -4,6 +4,7 @@ Like the outline, this goes by indentation, so it reads any text.
 """
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -21,7 +22,7 @@ class Statement:
         self.lines = lines[start:end]
         self.start, self.end = start, end
         self.top, self.bottom = start, end  # with its decorators and its body
-        first = self.lines[0].removeprefix(b"\xef\xbb\xbf") if self.lines else b""
+        first = self.lines[0].removeprefix(BOM_UTF8) if self.lines else b""
         self.head = first.strip()
         self.indent = indent_of(first)
         self.is_comment = self.head.startswith(b"#")

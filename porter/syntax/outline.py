@@ -7,6 +7,7 @@ Lines count from 0, and a range leaves out its end.
 
 import io
 import re
+from codecs import BOM_UTF8
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
@@ -17,7 +18,6 @@ from msgspec import Struct
 from porter.syntax import tokens
 from porter.syntax.test_ids import join_id, leaf, parent
 
-_BOM = b"\xef\xbb\xbf"
 DEFINITION = re.compile(rb"[ \t]*(class|def|async[\s\\]+def)[\s\\]+([\w\x80-\xff]+)")
 _ASSIGNMENT = re.compile(
     rb"(?!(?:else|try|finally|except)\b)([\w\x80-\xff.,*() \t]+)(?::[^=\n]+)?=(?!=)"
@@ -185,7 +185,7 @@ class _Cursor:
     def __init__(self, source: bytes, code: bytes) -> None:
         self.source = source
         self.code = code  # with round brackets only
-        self.offset = len(_BOM) if source.startswith(_BOM) else 0
+        self.offset = len(BOM_UTF8) if source.startswith(BOM_UTF8) else 0
         self.line = 0
 
     def pass_statement(self) -> None:

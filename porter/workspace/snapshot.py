@@ -104,11 +104,3 @@ class Snapshot(Workspace):
 def empty_snapshot(workspace: Workspace, history: History, commit: str) -> Iterator[Snapshot]:
     with TemporaryDirectory(prefix="porter-") as folder:
         yield Snapshot(Path(folder), workspace, history, commit)
-
-
-@contextmanager
-def snapshot(workspace: Workspace, history: History, commit: str) -> Iterator[Workspace]:
-    """The whole workspace at `commit`."""
-    with empty_snapshot(workspace, history, commit) as old:
-        old.fill()
-        yield old

@@ -101,8 +101,7 @@ def _spellings(workspace: Workspace, name: str) -> list[str]:
     if not paths and (os.path.isabs(plain) or plain.partition("/")[0] == ".."):
         raise PorterError(f"{name} is outside the workspace. Name a path under test/.")
     paths += [f"test/{plain}", plain]
-    stems = list(map(file_of, paths))
-    return paths + stems
+    return [*paths, *map(file_of, paths)]
 
 
 def _folder(spellings: list[str], known: Collection[str]) -> str | None:
@@ -113,10 +112,10 @@ def _folder(spellings: list[str], known: Collection[str]) -> str | None:
 
 
 def _by_base_name(name: str, known: Collection[str]) -> str:
-    for endings in (f"/{name}.py",), (f"/{name}",):
-        if f"test{endings[0]}" in known:
-            return f"test{endings[0]}"
-        if found := sorted(path for path in known if path.endswith(endings)):
+    for ending in f"/{name}.py", f"/{name}":
+        if f"test{ending}" in known:
+            return f"test{ending}"
+        if found := sorted(path for path in known if path.endswith(ending)):
             if len(found) > 1:
                 raise PorterError(f"{name} is ambiguous. Name one of: {_listed(found)}")
             return found[0]

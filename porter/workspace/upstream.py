@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from porter import releases
 from porter.errors import PorterError
 from porter.patching.edits import blob_id
+from porter.plural import listed
 from porter.workspace import git_fetch, upstream_version
 from porter.workspace.files import read, remove, walk, write_atomic
 from porter.workspace.layout import Workspace
@@ -191,8 +192,7 @@ def _present_files(
             if present[path] not in ours and all(is_blob(data, id) is None for id in ours):
                 foreign.append(path)
     if foreign:
-        named = ", ".join(sorted(foreign)[:3])
-        named += f" and {len(foreign) - 3} more" if len(foreign) > 3 else ""
+        named = listed(sorted(foreign), 3)
         raise PorterError(
             f"sync would replace files in upstream_tests/ that it did not write: {named}. "
             "Move them away, or run `porter init` in a new folder and sync there."
