@@ -355,7 +355,8 @@ SUBTESTS = """
 def test_every_subtest_counts(project, old_pytest):
     env = dict(os.environ)
     if old_pytest:  # `make test` puts it there
-        env["PYTHONPATH"] = os.path.join(sys.prefix, "oldest-pytest")
+        folders = os.path.join(sys.prefix, "oldest-pytest"), env.get("PYTHONPATH")
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         assert "pytest 8.3.2" in project.pytest("--version", env=env)
     generate(project, {"test_a.py": SUBTESTS})
     project.porter("test", *SIM, code=1, env=env)
