@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from porter.checks import findings as kinds
-from porter.checks.analysis.edited_file import surplus
+from porter.checks.edits.edited_file import surplus
 from porter.checks.findings import Finding
 from porter.checks.gate import Verdict, check
 from porter.errors import PorterError

@@ -22,7 +22,7 @@ from porter.runner.pool.jobs import Job
 from porter.runner.pool.progress import Progress
 from porter.runner.suite import Suite
 from porter.simulator import wrong_values
-from porter.syntax.test_ids import leaf
+from porter.syntax.test_ids import class_and_method, join_id, leaf
 from porter.workspace.layout import Workspace
 from porter.workspace.settings import BLINDED
 
@@ -171,7 +171,7 @@ class BlindedTests:
         results = self._run_level(copy, list(jobs.values()), wrong_values.WATCHED)
         for path, group in by_file.items():
             replaced = {
-                _family(test, origin): f"{path}::{test}"
+                _family(test, origin): join_id(path, test)
                 for test, origin in jobs[path].origins.items()
                 if test not in self._origins[path]
             }
@@ -226,4 +226,4 @@ class BlindedTests:
 
 def _family(test: str, origin: str) -> tuple[str, str]:
     """The variants of one function in one class."""
-    return test.partition("::")[0] if "::" in test else "", origin
+    return class_and_method(test)[0], origin

@@ -14,7 +14,7 @@ from porter.runner.branch_changes import BranchChanges
 from porter.runner.edited_tests import FileParts, with_callers
 from porter.syntax.outline import outline
 from porter.syntax.running_names import RunningNames
-from porter.syntax.test_ids import leaf, without_device
+from porter.syntax.test_ids import first_part, join_id, leaf, without_device
 from porter.workspace.layout import Workspace, is_test_file
 from porter.workspace.loadable_files import LoadableFiles
 
@@ -45,7 +45,7 @@ class ChangedTests:
         chosen = {path for path in ported if self.has_changed(path) or self._may_be_named(path)}
         # A file in which the rules change nothing leaves no trace in git, so it may be ported too.
         edited = changes.changed & changes.with_other_diffs
-        named = {entry.test.partition("::")[0] for entry in self._entries}
+        named = {first_part(entry.test) for entry in self._entries}
         unsure = {
             path
             for path in wanted
@@ -91,7 +91,7 @@ class ChangedTests:
             source = RunningNames(outline(self.changes.text(path) or b""))
             ported = {test for name in old_only for test in source.select(name, list(origins))}
             changed |= origins.keys() - ported
-        return changed | {test for test in origins if self.is_named(f"{path}::{test}")}
+        return changed | {test for test in origins if self.is_named(join_id(path, test))}
 
     def is_named(self, test_id: str) -> bool:
         before, after = (set(known.matching(test_id)) for known in self._known)
@@ -140,7 +140,7 @@ class ChangedTests:
         """What the changed known failures name: files, how files begin, and how classes begin."""
         files, patterns, classes = set(), set(), set()
         for entry in self._entries:
-            file = entry.test.partition("::")[0]
+            file = first_part(entry.test)
             if key := ASCEND_FORM.fullmatch(entry.test):
                 classes.add(without_device(key[2].rpartition(".")[2]).partition("_")[0])
             elif not entry.literal and (wildcard := re.search(r"[*?]", file)):

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from rule_examples import HARNESS, HEADER, PATH
 
+from porter.analysis import lazy_source
 from porter.errors import PorterError
 from porter.rewrite.engine import port
-from porter.analysis import lazy_source
 from porter.syntax.nodes import Function
 from porter.workspace.rule_options import Options
 

@@ -19,7 +19,7 @@ from porter.checks.edits.wrappers import hides_errors, lets_it_fail
 from porter.checks.findings import Finding
 from porter.checks.ported_file import PortedFile
 from porter.syntax.nodes import Function
-from porter.syntax.test_ids import is_variant, leaf, parent
+from porter.syntax.test_ids import is_variant, join_id, leaf, parent
 
 # Names through which unittest, pytest and PyTorch's harness decide what runs and what fails.
 _RUNNER = re.compile(
@@ -87,7 +87,7 @@ def _harm_of_definition(
     binding: NameBinding, change: UnitChange, tests: set[str]
 ) -> tuple[str, str, str] | None:
     name, owner = binding.name, change.new
-    full = f"{owner.name}::{name}".removeprefix("::")
+    full = join_id(owner.name, name)
     unit = next(
         u for u in owner.module.units.values() if u.scope.line + 1 == binding.node.lineno and u.name
     )
