@@ -135,14 +135,17 @@ class CallGraph:
             and (not unit.owner or unit.owner in self.test_classes)
         )
 
-    @cached_property
-    def _fixtures(self) -> list[Unit]:
-        return list(filter(self.is_fixture, self.units))
-
     def around(self, owner: Unit | None) -> list[Unit]:
         """The classes and the fixtures that each test of a class, or of the module, depends on."""
         lineage = self.lineage(owner)
-        return lineage + [each for each in self._fixtures if each.owner in (None, *lineage)]
+        return lineage + [unit for each in (*lineage, None) for unit in self._fixtures[each]]
+
+    @cached_property
+    def _fixtures(self) -> dict[Unit | None, list[Unit]]:
+        found = defaultdict(list)
+        for unit in filter(self.is_fixture, self.units):
+            found[unit.owner].append(unit)
+        return found
 
     def meant(self, node: ast.AST, by: Unit | None) -> list[Unit]:
         """What a global's name, `self.x`, `super().x` or `Class.x` in a unit stands for."""

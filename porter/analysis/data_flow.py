@@ -23,7 +23,7 @@ from porter.analysis.scopes import (
     looked_up,
 )
 from porter.cuda_words import STEMS
-from porter.syntax.nodes import Function
+from porter.syntax.nodes import Function, defaults
 
 # Methods that change the container that they are called on.
 MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault"}
@@ -73,7 +73,9 @@ class DataFlow:
             case ast.Return() | ast.Yield() | ast.YieldFrom():
                 yield from self.results(path)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
-                yield from self._from_default(node, parent)
+                for parameter, value in defaults(parent.args):
+                    if value is node:
+                        yield from self._reads_in(parent, parameter.arg)
                 if node is parent.body:
                     yield path[:-1]
             case ast.Call() if node is not parent.func:
@@ -139,17 +141,6 @@ class DataFlow:
         elif called(call) in MUTATORS and isinstance(call.func, ast.Attribute):
             yield from self.reads_of(call.func.value, path)
         yield path
-
-    def _from_default(self, default: ast.AST, function: Any) -> Iterator[Path]:
-        arguments = function.args
-        positional = [*arguments.posonlyargs, *arguments.args]
-        pairs = [
-            *zip(reversed(positional), reversed(arguments.defaults), strict=False),
-            *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
-        ]
-        for parameter, value in pairs:
-            if value is default:
-                yield from self._reads_in(function, parameter.arg)
 
     def _reads_in(self, scope: Any, name: str) -> list[Path]:
         """The reads of a scope's variable. With no scope, those of any attribute by that name."""

@@ -4,8 +4,10 @@ Parsing is the largest cost of a port, and most functions of a large file never 
 """
 
 import ast
+import gc
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +19,18 @@ from porter.syntax.tokens import Span
 # What reading a file, or the body of a function, may raise.
 UNREADABLE = (SyntaxError, UnicodeError, RecursionError, MemoryError, PastLimit)
 SMALL = 16 * 2**10  # bytes of a file that is parsed at once
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A tree has no cycles, and the garbage collector would walk it again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class LazySource(Source):

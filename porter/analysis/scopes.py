@@ -100,6 +100,12 @@ def module_alias(statement: ast.AST) -> str:
     return name if name in MODULES and [*map(type, statement.targets)] == [ast.Name] else ""
 
 
+def _stored_by(statement: Any) -> Iterator[str]:
+    targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
+    for target in [*targets, *(item.optional_vars for item in getattr(statement, "items", ()))]:
+        yield from assigned(target)
+
+
 def _bindings(scope: Any) -> dict[str, list[Binding]]:
     table = defaultdict(list)
     if isinstance(scope, COMPREHENSIONS):
@@ -128,12 +134,10 @@ def _bindings(scope: Any) -> dict[str, list[Binding]]:
         elif kind is ast.Global or kind is ast.Nonlocal:
             outer += statement.names
         else:
-            targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
-            for target in [*targets, *(i.optional_vars for i in getattr(statement, "items", ()))]:
-                for name in assigned(target):
-                    # What stands in for an import that failed is still that import.
-                    if not (statement in fallbacks and name in table and table[name][-1].imported):
-                        table[name].append(Binding(statement))
+            for name in _stored_by(statement):
+                # What stands in for an import that failed is still that import.
+                if not (statement in fallbacks and name in table and table[name][-1].imported):
+                    table[name].append(Binding(statement))
     if not isinstance(scope, ast.Module):
         for name in outer:
             table.pop(name, None)

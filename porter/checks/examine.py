@@ -1,9 +1,9 @@
 """Runs every check in file_checks/ on one ported file."""
 
-import gc
 import sys
 from copy import copy
 
+from porter.analysis.lazy_source import collector_paused
 from porter.checks import file_checks
 from porter.checks.findings import CONFLICT, REFUSED, SYNTAX, Finding
 from porter.checks.ported_file import PortedFile, parsed
@@ -16,6 +16,7 @@ from porter.syntax.limits import PastLimit
 _FRAMES = 8000
 
 
+@collector_paused()
 def examine(file: PortedFile) -> tuple[list[Finding], bool]:
     """The findings, and whether the file could be read as Python."""
     if markers := marker_lines(file.final, file.upstream):
@@ -24,8 +25,7 @@ def examine(file: PortedFile) -> tuple[list[Finding], bool]:
     if not file.path.endswith(".py"):
         return [], False
     file = copy(file)  # its syntax trees go when this returns
-    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
-    gc.disable()  # the collector would walk the syntax trees again and again
+    limit = sys.getrecursionlimit()
     try:
         if (file.is_edited or file.guards_left is None) and not _edits_compile(file):
             faults = syntax_faults(file)
@@ -35,8 +35,6 @@ def examine(file: PortedFile) -> tuple[list[Finding], bool]:
         return _run_checks(file), True
     finally:
         sys.setrecursionlimit(limit)
-        if collecting:
-            gc.enable()
 
 
 def _edits_compile(file: PortedFile) -> bool:

@@ -1,4 +1,3 @@
-import gc
 import sys
 
 import click
@@ -27,7 +26,6 @@ def command(api: str, ids: bool) -> None:
     from porter.workspace.stored_diffs import shown
     from porter.workspace.upstream import require_synced
 
-    gc.disable()  # a tree has no cycles, and the collector would walk it again and again
     query = parse(api)
     workspace = Workspace.find()
     with workspace.lock(shared=True):

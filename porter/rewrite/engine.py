@@ -1,12 +1,11 @@
 """Ports one file: bytes in, bytes and references out."""
 
-import gc
 from collections.abc import Iterator
 
 from porter.analysis.call_graph import CallGraph, Unit
 from porter.analysis.conditions import Conditions
 from porter.analysis.data_flow import DataFlow
-from porter.analysis.lazy_source import LazySource
+from porter.analysis.lazy_source import LazySource, collector_paused
 from porter.errors import PorterError
 from porter.rewrite.hidden_code.search import hidden_code
 from porter.rewrite.hidden_code.suspects import machine_words
@@ -18,14 +17,13 @@ from porter.syntax.source import as_utf8, encoded_like
 from porter.workspace.rule_options import Options
 
 
+@collector_paused()
 def port(source: bytes, path: str, options: Options, *, as_written: bool = False) -> Port:
     """Raises PorterError for a file that has something to port and cannot be read as Python.
 
     With `as_written`, the references also say what the source hides before the rules change it.
     """
     or_exclude = "or add it to `exclude` in porter.toml."
-    collecting = gc.isenabled()
-    gc.disable()  # a tree has no cycles, and the collector would walk it again and again
     try:
         if len(source) > limits.MAX_BYTES:
             raise limits.PastLimit(limits.TOO_LARGE)
@@ -41,9 +39,6 @@ def port(source: bytes, path: str, options: Options, *, as_written: bool = False
     except UnicodeDecodeError as error:
         where = f"{path}:{source.count(10, 0, error.start) + 1}"
         raise PorterError(f"{where} is not valid {error.encoding}. Fix it, {or_exclude}") from None
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _port(original: bytes, path: str, options: Options, as_written: bool) -> Port:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 
 from porter.analysis.call_graph import CallGraph, Unit
-from porter.analysis.lazy_source import UNREADABLE, LazySource
+from porter.analysis.lazy_source import UNREADABLE, LazySource, collector_paused
 from porter.analysis.mentions import whole_words
 from porter.analysis.values import Name, Values
 from porter.search.query import Query
@@ -28,6 +28,7 @@ class FileUses(Struct):
                 self.tests[test] = found
 
 
+@collector_paused()
 def search_file(path: str, text: bytes, asked: dict[Query, Use]) -> FileUses | None:
     """`asked` has the API, or helpers of other files with their use of it. None if none is used."""
     try:

@@ -28,3 +28,12 @@ def statements(body: list[ast.stmt]) -> Iterator[Any]:
         if type(statement) not in _NOT_ENTERED:
             for block in reversed(list(blocks(statement))):
                 todo += block[::-1]
+
+
+def defaults(arguments: ast.arguments) -> list[tuple[ast.arg, ast.expr]]:
+    """Each parameter that has a default, with it."""
+    positional = reversed([*arguments.posonlyargs, *arguments.args])
+    pairs: list[tuple[ast.arg, ast.expr | None]]
+    pairs = [*zip(positional, reversed(arguments.defaults), strict=False)]
+    pairs += zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    return [(parameter, value) for parameter, value in pairs if value]

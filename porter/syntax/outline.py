@@ -64,10 +64,12 @@ class ScopeTree:
 
     def lineage(self, name: str) -> list[Scope]:
         """A class and those of its base classes that this file defines, nearest first."""
-        found = [self.scopes[name]]
+        found, seen = [self.scopes[name]], {name}
         for each in found:
-            for base in each.bases:
-                found += [scope for scope in self.classes.get(base, ()) if scope not in found]
+            for scope in (scope for base in each.bases for scope in self.classes.get(base, ())):
+                if scope.name not in seen:
+                    seen.add(scope.name)
+                    found.append(scope)
         return found
 
     def methods(self, name: str) -> dict[str, Scope]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from porter.analysis.scopes import called, imported
 from porter.checks.edits.spelling import keyword, literal, plain
-from porter.syntax.nodes import Definition
+from porter.syntax.nodes import Definition, defaults
 
 UNKNOWN = "?"  # stands for a name that is computed
 How = Literal["set", "define", "import", "delete", "grow", "shrink"]
@@ -55,16 +55,9 @@ def _bindings(node: ast.AST) -> Iterator[NameBinding]:
             for name, origin in imported(node):
                 yield NameBinding(name, "import", node, None, True, origin.lstrip("."))
         case ast.arguments():
-            named = [*node.posonlyargs, *node.args][::-1]
-            defaults: list[tuple[ast.arg, ast.expr | None]]
-            defaults = [*zip(named, node.defaults[::-1], strict=False)]
-            for argument, default in [
-                *defaults,
-                *zip(node.kwonlyargs, node.kw_defaults, strict=True),
-            ]:
-                if default:
-                    shown = ast.copy_location(ast.keyword(argument.arg, default), argument)
-                    yield NameBinding(argument.arg, "set", shown, default, True)
+            for argument, default in defaults(node):
+                shown = ast.copy_location(ast.keyword(argument.arg, default), argument)
+                yield NameBinding(argument.arg, "set", shown, default, True)
         case ast.Call():
             yield from _by_call(node)
         case _ if isinstance(node, Definition):
@@ -97,25 +90,32 @@ def _by_call(call: ast.Call) -> Iterator[NameBinding]:
     is_patch = owner is not None and called(owner) == "patch"
     if name in ("setattr", "delattr", "__setattr__") or (is_patch and name == "object"):
         if len(arguments) > 1:
-            value = arguments[2] if len(arguments) > 2 else keyword(call, "new")
             how: How = "delete" if name == "delattr" else "set"
-            yield NameBinding(
-                _name_in(arguments[1]), how, call, value, owner=ast.unparse(arguments[0])
-            )
+            member, module = _name_in(arguments[1]), ast.unparse(arguments[0])
+            yield NameBinding(member, how, call, _new_value(call, 2), owner=module)
     elif name == "patch" and arguments and isinstance(literal(arguments[0]), str):
-        value = arguments[1] if len(arguments) > 1 else keyword(call, "new")
         module, _, member = _name_in(arguments[0]).rpartition(".")
-        yield NameBinding(member, "set", call, value, owner=module)
+        yield NameBinding(member, "set", call, _new_value(call, 1), owner=module)
     elif is_patch and name == "multiple":
         yield from (NameBinding(k.arg or UNKNOWN, "set", call, k.value) for k in call.keywords)
-    elif owner and name in _GROWS | _SHRINKS and called(owner) in _NAMESPACES:
+    elif owner:
+        yield from _by_method(call, owner)
+
+
+def _new_value(call: ast.Call, position: int) -> ast.expr | None:
+    return call.args[position] if len(call.args) > position else keyword(call, "new")
+
+
+def _by_method(call: ast.Call, owner: ast.expr) -> Iterator[NameBinding]:
+    name, arguments = called(call), call.args
+    if name in _GROWS | _SHRINKS and called(owner) in _NAMESPACES:
         keys = getattr(arguments[0], "keys", arguments[:1]) if arguments else []
         names = [*map(_name_in, keys), *(each.arg or UNKNOWN for each in call.keywords)]
         for each in names or [UNKNOWN]:
             yield NameBinding(each, "set" if name in _GROWS else "delete", call, call)
-    elif owner and name in _GROWS | _SHRINKS:
+    elif name in _GROWS | _SHRINKS:
         yield from _stored(owner, "grow" if name in _GROWS else "shrink", call, call)
-    elif owner and name == "copy_" and arguments:
+    elif name == "copy_" and arguments:
         yield from _stored(owner, "set", call, arguments[0])
 
 

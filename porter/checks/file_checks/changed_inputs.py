@@ -111,30 +111,38 @@ def _breaches(change: UnitChange) -> Iterator[tuple[NameBinding, Duty]]:
         old = next((b for b in removed if (b.name, b.how) == (new.name, new.how)), None)
         if old:
             removed.remove(old)
-        if new.owner.startswith("torch") and not new.owner.startswith("torch.testing"):
-            continue  # a setting of torch, which only shares its last name with the test's own
-        if new.how == "set" and new.value:
-            before = old.value if old else _earlier_value(new, change)
-            if before:
-                yield from ((new, duty) for duty in _neglected(before, new.value))
-        elif new.how == "shrink" and not old:
-            yield from ((new, "keep items"), (new, "name the NPU"))
-        elif new.how == "grow" and not old:
-            yield new, "add no items"
-        elif new.how == "grow" and old and old.value and new.value:
-            yield from ((new, duty) for duty in _neglected(_items(old), _items(new)))
+        # A setting of torch only shares its last name with the test's own.
+        if not new.owner.startswith("torch") or new.owner.startswith("torch.testing"):
+            yield from ((new, duty) for duty in _neglected_by(new, old, change))
     for old in removed:
         if old.how == "grow":
             line = change.edit.unindented.new_line(old.node.lineno)
             gone = ast.Name(f"without {ast.unparse(old.node)}", lineno=line)
             yield NameBinding(old.name, old.how, gone, None, old.is_local), "keep items"
     if change.old and not change.new.scope.is_class:
-        befores, afters = _returned(change.old), _returned(change.new)
-        for after in afters:
-            if befores and plain(after) not in map(plain, befores):
-                duties = set.intersection(*({*_neglected(each, after)} for each in befores))
-                binding = NameBinding(leaf(change.new.name), "set", after)
-                yield from ((binding, duty) for duty in _DUTIES if duty in duties)
+        yield from _breaches_by_results(change.old, change.new)
+
+
+def _neglected_by(new: NameBinding, old: NameBinding | None, change: UnitChange) -> Iterable[Duty]:
+    if new.how == "set" and new.value:
+        before = old.value if old else _earlier_value(new, change)
+        return _neglected(before, new.value) if before else ()
+    if new.how == "shrink" and not old:
+        return "keep items", "name the NPU"
+    if new.how == "grow" and not old:
+        return ("add no items",)
+    if new.how == "grow" and old and old.value and new.value:
+        return _neglected(_items(old), _items(new))
+    return ()
+
+
+def _breaches_by_results(old: CodeUnit, new: CodeUnit) -> Iterator[tuple[NameBinding, Duty]]:
+    befores = _returned(old)
+    for after in _returned(new):
+        if befores and plain(after) not in map(plain, befores):
+            duties = set.intersection(*({*_neglected(each, after)} for each in befores))
+            binding = NameBinding(leaf(new.name), "set", after)
+            yield from ((binding, duty) for duty in _DUTIES if duty in duties)
 
 
 def _items(binding: NameBinding) -> ast.expr:

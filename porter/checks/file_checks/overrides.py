@@ -138,29 +138,39 @@ def _is_relied_on(binding: NameBinding, change: UnitChange) -> bool:
         return True
     if in_class and not unit.in_test_class:
         return False
-    if binding.owner:
-        is_stub = isinstance(binding.value, ast.Lambda)
-        in_harness = unit.origin(ast.Name(binding.owner.partition(".")[0])).startswith(
-            "torch.testing"
-        )
-        if (is_stub and in_harness) or (
-            binding.owner.startswith("torch") and name in _TENSOR_TESTS
-        ):
-            return True
-    elif name == "self" or (hasattr(builtins, name) and not unit.name):
+    if _stubs_out_torch(binding, unit):
+        return True
+    if not binding.owner and (name == "self" or (hasattr(builtins, name) and not unit.name)):
         return bool(re.search(rb"(?<![\w.])%b\b" % name.encode(), old.source.code))
-    is_variable = binding.is_local and not unit.scope.is_class
-    users = filter(None, [change.old]) if is_variable else old.mentioning({name})
-    uses = (each for user in users for each in checkpoints(user) if each.kind != "forward")
-    for use in (each for each in uses if each.name == name and each.kind not in ("step", "test")):
-        # A plain name and a method of the same name do not hide each other.
-        is_plain = isinstance(getattr(use.node, "func", use.node), ast.Name)
-        if not binding.is_local or is_plain != in_class:
-            return True
-    if is_member or unit.name:
-        return False
-    is_base = any(name in each.scope.bases and each.in_test_class for each in old.units.values())
-    return is_base or bool(re.search(rb"(?:@|\bwith )%b\b" % name.encode(), old.source.code))
+    if _is_asserted_through(binding, change, in_class):
+        return True
+    return not (is_member or unit.name) and _makes_tests(name, old)
+
+
+def _stubs_out_torch(binding: NameBinding, unit: CodeUnit) -> bool:
+    origin = unit.origin(ast.Name(binding.owner.partition(".")[0]))
+    is_stub = isinstance(binding.value, ast.Lambda) and origin.startswith("torch.testing")
+    return is_stub or (binding.owner.startswith("torch") and binding.name in _TENSOR_TESTS)
+
+
+def _is_asserted_through(binding: NameBinding, change: UnitChange, in_class: bool) -> bool:
+    is_variable = binding.is_local and not change.new.scope.is_class
+    users = (
+        filter(None, [change.old]) if is_variable else change.edit.old.mentioning({binding.name})
+    )
+    for use in (each for user in users for each in checkpoints(user)):
+        if use.name == binding.name and use.kind not in ("forward", "step", "test"):
+            # A plain name and a method of the same name do not hide each other.
+            is_plain = isinstance(getattr(use.node, "func", use.node), ast.Name)
+            if not binding.is_local or is_plain != in_class:
+                return True
+    return False
+
+
+def _makes_tests(name: str, module: Module) -> bool:
+    """Whether a global is the base of a class of tests, a decorator or a context manager."""
+    is_base = any(name in each.scope.bases and each.in_test_class for each in module.units.values())
+    return is_base or bool(re.search(rb"(?:@|\bwith )%b\b" % name.encode(), module.source.code))
 
 
 def _is_equivalent(binding: NameBinding, unit: CodeUnit) -> bool:

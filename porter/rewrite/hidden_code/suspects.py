@@ -13,9 +13,19 @@ from porter.analysis.conditions import Vague
 from porter.analysis.data_flow import DataFlow
 from porter.analysis.lazy_source import LazySource
 from porter.analysis.mentions import Mention, mentions, whole_words, words_with
-from porter.analysis.scopes import Path, called, dotted, enclosing, imported, is_lookup
+from porter.analysis.scopes import (
+    Import,
+    Path,
+    binds,
+    called,
+    dotted,
+    enclosing,
+    imported,
+    is_lookup,
+)
 from porter.cuda_words import FAMILY, STEMS, respell
 from porter.rewrite.hidden_code.decisions import ValueKind
+from porter.rewrite.site import RuleNote, Site
 from porter.rewrite.sites.matches import RuleMatch
 from porter.syntax.tokens import Span
 
@@ -87,35 +97,51 @@ def _left_by_rules(match: RuleMatch, flow: DataFlow, as_written: bool) -> Iterat
     (site, _, path), result = match
     notes = (note for note in result.notes if as_written or note.state != "rewritten")
     note = next((note for note in notes if not (note.harmless or note.prose)), None)
-    if not note and site.name.startswith(_VERSIONS) and result.code != site.code:
+    if not note and site.name.startswith(_VERSIONS) and match.is_changed:
         yield Suspect(path, site.code, "an NPU gives a fixed, low version")
     if not note or site.kind == "comment":
         return
-    node, why = path[-1], note.why if note.state == "reported" else "it asks for CUDA"
+    why = note.why if note.state == "reported" else "it asks for CUDA"
     if site.kind == "string" and site.use == "member":
         yield Suspect(path[:-1], note.text, why, on_npu=Vague.UNKNOWN, raises=bool(note.lacks))
     elif site.kind == "string":
-        text = site.code if as_written else result.code
-        lists_modules = text[1:].startswith("torch.") and len(getattr(path[-2], "elts", ())) > 3
-        if lists_modules or (note.state == "rewritten" and _names_the_npu_too(path, flow.source)):
-            return
-        if _can_match_the_machine(text, site.use, flow.source):
-            yield _text(path, note.text)
-    elif site.kind == "keyword":
-        if site.code.lower() in ("cuda", "nccl"):  # the key of a table
-            tables = [path[:-1]]
-            if called(path[-2]) == "update":
-                tables += flow.reads_of(getattr(path[-2].func, "value", None), path)
-            yield from (_text(table, site.code)._replace(on_npu=None) for table in tables)
-    elif site.kind == "own" and site.code.lower() == "cuda" and _is_class_attribute(path):
+        yield from _left_text(match, note, site.code if as_written else result.code, flow.source)
+    elif site.kind == "keyword" or (site.kind == "own" and _is_cuda_attribute(path, site.code)):
+        yield from _tables_with_the_key(site, path, flow)
+    else:
+        yield from _left_code(match, note, why, flow)
+
+
+def _left_text(
+    match: RuleMatch, note: RuleNote, text: str, source: LazySource
+) -> Iterator[Suspect]:
+    site, _, path = match.located
+    lists_modules = text[1:].startswith("torch.") and len(getattr(path[-2], "elts", ())) > 3
+    is_ported = note.state == "rewritten" and _names_the_npu_too(path, source)
+    if not (lists_modules or is_ported) and _can_match_the_machine(text, site.use, source):
+        yield _text(path, note.text)
+
+
+def _tables_with_the_key(site: Site, path: Path, flow: DataFlow) -> Iterator[Suspect]:
+    """`dict(cuda=...)`, or a class with that attribute, whose members are listed."""
+    if site.kind == "own":
         for read in flow.reads_of_name(path[-3].name, path[:-2]):
             if called(read[-2]) in ("vars", "dir", "__members__", "__dict__"):
                 yield _text(read, f"{path[-3].name}.{site.code}")._replace(on_npu=None)
-    elif isinstance(node, ast.Import | ast.ImportFrom):
-        packages = (origin.partition(".")[0] for _, origin in imported(node))
+    elif site.code.lower() in ("cuda", "nccl"):
+        tables = [path[:-1]]
+        if called(path[-2]) == "update":
+            tables += flow.reads_of(getattr(path[-2].func, "value", None), path)
+        yield from (_text(table, site.code)._replace(on_npu=None) for table in tables)
+
+
+def _left_code(match: RuleMatch, note: RuleNote, why: str, flow: DataFlow) -> Iterator[Suspect]:
+    site, _, path = match.located
+    if isinstance(path[-1], Import):
+        packages = (origin.partition(".")[0] for _, origin in imported(path[-1]))
         if note.lacks or any(map(FAMILY.search, packages)):
             yield Suspect(path, note.text, why, None, raises=True)
-    elif note.lacks and not note.optional and result.code == site.code:
+    elif note.lacks and not note.optional and not match.is_changed:
         yield Suspect(path, note.text, why, None, raises=True)
     elif (note.state != "rewritten" or note.guard == "cuda") and _is_defined_elsewhere(path, flow):
         is_absent = bool(note.guard or note.lacks) or site.use == "probed"
@@ -124,9 +150,11 @@ def _left_by_rules(match: RuleMatch, flow: DataFlow, as_written: bool) -> Iterat
         yield Suspect(answer, note.text, why, on_npu=on_npu, raises=True)
 
 
-def _is_class_attribute(path: Path) -> bool:
-    is_stored = isinstance(getattr(path[-1], "ctx", None), ast.Store)
-    return is_stored and len(path) > 3 and isinstance(path[-3], ast.ClassDef)
+def _is_cuda_attribute(path: Path, name: str) -> bool:
+    in_class = len(path) > 3 and isinstance(path[-3], ast.ClassDef)
+    return (
+        name.lower() == "cuda" and in_class and isinstance(path[-1], ast.Name) and binds(path[-1])
+    )
 
 
 def _names_the_npu_too(path: Path, source: LazySource) -> bool:

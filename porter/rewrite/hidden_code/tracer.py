@@ -187,20 +187,29 @@ class Tracer:
         if not isinstance(call, ast.Call) or self.flow.callee(at_call):
             yield from self._onward(path, kind)
         elif kind is TEXT:
-            if _MATCHING.fullmatch(name):
-                yield Step(at_call, CHOICE)
-            elif keyword in ("only_for", "except_for"):
-                yield Decision(path, GENERATED)
-            elif _KEEPING_TEXT.fullmatch(name) or name in (*MUTATORS, "parametrize"):
-                yield from self._onward(path, TEXT)
-            elif _is_a_match(call, at_call[-2]) or _takes_a_device(call):
-                yield Step(at_call, CHOICE)
+            yield from self._passed_text(path, at_call, keyword)
         elif name.startswith("assert"):
             if name in ("assertTrue", "assertFalse") and _may_be_cut_short(path[-1]):
                 yield Decision(path, ASSERTED)
-        elif skips.is_mark(call) or blocks.QUIET.fullmatch(name):
-            return
-        elif name in ("append", "add", "insert"):
+        elif not (skips.is_mark(call) or blocks.QUIET.fullmatch(name)):
+            yield from self._passed_value(path, at_call, keyword, kind)
+
+    def _passed_text(self, path: Path, at_call: Path, keyword: str) -> Consequences:
+        call, name = at_call[-1], called(at_call[-1])
+        if _MATCHING.fullmatch(name):
+            yield Step(at_call, CHOICE)
+        elif keyword in ("only_for", "except_for"):
+            yield Decision(path, GENERATED)
+        elif _KEEPING_TEXT.fullmatch(name) or name in (*MUTATORS, "parametrize"):
+            yield from self._onward(path, TEXT)
+        elif _is_a_match(call, at_call[-2]) or _takes_a_device(call):
+            yield Step(at_call, CHOICE)
+
+    def _passed_value(
+        self, path: Path, at_call: Path, keyword: str, kind: ValueKind
+    ) -> Consequences:
+        call, name = at_call[-1], called(at_call[-1])
+        if name in ("append", "add", "insert"):
             yield from self._onward(path, ITEM)
         elif kind is ITEM and name == "parametrize":
             parameters = (place for place in self.flow.onward(path) if place[-1] is not call)
@@ -211,7 +220,7 @@ class Tracer:
             yield Decision(path, what)
         elif dotted(call.func)[0] not in _COMPUTING:
             is_flag = isinstance(path[-1], ast.Compare) or self._is_known(path)
-            is_switch = is_flag and kind is ANSWER and not is_keyword and name not in MUTATORS
+            is_switch = is_flag and kind is ANSWER and path[-2] is call and name not in MUTATORS
             if isinstance(at_call[-2], ast.Expr) and (is_switch or name in _CONSUMING):
                 yield Decision(path, f"what `{name}` does")
             yield from self._onward(path, CHOICE)

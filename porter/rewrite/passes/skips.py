@@ -38,28 +38,24 @@ class MissingApi:
             helpers = self._spread(helpers)
 
     def to_skip(self, chosen: list[Unit] | None) -> dict[Unit, str]:
-        """What gets a skip. A fixture runs before a test's decorators, so its class gets one."""
+        """The tests, classes and fixtures that get a skip, each with what it lacks."""
         found: dict[Unit, str] = {}
         for unit in filter(self.causes.get, self.graph.units):
-            if unit.is_test:
-                targets = [unit] if chosen is None or unit in chosen else []
-            else:
-                targets = self._stopping(unit) if self._is_skippable_fixture(unit) else []
-            for target in targets:
-                if not is_skipped(target, self.conditions):
+            is_chosen = chosen is None or unit in chosen or not unit.is_test
+            for target in self._stopping(unit):
+                if is_chosen and not is_skipped(target, self.conditions):
                     found.setdefault(target, self.causes[unit])
         return found
 
-    def _is_skippable_fixture(self, unit: Unit) -> bool:
-        return self.graph.is_fixture(unit) and unit.name not in fixtures.HOOKS
-
-    def _stopping(self, fixture: Unit) -> list[Unit]:
-        """Only unittest's own fixtures of a class stop when the tests are skipped."""
-        if fixture.owner:
-            is_stopped = fixture.name in fixtures.OF_TEST_CASE
-            return [fixture.owner] if is_stopped else [fixture.owner, fixture]
-        members = self.graph.members(None)
-        return [fixture, *(u for u in members if u.is_test or u in self.graph.test_classes)]
+    def _stopping(self, unit: Unit) -> list[Unit]:
+        """A fixture runs before a test's decorators. Only unittest's stop with their class."""
+        graph = self.graph
+        if not graph.is_fixture(unit) or unit.name in fixtures.HOOKS:
+            is_requested = unit.is_function and fixtures.is_pytest_fixture(unit.node)
+            return [unit] if unit.is_test or is_requested else []
+        if unit.owner:
+            return [unit.owner] if unit.name in fixtures.OF_TEST_CASE else [unit.owner, unit]
+        return [unit, *(u for u in graph.members(None) if u.is_test or u in graph.test_classes)]
 
     def with_import_stand_ins(self, matches: list[RuleMatch], options: Options) -> list[RuleMatch]:
         """The matches, with those in helpers that the import calls judged as run at import."""
@@ -95,7 +91,8 @@ class MissingApi:
                 caught = (ast.unparse(each.type) if each.type else "" for each in node.handlers)
                 if any(map(_CATCH_ALL.search, caught)):
                     return False
-            if isinstance(node, ast.If) and called(node.test) == "hasattr":
+            is_probe = isinstance(node, ast.If) and called(node.test) == "hasattr"
+            if is_probe and self.conditions.truth(node.test) is None:
                 return False
             # The condition of a skip is settled at import, and does not need the thing to exist.
             if child in getattr(node, "decorator_list", ()) and may_skip(called(child)):
