@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
 import click
@@ -177,7 +176,7 @@ def _diagnose(run: outcomes.Run, save: bool) -> None:
 
     workspace = Workspace.find()
     failures = [result for result in run.results if result.outcome == outcomes.FAILED]
-    add_owners(workspace, run, failures, partial(click.echo, err=True))
+    add_owners(workspace, run, failures)
     if save:
         write_atomic(workspace.private / junit.NAME, junit.to_xml(run))
     for path in write_bug_reports(workspace, run):
@@ -191,7 +190,7 @@ def _find_order_dependence(workspace: Workspace, run: outcomes.Run, names: tuple
     try:
         from porter.runner.failure_owners import add_owners
 
-        add_owners(workspace, run, unknown, partial(click.echo, err=True), only_order=True)
+        add_owners(workspace, run, unknown, only_order=True)
     except (ImportError, PorterError) as error:
         click.echo(f"The tests cannot be run here, so some may depend on their order: {error}")
 

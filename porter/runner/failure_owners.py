@@ -1,12 +1,12 @@
 """Finds out whose fault each failure is, by running it again under other conditions."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from porter import releases
 from porter.plural import counted
@@ -20,17 +20,12 @@ _PATCH_FRAME = re.compile(r"(?:runtime/patches|runtime_patches)/([a-z]\w*)\.py")
 
 
 def add_owners(
-    workspace: Workspace,
-    run: Run,
-    failures: list[Result],
-    say: Callable[[str], None],
-    *,
-    only_order: bool = False,
+    workspace: Workspace, run: Run, failures: list[Result], *, only_order: bool = False
 ) -> None:
     """Put the owner and the evidence on these results of the run."""
     found = {}
     for place in dict.fromkeys(failure.place for failure in failures):
-        search = _OwnerSearch(workspace, run, [f for f in failures if f.place == place], say)
+        search = _OwnerSearch(workspace, run, [f for f in failures if f.place == place])
         found[place] = search.find_order() if only_order else search.find_all()
     for index, result in enumerate(run.results):
         if verdict := found.get(result.place, {}).get(result.id):
@@ -40,11 +35,8 @@ def add_owners(
 class _OwnerSearch:
     """Each experiment runs all failures that have no owner yet, each in a process of its own."""
 
-    def __init__(
-        self, workspace: Workspace, run: Run, failures: list[Result], say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, workspace: Workspace, run: Run, failures: list[Result]) -> None:
         self._workspace = workspace
-        self._say = say
         self._already_off = run.facts.get("patches-off", "").replace(",", " ").split()
         self._open = {failure.id: failure for failure in failures}
         self._evidence: dict[str, list[str]] = {test: [] for test in self._open}
@@ -55,11 +47,11 @@ class _OwnerSearch:
         return {test: found for test, found in self._verdicts.items() if found[0] == owners.ORDER}
 
     def find_all(self) -> dict[str, tuple[str, str]]:
-        self._read_predictions()
+        self._read_errors(owners.HARDWARE_LIMIT, owners.prediction)
         self._run_alone()
         self._run_without_limits()
         self._run_unported()
-        self._read_errors()
+        self._read_errors(owners.PORT, owners.fault_of_the_port)
         self._run_without_patches()
         for test in list(self._open):
             self._decide(test, owners.TORCH_NPU, "Nothing in the error points to the port.")
@@ -70,27 +62,24 @@ class _OwnerSearch:
         self._verdicts[test] = owner, " ".join([*self._evidence[test], evidence])
 
     def _run(
-        self, how: str, tests: Iterable[str], off: Iterable[str] = (), **options: Any
+        self, how: str, tests: Iterable[str], *, unported: bool = False, **settings: str
     ) -> dict[str, Result]:
+        """Run them as they ran before, except for the environment variables in `settings`."""
         failures = [self._open[test] for test in tests]
         if not failures:
             return {}
-        self._say(f"Running {counted(len(failures), 'failed test')} {how}.")
+        print(f"Running {counted(len(failures), 'failed test')} {how}.", file=sys.stderr)
         place = failures[0].place
-        env = options.pop("env", {})
-        if place.device == "sim" and place.chip:
-            env["PORTER_SIM_CHIP"] = place.chip
+        as_before = {
+            "PORTER_DEVICE": place.device,
+            "PORTER_SIM_CHIP": place.chip if place.device == "sim" else "",
+            "PORTER_PATCHES_OFF": ",".join(self._already_off),
+        }
+        env = {name: value for name, value in (as_before | settings).items() if value}
         slowest = max(failure.seconds for failure in failures)
-        return run_tests(
-            self._workspace,
-            [failure.id for failure in failures],
-            alone=not options.get("unported"),  # there, only the same failure counts
-            patches_off=[*self._already_off, *off],
-            device=place.device,
-            env=env,
-            timeout=min(5 * slowest, slowest + 300) + 120,
-            **options,
-        )
+        timeout = min(5 * slowest, slowest + 300) + 120
+        ids = [failure.id for failure in failures]
+        return run_tests(self._workspace, ids, unported=unported, env=env, timeout=timeout)
 
     def _run_alone(self) -> None:
         for test, failure in list(self._open.items()):
@@ -112,16 +101,11 @@ class _OwnerSearch:
                 self._evidence[test].append(f"Alone, it fails otherwise: {_error(again)}")
                 self._open[test] = again
 
-    def _read_predictions(self) -> None:
-        for test, failure in list(self._open.items()):
-            if words := owners.prediction(failure):
-                self._decide(test, owners.HARDWARE_LIMIT, words)
-
     def _run_without_limits(self) -> None:
         # The test may have caught the refusal, and failed later.
         simulated = [test for test, each in self._open.items() if each.place.device == "sim"]
-        env = {"PORTER_SIM_LIMITS": "off"}
-        for test in _passing(self._run("without predicted limits", simulated, env=env)):
+        results = self._run("without predicted limits", simulated, PORTER_SIM_LIMITS="off")
+        for test in _passing(results):
             self._decide(test, owners.HARDWARE_LIMIT, "It passes with PORTER_SIM_LIMITS=off.")
 
     def _run_unported(self) -> None:
@@ -146,10 +130,10 @@ class _OwnerSearch:
             return ""
         return f"The tests are for torch {wanted}, and torch {installed} is installed."
 
-    def _read_errors(self) -> None:
+    def _read_errors(self, owner: str, evidence_in: Callable[[Result], str]) -> None:
         for test, failure in list(self._open.items()):
-            if why := owners.fault_of_the_port(failure):
-                self._decide(test, owners.PORT, why)
+            if why := evidence_in(failure):
+                self._decide(test, owner, why)
 
     def _run_without_patches(self) -> None:
         names = [name for name in patches.names() if name not in self._already_off]
@@ -160,38 +144,30 @@ class _OwnerSearch:
                 for test, failure in self._open.items()
                 if name.replace("-", "_") in _PATCH_FRAME.findall(failure.traceback)
             ]
-            self._find_patch([name], in_traceback)
+            self._passing_without([name], in_traceback)
         optional = [name for name in names if not patches.needed_to_import(name)]
-        for test in self._find_patch(optional, list(self._open)):
+        passing = self._passing_without(optional, list(self._open)) if optional else []
+        for test in self._open.keys() & passing:
             why = "It passes with the runtime patches off, but with no single one off."
             self._decide(test, f"{owners.RUNTIME_PATCH} (several)", why)
         for test in self._open:
             self._evidence[test].append("It does not pass with the runtime patches off.")
 
-    def _find_patch(self, names: list[str], tests: list[str]) -> list[str]:
-        """Returns the tests that pass with all of `names` off, and with no single one."""
-        passing = self._passing_without(names, tests)
-        if len(names) > 1:
-            self._bisect(names, passing)
-        return [test for test in passing if test in self._open]
-
-    def _bisect(self, names: list[str], tests: list[str]) -> None:
-        if len(names) == 1:
-            self._passing_without(names, tests)
-        elif tests:
-            first, second = names[: len(names) // 2], names[len(names) // 2 :]
-            passing = self._passing_without(first, tests)
-            if len(first) > 1:
-                self._bisect(first, passing)
-            self._bisect(second, [test for test in tests if test not in passing])
-
     def _passing_without(self, names: list[str], tests: list[str]) -> list[str]:
-        """If it is one patch, it becomes the owner of the tests that pass."""
+        """Where a single one of these patches makes a test fail, it becomes the owner."""
         what = f"the patch {names[0]}" if len(names) == 1 else f"{len(names)} runtime patches"
-        passing = _passing(self._run(f"without {what}", tests, names)) if names else []
-        for test in passing if len(names) == 1 else ():
-            why = f"It passes with `--porter-patches-off {names[0]}`."
-            self._decide(test, f"{owners.RUNTIME_PATCH} {names[0]}", why)
+        off = ",".join([*self._already_off, *names])
+        passing = _passing(self._run(f"without {what}", tests, PORTER_PATCHES_OFF=off))
+        if len(names) == 1:
+            for test in passing:
+                why = f"It passes with `--porter-patches-off {names[0]}`."
+                self._decide(test, f"{owners.RUNTIME_PATCH} {names[0]}", why)
+            return passing
+        unexplained = passing
+        while names and unexplained:
+            half = len(names) // 2 or 1
+            found = self._passing_without(names[:half], unexplained)
+            names, unexplained = names[half:], [test for test in unexplained if test not in found]
         return passing
 
 

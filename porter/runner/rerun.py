@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from argparse import Namespace
 
 from porter.runner.suite import Suite
 
@@ -17,14 +16,14 @@ _SETTINGS = [
 
 
 class RerunCommand:
-    def __init__(self, suite: Suite, device: str, options: Namespace) -> None:
+    def __init__(self, suite: Suite, device: str, *, run_known: bool) -> None:
         # A path in generated/ is a target from anywhere in the workspace.
         folder = "generated" if suite.kind == "ported" else os.path.relpath(suite.tests)
         self._folder = "" if folder == "." else f"{folder}/"
         self._options = ["--porter-device", device]
         if patches_off := os.environ.get("PORTER_PATCHES_OFF"):
             self._options += ["--porter-patches-off", patches_off]
-        if options.porter_run_known:
+        if run_known:
             self._options.append("--porter-run-known")
 
     def of(self, test_id: str) -> str:

@@ -1,7 +1,6 @@
 """Runs chosen tests again under other conditions, for `porter triage` and `--base`."""
 
 import os
-from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from unittest import mock
 
@@ -9,7 +8,6 @@ from porter.results.outcomes import Place, Result
 from porter.runner.pool.jobs import AT_EXIT, Job
 from porter.runner.pool.progress import SILENT, Progress
 from porter.runner.pool.scheduler import Pool
-from porter.runner.rerun import RerunCommand
 from porter.runner.session.run_context import choose_device
 from porter.runner.stale_files import require_current
 from porter.runner.suite import Suite
@@ -21,19 +19,15 @@ def run_tests(
     workspace: Workspace,
     test_ids: Iterable[str],
     *,
-    alone: bool = False,
-    patches_off: Iterable[str] = (),
-    unported: bool = False,
-    env: Mapping[str, str] | None = None,
-    device: str = "",
-    timeout: float = 600,
-    workers: int = 1,
+    unported: bool,
+    env: Mapping[str, str],
+    timeout: float,
 ) -> dict[str, Result]:
     """The result for each id. Nothing is printed or saved, and known failures do not apply.
 
-    `alone` gives each test a process of its own. `unported` runs the test's CPU variant from the
-    upstream file, without torch_npu. A test that does not exist has no result, and one whose file
-    does not load has the file's.
+    Each test has a process of its own. `unported` runs the test's CPU variant from the upstream
+    file, without torch_npu. Those may share a process, because only the same failure counts there.
+    A test that does not exist has no result, and one whose file does not load has the file's.
     """
     suite = Suite.ported(workspace.root)
     if unported:
@@ -47,23 +41,14 @@ def run_tests(
     for test_id in running_ids.values():
         path, test = split_first(test_id)
         is_whole = test in ("", AT_EXIT)
-        key = test_id if alone or is_whole else path, is_whole
+        key = path if unported and not is_whole else test_id, is_whole
         job = jobs.setdefault(key, Job(suite.tests, path))
         if not is_whole:
             job.wanted.append(test)
     if not unported:
         require_current(workspace, {job.path for job in jobs.values()})
     arguments = ["--noconftest"] if unported else []
-    found = run_jobs(
-        suite,
-        list(jobs.values()),
-        arguments=arguments,
-        patches_off=patches_off,
-        env=env,
-        device=device,
-        timeout=timeout,
-        workers=workers,
-    )
+    found = run_jobs(suite, list(jobs.values()), arguments=arguments, env=env, timeout=timeout)
     results = {npu_spelling(result.id): result for result in found}
     return {
         given: result
@@ -77,21 +62,15 @@ def run_jobs(
     jobs: list[Job],
     *,
     arguments: Sequence[str],
+    env: Mapping[str, str],
     timeout: float,
-    workers: int | None,
-    env: Mapping[str, str] | None = None,
-    patches_off: Iterable[str] = (),
-    device: str = "",
+    workers: int | None = 1,
     part_of: Progress | None = None,
 ) -> list[Result]:
     """It stops when the run that it is `part_of` is interrupted."""
-    options = Namespace(
-        porter_device=device, porter_patches_off=list(patches_off), porter_run_known=True
-    )
     progress = Progress(None, None, SILENT, 0, part_of)
-    with mock.patch.dict(os.environ, env or {}):
-        place = Place(choose_device(options, suite))
-        rerun = RerunCommand(suite, place.device, options)
+    with mock.patch.dict(os.environ, env):
+        place = Place(choose_device(suite))
         arguments = ["--porter-run-known", *arguments]
-        Pool(suite, arguments, timeout, None, place, progress, rerun).run(jobs, workers)
+        Pool(suite, arguments, timeout, None, place, progress).run(jobs, workers)
     return progress.run.results

@@ -23,7 +23,6 @@ from porter.runner.pool.jobs import Job
 from porter.runner.pool.progress import INTERRUPTED, Progress
 from porter.runner.pool.scheduler import Pool
 from porter.runner.pool.shards import Shard
-from porter.runner.rerun import RerunCommand
 from porter.runner.session.run_context import choose_device, narrowing_options
 from porter.runner.stale_files import require_current, warn_of_other_torch
 from porter.runner.suite import Suite
@@ -74,14 +73,13 @@ def _run(words: tuple[str, ...], own: TestOptions, stack: ExitStack) -> int:
     if own.shard.count > 1:
         jobs = _keep_shard(jobs, own.shard, earlier, progress)
     known = None if options.porter_run_known else KnownFailures(suite.root)
-    place = Place(choose_device(options, suite))
+    place = Place(choose_device(suite, options))
     if suite.kind == "own" and not private.exists():
         private.mkdir()
         (private / ".gitignore").write_text("*\n")
     progress.jobs = planning.in_order(jobs, history, failed_first=options.failedfirst)
 
-    rerun = RerunCommand(suite, place.device, options)
-    pool = Pool(suite, arguments, own.timeout, known, place, progress, rerun, options.collectonly)
+    pool = Pool(suite, arguments, own.timeout, known, place, progress, options.collectonly)
     with _stopping_on_signals(progress), nullcontext() if pool.collect_only else progress.running():
         pool.run(progress.jobs, own.workers)
         if changed and not progress.stopped:

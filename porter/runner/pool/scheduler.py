@@ -33,7 +33,6 @@ class Pool:
     known: KnownFailures | None
     place: Place
     progress: Progress
-    rerun: RerunCommand
     collect_only: bool = False
 
     def run(self, jobs: list[Job], workers: int | None) -> None:
@@ -81,6 +80,7 @@ class _Pass:
         self.pool = pool
         self.servers = servers
         self.progress = pool.progress
+        self.rerun = RerunCommand(pool.suite, pool.place.device, run_known=pool.known is None)
         self.waiting = deque(jobs)
         self.slots = slots  # the one device that each sees, or None for all
         self.one_device = slots[0] is not None
@@ -235,7 +235,7 @@ class _Pass:
 
     def _fail(self, job: Job, test: str, message: str, worker: WorkerHandle | None = None) -> None:
         blank = Result(job.path, test, "", place=self.pool.place)
-        rerun = self.pool.rerun.of(job.path if test == AT_EXIT else blank.id)
+        rerun = self.rerun.of(job.path if test == AT_EXIT else blank.id)
         blank = replace(blank, rerun=rerun)
         result = result_of_unfinished(blank, message, worker) if worker else blank.failed(message)
         self._settle(job, self._excused(result))

@@ -46,7 +46,7 @@ def _as_usage_error() -> Iterator[None]:
 def prepare(options: Namespace, suite: Suite) -> None:
     """Do what must be done before any conftest.py can import torch."""
     with _as_usage_error():
-        choose_device(options, suite)
+        choose_device(suite, options)
     await_torch(suite)
 
 

@@ -32,7 +32,7 @@ _HARNESS = "torch.testing._internal.common_utils"
 _CI_VARIABLES = ("CI", "SANDCASTLE", "TW_JOB_USER")
 
 
-def choose_device(options: Namespace, suite: Suite) -> str:
+def choose_device(suite: Suite, options: Namespace | None = None) -> str:
     """Put the options where the layer reads them, here and in child processes, and check them."""
     if suite.kind == "upstream":
         os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
@@ -42,9 +42,9 @@ def choose_device(options: Namespace, suite: Suite) -> str:
     else:
         os.environ.pop(layer.DEVICE_ONLY, None)
         os.environ[patches.WORKSPACE] = str(suite.root)
-    if options.porter_device:
+    if options and options.porter_device:
         os.environ["PORTER_DEVICE"] = options.porter_device
-    if options.porter_patches_off:
+    if options and options.porter_patches_off:
         os.environ["PORTER_PATCHES_OFF"] = ",".join(options.porter_patches_off)
     layer.turned_off()
     wrong_values.level()
@@ -85,10 +85,10 @@ class RunContext:
     def __init__(self, suite: Suite, config: pytest.Config) -> None:
         self.suite = suite
         self.tests = suite.tests
-        self.device = choose_device(config.option, suite)
+        self.device = choose_device(suite, config.option)
         self._config = config
         self._known = None if config.option.porter_run_known else KnownFailures(suite.root)
-        self._rerun = RerunCommand(suite, self.device, config.option)
+        self._rerun = RerunCommand(suite, self.device, run_known=self._known is None)
         self._chip = ""
         self._fatal: list[str] = []
         self._described = {"sim": "simulated NPU", "npu": "NPU", "cpu": "CPU"}[self.device]
