@@ -72,9 +72,8 @@ class Job:
         names, tests = self.wanted or self.only, list(origins)
         named = set() if names else set(tests)
         complaints = []
-        collected = set(tests)
         for name in names:
-            matches = [name] if name in collected else self._names.select(name, tests)
+            matches = [name] if name in origins else self._names.select(name, tests)
             named.update(matches)
             if self.wanted and not matches:
                 near = " or ".join(get_close_matches(name, tests))

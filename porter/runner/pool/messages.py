@@ -1,6 +1,7 @@
 """What the pool and a worker tell each other.
 
 After the task, the pool sends only the name of each test to run, and None at the end.
+A worker sends a `PorterError` if nothing can run: the installation is at fault, not the file.
 """
 
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ class WorkerTask:
 
 @dataclass
 class CountDevices:
-    """In place of a task. The answer is a number, or `Refused`."""
+    """In place of a task. The answer is a number, or an error."""
 
 
 @dataclass
@@ -61,10 +62,3 @@ class Finished:
 @dataclass
 class Facts:
     values: dict[str, str]
-
-
-@dataclass
-class Refused:
-    """Nothing can run here: the installation is at fault, not the file."""
-
-    reason: str

@@ -159,8 +159,8 @@ class _Pass:
         """Act on a message. False if the worker is of no more use."""
         job = worker.job
         match message:
-            case messages.Refused(reason):
-                raise PorterError(reason)
+            case PorterError():
+                raise message
             case messages.Forked(pid):
                 root = f"--rootdir={self.pool.suite.root}"
                 worker.start(pid, job.file, [*self.pool.arguments, root])

@@ -67,7 +67,7 @@ class Worker:
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if (reason := str(excinfo.value)).startswith("porter: "):
-            self.channel.send(messages.Refused(reason.removeprefix("porter: ")))
+            self.channel.send(PorterError(reason.removeprefix("porter: ")))
         print(f"pytest was stopped by {excinfo.exconly()}")
 
     def pytest_internalerror(self, excrepr: object) -> None:
@@ -157,9 +157,9 @@ def main(channel: Connection) -> int:
     return status
 
 
-def _count_devices() -> int | messages.Refused:
+def _count_devices() -> int | PorterError:
     try:
         layer.activate()
     except PorterError as error:
-        return messages.Refused(str(error))
+        return error
     return sys.modules["torch"].npu.device_count()

@@ -57,8 +57,8 @@ class ForkServers:
                 answer = channel.recv()
             except EOFError:
                 raise self.failure() from None
-        if isinstance(answer, messages.Refused):
-            raise PorterError(answer.reason)
+        if isinstance(answer, PorterError):
+            raise answer
         return answer
 
     def failure(self) -> PorterError:
