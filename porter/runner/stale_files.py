@@ -1,11 +1,11 @@
 """Refuses to run ported files that are older than the pin, upstream or their diffs."""
 
 import os
-import re
 import sys
 from collections.abc import Collection, Iterable
 from pathlib import PurePath
 
+from porter.analysis.imports import imported_modules
 from porter.errors import PorterError
 from porter.patching.conflicts import marker_lines
 from porter.patching.edits import blob_id
@@ -16,8 +16,6 @@ from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger, is_blob
 from porter.workspace.stored_diffs import read_stored, read_upstream, shown
 from porter.workspace.upstream import other_torch_warning, require_synced
-
-_IMPORT_LINE = re.compile(rb"^[ \t]*(?:from|import) .*", re.MULTILINE)
 
 
 def require_current(workspace: Workspace, test_files: Iterable[str]) -> None:
@@ -47,8 +45,9 @@ def _other_helpers(workspace: Workspace, ledger: Ledger, paths: set[str]) -> set
     """Modules in other folders that these files name. A test can put any folder on `sys.path`."""
     others = {path for path in ledger.records.keys() - paths if path.endswith(".py")}
     texts = (workspace.read(workspace.generated, path) or b"" for path in paths if others)
-    lines = (line for text in texts if b"sys.path" in text for line in _IMPORT_LINE.findall(text))
-    names = {os.fsdecode(word) for line in lines for word in re.findall(rb"\w+", line)}
+    sources = (os.fsdecode(text) for text in texts if b"sys.path" in text)
+    modules = (module for source in sources for module in imported_modules(source))
+    names = {name for module in modules for name in module.split(".")}
     return {path for path in others if PurePath(path).stem in names}
 
 
