@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 Execute = Callable[[ModuleType], None]
-Wrapper = Callable[[ModuleType, Execute], None]
+Wrapper = Callable[[Execute, ModuleType], None]
 
 _wrappers: dict[str, list[Wrapper]] = {}  # for each module that is not imported yet
 
@@ -21,7 +21,7 @@ _wrappers: dict[str, list[Wrapper]] = {}  # for each module that is not imported
 def after_import(name: str, action: Callable[[], None]) -> None:
     """Call `action` once the module has run and before its importer sees it, or now if it has."""
 
-    def execute_then_act(module: ModuleType, execute: Execute) -> None:
+    def execute_then_act(execute: Execute, module: ModuleType) -> None:
         execute(module)
         # The import system would do this only after the action, which may well need it.
         parent, _, child = name.rpartition(".")
@@ -36,7 +36,7 @@ def after_import(name: str, action: Callable[[], None]) -> None:
 
 
 def around_import(name: str, wrapper: Wrapper) -> None:
-    """Have `wrapper(module, execute)` run the module when it is first imported."""
+    """Have `wrapper(execute, module)` run the module when it is first imported."""
     if _FINDER in sys.meta_path:
         sys.meta_path.remove(_FINDER)
     sys.meta_path.insert(0, _FINDER)
@@ -75,16 +75,12 @@ class _WrappingLoader:
         waiting = _wrappers.pop(name, [])
         execute: Execute = self.loader.exec_module
         for wrapper in waiting:
-            execute = partial(_call, wrapper, execute)
+            execute = partial(wrapper, execute)
         try:
             execute(module)
         except BaseException:
             _wrappers[name] = waiting  # the import may be tried again
             raise
-
-
-def _call(wrapper: Wrapper, execute: Execute, module: ModuleType) -> None:
-    wrapper(module, execute)
 
 
 _FINDER = _WrappingFinder()

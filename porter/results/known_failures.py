@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from porter.errors import PorterError
@@ -77,6 +78,7 @@ class Where:
     excepted: bool = False
 
     @classmethod
+    @cache  # thousands of entries name a few places
     def parse(cls, text: str) -> "Where":
         if not (found := _WHERE.fullmatch(" ".join(text.split()))):
             raise ValueError(
@@ -247,7 +249,6 @@ class KnownFailures:
         git_attributes.remove_union_merge(self.path.parent)
 
     def _load(self, text: str) -> None:
-        places: dict[str, Where] = {}
         for number, line in enumerate(text.split("\n"), 1):
             line = line.strip()
             try:
@@ -257,7 +258,7 @@ class KnownFailures:
                 elif line.startswith("#"):
                     self.closing_comments.append(line)
                 elif line:
-                    entry = _parse(line, tuple(self.closing_comments), places)
+                    entry = _parse(line, tuple(self.closing_comments))
                     self.entries.append(entry)
                     self._index.add(entry.test, entry, literal=entry.literal)
                     self.closing_comments.clear()
@@ -274,7 +275,7 @@ def read_text(path: Path, content: bytes | None = None) -> str:
         raise PorterError(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
 
 
-def _parse(line: str, comments: tuple[str, ...], places: dict[str, Where]) -> Entry:
+def _parse(line: str, comments: tuple[str, ...]) -> Entry:
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>", "|||||||")):
         raise ValueError("a merge conflict is not resolved. Run `porter regen`")
     quoted = _QUOTED.match(line)
@@ -292,8 +293,7 @@ def _parse(line: str, comments: tuple[str, ...], places: dict[str, Where]) -> En
             f"{test!r} names no test. Write test/FILE.py::Class::test, a pattern with * and ?, "
             "or `test (__main__.Class)`"
         )
-    if where not in places:
-        places[where] = Where.parse(where)
+    place = Where.parse(where)
     action, category = action.lower(), category.lower().replace(" ", "-")
     if action not in ACTIONS:
         raise ValueError(f"the action is {action!r}. Write skip or xfail")
@@ -302,5 +302,4 @@ def _parse(line: str, comments: tuple[str, ...], places: dict[str, Where]) -> En
     reason, *fails_with = (part.strip() for part in _FAILS_WITH.split(reason))
     if not all(fails_with):
         raise ValueError("no error follows `fails with:`. Write one, such as RuntimeError")
-    place = places[where]
     return Entry(test, place, action, category, reason, bool(quoted), comments, tuple(fails_with))

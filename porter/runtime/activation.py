@@ -12,7 +12,7 @@ def activate_with_torch() -> None:
     around_import("torch_npu", _activate_instead)
 
 
-def _activate_instead(module: ModuleType, execute: Execute) -> None:
+def _activate_instead(execute: Execute, module: ModuleType) -> None:
     from porter.runtime import layer
 
     if layer.started():

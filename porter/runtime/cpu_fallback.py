@@ -20,6 +20,7 @@ _WARNING = re.compile(r"CAUTION: The operator '?(\w+::\w+).*fall ?back to (?:run
 _FALLBACK_SYMBOL = "_ZN2at6native12cpu_fallback"
 _OPERATOR_SYMBOL = re.compile(r"_ZN2at4_ops\d+(\w+?)(?:4call|10redispatch)E")
 _FRAMES = 96
+_libc = ctypes.PyDLL(None)
 _libraries: list[object] = []  # a library takes its kernels with it when it is collected
 
 
@@ -60,7 +61,7 @@ def _wrapped(number: complex) -> Any:
 
 def _operator_falling_back() -> str | None:
     addresses = (ctypes.c_void_p * _FRAMES)()
-    count = _libc().backtrace(addresses, _FRAMES)
+    count = _libc.backtrace(addresses, _FRAMES)
     symbols = map(_symbol_at, addresses[:count])
     if not any(symbol.startswith(_FALLBACK_SYMBOL) for symbol in symbols):
         return None
@@ -79,14 +80,9 @@ def _operator_falling_back() -> str | None:
 
 
 @cache
-def _libc() -> ctypes.CDLL:
-    return ctypes.PyDLL(None)
-
-
-@cache
 def _symbol_at(address: int) -> str:
     info = (ctypes.c_char_p * 4)()  # Dl_info: the third field is the symbol's name
-    found = _libc().dladdr(ctypes.c_void_p(address), info)
+    found = _libc.dladdr(ctypes.c_void_p(address), info)
     return (info[2] or b"").decode() if found else ""
 
 

@@ -30,7 +30,7 @@ def diagnose() -> list[Diagnosis]:
 
 
 def _diagnose(name: str, off: bool) -> Diagnosis:
-    if layer.states()[name] is State.WAITING:
+    if layer.states[name] is State.WAITING:
         module = layer.load(name).AFTER
         try:
             import_module(module)
@@ -40,7 +40,7 @@ def _diagnose(name: str, off: bool) -> Diagnosis:
                 return Diagnosis(name, "not needed", seen=f"there is no module {absent}")
             seen = f"{type(error).__name__}: {error}"
             return Diagnosis(name, "CANNOT BE PROBED", healthy=False, seen=seen)
-    state, seen = layer.states()[name], layer.finding(name) or "the probe finds nothing wrong"
+    state, seen = layer.states[name], layer.findings.get(name) or "the probe finds nothing wrong"
     if state is State.BROKEN:
         return Diagnosis(name, "CANNOT BE APPLIED", healthy=off, seen=seen)
     if state is State.NOT_NEEDED:

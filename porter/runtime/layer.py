@@ -35,8 +35,9 @@ _device: str | None = None
 _failure: PorterError | None = None
 _failure_reported = False
 _tolerant = False
-_states: dict[str, State] = {}
-_findings: dict[str, str] = {}
+states: dict[str, State] = {}
+# What each patch's probe saw before the fix, or why the patch was not applied.
+findings: dict[str, str] = {}
 
 
 def activate(*, tolerant: bool = False) -> None:
@@ -84,18 +85,9 @@ def turned_off() -> set[str]:
     return wanted - {"all"}
 
 
-def states() -> dict[str, State]:
-    return dict(_states)
-
-
-def finding(name: str) -> str | None:
-    """What the patch's probe saw before the fix, or why the patch was not applied."""
-    return _findings.get(name)
-
-
 def in_force() -> list[str]:
     """The patches that are applied, or will be as soon as their module is imported."""
-    return [name for name, state in _states.items() if state in (State.APPLIED, State.WAITING)]
+    return [name for name, state in states.items() if state in (State.APPLIED, State.WAITING)]
 
 
 def describe_device() -> str:
@@ -126,9 +118,9 @@ def apply(name: str) -> None:
             patch.fix()
             if (left := patch.probe()) is not None:
                 raise RuntimeError(f"after the fix, {left}")
-            _states[name], _findings[name] = State.APPLIED, fault
-        elif _states.get(name) is not State.APPLIED:
-            _states[name] = State.NOT_NEEDED
+            states[name], findings[name] = State.APPLIED, fault
+        elif states.get(name) is not State.APPLIED:
+            states[name] = State.NOT_NEEDED
 
 
 def _bring_up(chosen: str, off: set[str]) -> None:
@@ -148,7 +140,7 @@ def _bring_up(chosen: str, off: set[str]) -> None:
 
 def _patch_torch(off: set[str]) -> None:
     for name in patches.names():
-        _states[name] = State.OFF if name in off else State.WAITING
+        states[name] = State.OFF if name in off else State.WAITING
     in_force_at_start = in_force()
     for name in in_force_at_start:
         with _recording_errors(name):
@@ -181,15 +173,15 @@ def _recording_errors(name: str) -> Iterator[None]:
     try:
         yield
     except patches.NotNeeded as reason:
-        _states[name], _findings[name] = State.NOT_NEEDED, str(reason)
+        states[name], findings[name] = State.NOT_NEEDED, str(reason)
     except Exception as error:
         if error is _failure:
             raise  # from another patch, whose module this one imported
-        _states[name], _findings[name] = State.BROKEN, f"{type(error).__name__}: {error}"
+        states[name], findings[name] = State.BROKEN, f"{type(error).__name__}: {error}"
         if not _tolerant:
             failure = PorterError(
                 f"The runtime patch {name} cannot be applied to torch "
-                f"{device.installed_version('torch')} ({_findings[name]}). Without it, tests may "
+                f"{device.installed_version('torch')} ({findings[name]}). Without it, tests may "
                 f"give wrong results. To run them anyway, pass `--porter-patches-off {name}` or "
                 f"set PORTER_PATCHES_OFF={name}."
             )

@@ -14,7 +14,7 @@ def install() -> None:
     around_import("torch_npu._inductor", _load)
 
 
-def _load(module: ModuleType, execute: Execute) -> None:
+def _load(execute: Execute, module: ModuleType) -> None:
     from porter.simulator import inductor_backend
 
     inductor_backend.require_default_backend()  # before the module runs, which it cannot do twice

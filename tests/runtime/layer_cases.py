@@ -571,13 +571,13 @@ def fixed_opcheck():
 def kept_a_second_application_changes_nothing():
     from unittest import mock
 
-    applied = [name for name, state in layer.states().items() if state is layer.State.APPLIED]
+    applied = [name for name, state in layer.states.items() if state is layer.State.APPLIED]
     assert "philox-rand" in applied
     for name in applied:
         with mock.patch.object(layer.load(name), "fix") as fix:
             layer.apply(name)
         assert not fix.called, name
-        assert layer.states()[name] is layer.State.APPLIED
+        assert layer.states[name] is layer.State.APPLIED
 
 
 def outcomes(prefixes):

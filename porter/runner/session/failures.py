@@ -1,6 +1,5 @@
 """Turns an exception into a failed result: its traceback, where it is, and its signature."""
 
-import itertools
 import linecache
 import os
 import re
@@ -88,13 +87,11 @@ def _without_runner(error: BaseException) -> TracebackType | None:
     return entry
 
 
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    def chain(each: BaseException | None) -> Iterator[BaseException]:
-        while each is not None:
-            yield each
-            each = each.__cause__
-
-    return itertools.islice(chain(error), 50)  # a chain can be a circle
+def _causes(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    while (cause := chain[-1].__cause__) is not None and len(chain) < 50:  # it can be a circle
+        chain.append(cause)
+    return chain
 
 
 def _frames(error: BaseException) -> Iterator[tuple[str, int, str]]:

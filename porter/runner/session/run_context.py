@@ -167,6 +167,6 @@ class RunContext:
         if self.suite.kind != "ported":
             return {**facts, "patches-in-force": "none"}
         facts["patches-in-force"] = ", ".join(layer.in_force()) or "none"
-        if off := [name for name, state in layer.states().items() if state is layer.State.OFF]:
+        if off := [name for name, state in layer.states.items() if state is layer.State.OFF]:
             facts["patches-off"] = ", ".join(off)
         return facts

@@ -7,7 +7,7 @@ The keys match as they do after `import torch_npu.testing`, which ported files l
 import functools
 import sys
 import unittest
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -27,10 +27,7 @@ def probe() -> str | None:
 
 def fix() -> None:
     harness: Any = sys.modules[AFTER]
-    harness.check_if_enable = _with_ascend_keys(harness, harness.check_if_enable)
-
-
-def _with_ascend_keys(harness: Any, check: Callable[[Any], None]) -> Callable[[Any], None]:
+    check = harness.check_if_enable
     disabled, slow = _Lookup(), _Lookup()
 
     @functools.wraps(check)
@@ -53,7 +50,7 @@ def _with_ascend_keys(harness: Any, check: Callable[[Any], None]) -> Callable[[A
         finally:
             harness.disabled_tests_dict, harness.slow_tests_dict = lists
 
-    return check_if_enable
+    harness.check_if_enable = check_if_enable
 
 
 class _Lookup:
