@@ -77,9 +77,14 @@ class _OwnerSearch:
         }
         env = {name: value for name, value in (as_before | settings).items() if value}
         slowest = max(failure.seconds for failure in failures)
-        timeout = min(5 * slowest, slowest + 300) + 120
-        ids = [failure.id for failure in failures]
-        return run_tests(self._workspace, ids, unported=unported, env=env, timeout=timeout)
+        return run_tests(
+            self._workspace,
+            [failure.id for failure in failures],
+            env=env,
+            alone=not unported,  # there, only the same failure counts
+            unported=unported,
+            timeout=min(5 * slowest, slowest + 300) + 120,
+        )
 
     def _run_alone(self) -> None:
         for test, failure in list(self._open.items()):

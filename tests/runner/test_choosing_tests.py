@@ -179,8 +179,8 @@ def test_experiments_run_a_test_alone_or_unported(project):
     def failed(**options):
         # In a process of its own: the pool takes charge of all children of its process.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            workspace = Workspace(project.root)
-            found = pool.submit(run_tests, workspace, [first, second], device="sim", **options)
+            workspace, env = Workspace(project.root), {"PORTER_DEVICE": "sim"}
+            found = pool.submit(run_tests, workspace, [first, second], env=env, **options)
             return {name: r.outcome == "failed" for name, r in found.result().items()}
 
     assert failed() == {first: False, second: True}

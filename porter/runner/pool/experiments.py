@@ -19,15 +19,16 @@ def run_tests(
     workspace: Workspace,
     test_ids: Iterable[str],
     *,
-    unported: bool,
     env: Mapping[str, str],
-    timeout: float,
+    alone: bool = False,
+    unported: bool = False,
+    timeout: float = 600,
 ) -> dict[str, Result]:
     """The result for each id. Nothing is printed or saved, and known failures do not apply.
 
-    Each test has a process of its own. `unported` runs the test's CPU variant from the upstream
-    file, without torch_npu. Those may share a process, because only the same failure counts there.
-    A test that does not exist has no result, and one whose file does not load has the file's.
+    `alone` gives each test a process of its own. `unported` runs the test's CPU variant from the
+    upstream file, without torch_npu. A test that does not exist has no result, and one whose file
+    does not load has the file's.
     """
     suite = Suite.ported(workspace.root)
     if unported:
@@ -41,7 +42,7 @@ def run_tests(
     for test_id in running_ids.values():
         path, test = split_first(test_id)
         is_whole = test in ("", AT_EXIT)
-        key = path if unported and not is_whole else test_id, is_whole
+        key = test_id if alone or is_whole else path, is_whole
         job = jobs.setdefault(key, Job(suite.tests, path))
         if not is_whole:
             job.wanted.append(test)
