@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from porter.patching.edits import Edit
-from porter.patching.hand_edits import positions
+from porter.patching.line_map import LineMap
 from porter.patching.statement_matching import StatementMatching
 from porter.syntax.blocks import BlockTree, Statement
 
@@ -21,30 +21,21 @@ class _Edited:
 
     def __init__(self, before: BlockTree, after: BlockTree, edits: list[tuple[Edit, Edit]]) -> None:
         self.before, self.after, self.edits = before, after, edits
-        self._starts = [at for _, at in positions([made for made, _ in edits])]
+        self._lines = LineMap(None, [made for made, _ in edits])
         # A header that an edit only rewrites is still the same block.
         self._rewritten: dict[Statement, Statement] = {after.root: before.root}
-        for (made, _), at in zip(edits, self._starts, strict=True):
-            olds, news = (
-                [each for each in tree.starting_in(start, end) if each.body]
-                for tree, start, end in (
-                    (before, made.start, made.end),
-                    (after, at, at + len(made.lines)),
-                )
-            )
+        for made, at in zip(self._lines.edits, self._lines.new_starts, strict=True):
+            olds = [each for each in before.starting_in(made.start, made.end) if each.body]
+            news = [each for each in after.starting_in(at, at + len(made.lines)) if each.body]
             if [each.indent for each in olds] == [each.indent for each in news]:
                 self._rewritten.update(zip(news, olds, strict=True))
 
     def origin(self, statement: Statement) -> Origin:
         if statement in self._rewritten:
             return self._rewritten[statement]
-        line = statement.start
-        if (index := bisect_right(self._starts, line) - 1) >= 0:
-            made, edit = self.edits[index]
-            if (offset := line - self._starts[index]) < len(made.lines):
-                return edit, offset
-            line = made.end + offset - len(made.lines)
-        return self.before.at[line] or self.before.root
+        if (index := self._lines.adding(statement.start)) is not None:
+            return self.edits[index][1], statement.start - self._lines.new_starts[index]
+        return self.before.at[self._lines.old_line(statement.start + 1) - 1] or self.before.root
 
     def changed(self) -> Iterator[tuple[Origin, Origin, Edit]]:
         """Each statement that is new or under another block, that block, and the nearest edit."""
@@ -53,7 +44,8 @@ class _Edited:
             if statement.is_comment or (isinstance(origin, Statement) and origin.holder is holder):
                 continue
             line = statement.parent.start if statement.is_decorator else statement.start
-            yield origin, holder, self.edits[max(0, bisect_right(self._starts, line) - 1)][1]
+            nearest = max(0, bisect_right(self._lines.new_starts, line) - 1)
+            yield origin, holder, self.edits[nearest][1]
 
 
 def misplaced_edits(

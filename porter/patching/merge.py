@@ -44,9 +44,8 @@ class Layout:
         self.new = new
         self.pieces: list[tuple[int, int, int, Edit]] = []
         self.conflicts: list[tuple[Edit, str]] = []
-        self._blocks: dict[
-            int, ConflictBlock
-        ] = {}  # by the number of the piece that holds its place
+        # By the number of the piece that holds its place.
+        self._blocks: dict[int, ConflictBlock] = {}
 
     def free(self, piece: Edit) -> bool:
         at = bisect_left(self.pieces, (piece.start, piece.end))

@@ -6,8 +6,8 @@ name alone proves nothing, and a test whose successor is in doubt has none.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
 
 from porter.syntax.blocks import Statement
 from porter.syntax.outline import Outline
@@ -26,10 +26,10 @@ def likeness(old: Iterable[object], new: Iterable[object]) -> float:
     return 2 * (ours & theirs).total() / max(1, ours.total() + theirs.total())
 
 
-def clear_best(names: Iterable[str], score: Callable[[str], float], least: float) -> str | None:
+def clear_best(scores: Mapping[str, float], least: float) -> str | None:
     """The name that scores at least `least` and stands well above every other."""
-    ranked = [*sorted(((score(name), name) for name in names), reverse=True), (0.0, ""), (0.0, "")]
-    (best, name), (second, _) = ranked[:2]
+    ranked = sorted(((score, name) for name, score in scores.items()), reverse=True)
+    (best, name), (second, _), *_ = *ranked, (0.0, ""), (0.0, "")
     return name if best >= least and best - second >= MARGIN else None
 
 
@@ -64,32 +64,25 @@ class _Version:
 
     def __init__(self, outline: Outline, other: Outline) -> None:
         self.outline, self.other, self.scopes = outline, other, outline.scopes
-        self._parts: dict[str, tuple[Content, Content]] = {}
+        self.parts = cache(self._parts)
 
     def content(self, name: str) -> Content:
         """What identifies a scope apart from its name: its members, or its statements."""
         decorators, body = self.parts(name)
         return decorators + body
 
-    def parts(self, name: str) -> tuple[Content, Content]:
+    def _parts(self, name: str) -> tuple[Content, Content]:
         """The content in two parts. Only the second counts for how much is left of a scope."""
-        if name not in self._parts:
-            if members := self.outline.members(name):
-                # The text tells a class from a copy that has the same members.
-                scope = self.scopes[name]
-                text = b"".join(self.outline.lines[scope.body : scope.end])
-                text += " ".join(scope.bases).encode()
-                self._parts[name] = (text,), tuple(leaf(each.name).encode() for each in members)
-            else:
-                spans = self.outline.statements({}, name)
-                found = (Statement(self.outline.lines, *span) for span in spans)
-                code = [each for each in found if each.head and not each.is_comment]
-                line = self.scopes[name].line
-                self._parts[name] = (
-                    tuple(each.code for each in code if each.start < line),
-                    tuple(each.code for each in code if each.start > line),
-                )
-        return self._parts[name]
+        scope = self.scopes[name]
+        if members := self.outline.members(name):
+            # The text tells a class from a copy that has the same members.
+            text = b"".join(self.outline.lines[scope.body : scope.end])
+            text += " ".join(scope.bases).encode()
+            return (text,), tuple(leaf(each.name).encode() for each in members)
+        found = (Statement(self.outline.lines, *span) for span in self.outline.statements({}, name))
+        code = [each for each in found if each.head and not each.is_comment]
+        decorators = tuple(each.code for each in code if each.start < scope.line)
+        return decorators, tuple(each.code for each in code if each.start > scope.line)
 
     @cached_property
     def changed(self) -> LikenessIndex:
@@ -117,17 +110,14 @@ class ScopeMatching:
     def __init__(self, old: Outline, new: Outline, same_upstream: bool = False) -> None:
         self.old, self.new = _Version(old, new), _Version(new, old)
         self.same_upstream = same_upstream
-        self._found: dict[str, str | None] = {"": ""}
+        self.counterpart = cache(self._counterpart)
         names = self.old.scopes.keys() ^ self.new.scopes.keys()
         self._renumbered = {name.rpartition("#")[0] for name in names if "#" in name}
 
-    def counterpart(self, name: str) -> str | None:
+    def _counterpart(self, name: str) -> str | None:
         """The new name of an old scope, or of one that a hand edit added to an old class."""
-        if name not in self._found:
-            self._found[name] = self._search(name)
-        return self._found[name]
-
-    def _search(self, name: str) -> str | None:
+        if not name:
+            return ""
         outer = self.counterpart(parent(name))
         expected = None if outer is None else with_parent(name, outer)
         if name not in self.old.scopes:
@@ -189,8 +179,8 @@ class ScopeMatching:
             for each in names
             if each and other.scopes[each].is_class == is_class
         }
-        free = (n for n in scores if n == name or not _stayed(n, other, side, scores[n]))
-        return clear_best(free, scores.__getitem__, least)
+        free = {n: s for n, s in scores.items() if n == name or not _stayed(n, other, side, s)}
+        return clear_best(free, least)
 
 
 def _stayed(name: str, side: _Version, other: _Version, score: float) -> bool:

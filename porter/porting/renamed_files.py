@@ -29,7 +29,7 @@ def find_renames(workspace: Workspace) -> dict[str, str]:
             new, score = new_files.by_tests(tests) if old is None else new_files.by_content(old)
             if new:
                 claims[new][path] = score
-    winners = {new: clear_best(olds, olds.__getitem__, ALIKE) for new, olds in claims.items()}
+    winners = {new: clear_best(olds, ALIKE) for new, olds in claims.items()}
     return {new: old for new, old in winners.items() if old}
 
 
@@ -77,7 +77,7 @@ class _NewFiles:
             return equal[0], 2.0  # clearly above any file that is only alike
         found = self._index.candidates(content)
         scores = {path: likeness(content, self._contents[path]) for path in found}
-        best = clear_best(scores, scores.__getitem__, ALIKE)
+        best = clear_best(scores, ALIKE)
         return best, scores[best] if best else 0.0
 
     def by_tests(self, tests: set[str]) -> tuple[str | None, float]:
