@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from functools import cached_property
+from functools import cache, cached_property
 
 from msgspec import Struct
 
@@ -36,7 +36,7 @@ class ReleaseBranch:
 
     def __init__(self, name: str, workspace: Workspace) -> None:
         self.name, self.workspace = name, workspace
-        self._outlines: dict[str, Outline | None] = {}
+        self.outline = cache(self._outline)
         if isinstance(workspace, Snapshot) and settings.NAME not in workspace.committed:
             raise PorterError(
                 f"`{name}` has no {settings.NAME} in this folder. Name another branch."
@@ -98,13 +98,11 @@ class ReleaseBranch:
                 found[path] = BranchFile(stored, found[path].closed)
         return found
 
-    def outline(self, path: str) -> Outline | None:
+    def _outline(self, path: str) -> Outline | None:
         """The tests of a file, or None if the branch has no such file."""
-        if path not in self._outlines:
-            stored = self._file(path).stored
-            text = stored.upstream if stored.final is None else stored.final
-            self._outlines[path] = None if text is None else Outline(text)
-        return self._outlines[path]
+        stored = self._file(path).stored
+        text = stored.upstream if stored.final is None else stored.final
+        return None if text is None else Outline(text)
 
     def _file(self, path: str) -> BranchFile:
         workspace = self.workspace

@@ -104,7 +104,7 @@ class _Trial:
         self.renamed = dict(merged.renamed)
 
     def _parts(self, edit: Edit) -> list[tuple[object, ...]]:
-        return list(map(_place, line_by_line(self._lines, edit) if self._lines else [edit]))
+        return list(map(_place, line_by_line(self._lines, edit)))
 
     def has(self, edit: Edit) -> bool:
         return _place(edit) in self._made or self._made.issuperset(self._parts(edit))

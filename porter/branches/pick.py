@@ -52,12 +52,10 @@ def pick(
         edited = source.edited_files.union(*(each.edited_files for each in earlier))
         named = entries.files_named(source).union(*map(entries.files_named, earlier))
         chosen = Selection(workspace, typed, edited | named | source.files_with_conflict_record)
-        for path in list(edited) if earlier else ():
-            if (
-                len({each.committed.get(f"patches/{path}{MANUAL_SUFFIX}") for each in snapshots})
-                == 1
-            ):
-                edited.remove(path)
+        if earlier:
+            after, before = (snapshot.committed for snapshot in snapshots)
+            names = {path: f"patches/{path}{MANUAL_SUFFIX}" for path in edited}
+            edited = {path for path, name in names.items() if after.get(name) != before.get(name)}
         with_record = chosen.paths & source.files_with_conflict_record
         for snapshot in snapshots:
             snapshot.fill(chosen.paths & (edited | named) | with_record)
@@ -150,13 +148,13 @@ class _EditPicker:
         places = {(each.edit.start, each.edit.end) for each in leaving}
         kept = [edit for edit in stored.edits if (edit.start, edit.end) not in places]
         final = b"".join(splice(lines_of(stored.ruled), kept))
-        self.updater.store(update, stored, ruled, Merged(final, kept) if kept else None, path)
+        self.updater.store(update, stored, ruled, Merged(final, kept) if kept else None)
         update.notes += [f"{path}: removed {describe(each.edit)}" for each in leaving]
         self.updates += self.updater.apply([path])
 
     def _add(self) -> None:
         parts: list[Part] = []
-        reports, counts = {}, {}
+        picked = {}
         for path, ours in self.here.files(self.to_add).items():
             theirs, added = self.to_add[path]
             cells = dict(zip(edits_of(theirs), states(theirs, ours), strict=True))
@@ -171,16 +169,14 @@ class _EditPicker:
                     each for each, cell in cells.items() if cell.state in ("missing", "conflict")
                 ]
                 wanted += self._needed_by(path, wanted, others, ours, theirs)
-                part = _as_part(
-                    f"{self.source.name}:patches/{path}{MANUAL_SUFFIX}", path, theirs, wanted
-                )
-                parts.append(part)
-                reports[part.name], counts[part.name] = PatchReport(part.name), (path, wanted)
-        self.updates += (
-            import_parts(self.updater, reports, parts, move_to_npu=False) if parts else []
-        )
-        for name, report in reports.items():
-            self._report(report, *counts[name])
+                name = f"{self.source.name}:patches/{path}{MANUAL_SUFFIX}"
+                parts.append(_as_part(name, path, theirs, wanted))
+                picked[path] = wanted
+        reports = {part.name: PatchReport(part.name) for part in parts}
+        if parts:
+            self.updates += import_parts(self.updater, reports, parts, move_to_npu=False)
+        for part in parts:
+            self._report(reports[part.name], part.path, picked[part.path])
 
     def _needed_by(
         self,
@@ -238,10 +234,8 @@ def _defining(names: set[bytes], file: BranchFile) -> set[Edit]:
 
 def _as_part(name: str, path: str, file: BranchFile, wanted: list[StoredEdit]) -> ManualDiffPart:
     """The chosen edits, as if they were all that the other branch has in this file."""
-    stored, edits = (
-        file.stored,
-        sorted((each.edit for each in wanted), key=lambda e: (e.start, e.end)),
-    )
+    stored = file.stored
+    edits = sorted((each.edit for each in wanted), key=lambda e: (e.start, e.end))
     assert stored.manual
     diff = stored.manual
     if len(edits) < len(diff.edits):

@@ -54,9 +54,8 @@ def import_parts(
         try:
             files[path] = _file(updater, path, ruled, move_to_npu)
         except (PorterError, OSError) as error:
-            code = 1 if isinstance(error, Stale) else 2
             for part in by_path[path]:
-                reports[part.name].refusal = PatchRefusal(1, str(error).removesuffix("."), code)
+                reports[part.name].refusal = PatchRefusal.of(error)
     plans = _plan_all(files, by_path, reports)
     outcomes = _store(updater, files, plans)
     for path, planned in plans.items():
@@ -130,7 +129,7 @@ def _store(
             diff = diffs.diff(path, file.stored.upstream, planned.ruled)
         ruled = RulesOutput(path, file.stored.upstream, CacheEntry(diff=diff))
         ruled.source = planned.ruled  # saves applying the diff
-        updater.store(FileUpdate(path), file.stored, ruled, planned.merged, path)
+        updater.store(FileUpdate(path), file.stored, ruled, planned.merged)
     existing = {path for path, planned in plans.items() if planned.merged}
     needed = with_dependencies(workspace, existing) - workspace.generated_files
     return updater.apply(sorted(needed | existing))

@@ -27,7 +27,7 @@ from porter.syntax.outline import lines_of
 from porter.workspace.conflict_record import RecordedConflict
 from porter.workspace.layout import CONFTEST
 from porter.workspace.rule_options import Options
-from porter.workspace.stored_diffs import StoredFile, shown
+from porter.workspace.stored_diffs import Stale, StoredFile, shown
 
 
 class FileToImport(NamedTuple):
@@ -60,17 +60,8 @@ def plan(file: FileToImport, parts: Sequence[Part]) -> FilePlan:
         for part in parts:
             planner.add(part)
         return planner.finish()
-    except BadDiff as error:
-        return FilePlan(refused={part.name: PatchRefusal(error.line, error.cause)})
-    except _StaleEdits:
-        cause = f"its stored hand edits are stale. Run `porter regen {shown(file.path)}`"
-        return FilePlan(refused={part.name: PatchRefusal(1, cause, code=1)})
-    except PorterError as error:
-        return FilePlan(refused={part.name: PatchRefusal(1, str(error).removesuffix("."))})
-
-
-class _StaleEdits(Exception):
-    """The stored hand edits conflict with what the rules give now."""
+    except (BadDiff, PorterError) as error:
+        return FilePlan(refused={part.name: PatchRefusal.of(error)})
 
 
 class _Planner:
@@ -262,7 +253,7 @@ class _Planner:
     def _stored_edits(self) -> Merged | None:
         merged = rebuild(self.file.stored, self.plan.ruled)
         if merged and merged.conflicts:
-            raise _StaleEdits
+            raise Stale(f"its stored hand edits are stale. Run `porter regen {shown(self.path)}`.")
         return merged
 
     def _without(self, merged: Merged | None, tests: set[str]) -> Merged | None:

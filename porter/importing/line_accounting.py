@@ -1,15 +1,15 @@
 """Says what became of each changed line of a patch."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from porter.importing.apply_patch import LineChange
+from porter.importing.apply_patch import LineChange, apply
 from porter.importing.patch_reader import PatchLine
 from porter.patching.line_map import LineMap
-from porter.rewrite.model import Reference
+from porter.rewrite.model import Port
 from porter.rewrite.passes.preamble import SUPPORT
 from porter.workspace.conflict_record import RecordedConflict
 
@@ -44,15 +44,6 @@ class PartResult(Struct):
         self.conflicts += other.conflicts
 
 
-class FileVersions(NamedTuple):
-    """The texts of one file during an import."""
-
-    source: bytes  # what the patch was placed on
-    patched: bytes  # without the boilerplate
-    ruled: bytes  # the rules' port of `source`
-    final: bytes
-
-
 def _image(pair: LineMap, row: int) -> range:
     """The new rows that stand for this old one."""
     index = pair.removing(row)
@@ -62,18 +53,21 @@ def _image(pair: LineMap, row: int) -> range:
 
 
 def account(
-    kept: list[LineChange], versions: FileVersions, references: Sequence[Reference]
+    kept: list[LineChange], source: bytes, ruled: Port, final: bytes
 ) -> Iterator[LineResult]:
-    """A line is kept if it shows in the hand edits. If not, the rules' own output has it."""
-    rewritten = sorted((r.line - 1, r.rule) for r in references if r.state == "rewritten")
-    if versions.final == versions.ruled:
+    """A line is kept if it shows in the hand edits. If not, the rules' own output has it.
+
+    `kept` are the changes to `source` without the boilerplate, and `ruled` is the port of `source`.
+    """
+    rewritten = sorted((r.line - 1, r.rule) for r in ruled.references if r.state == "rewritten")
+    if final == ruled.source:
         for change in kept:
             rules = _rules_at(rewritten, change) or _rules_near(rewritten, change)
             yield from (LineResult(line, RULE, rules) for line in change.removed + change.added)
         return
-    to_ruled = LineMap.between(versions.source, versions.ruled)
-    to_final = LineMap.between(versions.patched, versions.final)
-    hand = LineMap.between(versions.ruled, versions.final)
+    to_ruled = LineMap.between(source, ruled.source)
+    to_final = LineMap.between(apply(source, kept), final)
+    hand = LineMap.between(ruled.source, final)
     # A diff may put an edit a few lines off, among lines that repeat.
     slid = {("-", line.strip()) for e in hand.edits for line in hand.old[e.start : e.end]}
     slid |= {("+", line.strip()) for edit in hand.edits for line in edit.lines}

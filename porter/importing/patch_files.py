@@ -21,6 +21,7 @@ from porter.workspace import files, settings
 from porter.workspace.conflict_record import open_conflicts
 from porter.workspace.layout import MANUAL_SUFFIX, RULE_SUFFIX, Workspace, find_root
 from porter.workspace.ledger import is_blob, kept
+from porter.workspace.stored_diffs import Stale
 
 # Only porter writes full blob ids with no mode after them; for a new file, git does too.
 _GENERATED = re.compile(
@@ -34,6 +35,12 @@ class PatchRefusal(NamedTuple):
     line: int
     cause: str
     code: int = 2  # the exit code: 2 if the patch is malformed, and 1 if it is not
+
+    @classmethod
+    def of(cls, error: Exception) -> "PatchRefusal":
+        if isinstance(error, BadDiff):
+            return cls(error.line, error.cause)
+        return cls(1, str(error).removesuffix("."), 1 if isinstance(error, Stale) else 2)
 
 
 class PatchReport(Struct):
@@ -83,7 +90,7 @@ def collect(given: Path, workspace: Workspace) -> tuple[dict[str, PatchReport], 
         try:
             parts += _parts(found[name], report, workspace)
         except BadDiff as error:
-            report.refusal = PatchRefusal(error.line, error.cause)
+            report.refusal = PatchRefusal.of(error)
         except OSError as error:
             report.refusal = PatchRefusal(1, f"it cannot be read: {error.strerror}")
     return reports, parts

@@ -46,12 +46,8 @@ class RepairedFile:
         self.numbers.append(number)
 
 
-class RepairedPatch(NamedTuple):
-    files: list[RepairedFile]
-    skipped: list[int]  # lines of plain text between the diffs
-
-
-def repair(data: bytes) -> RepairedPatch:
+def repair(data: bytes) -> tuple[list[RepairedFile], list[int]]:
+    """The part for each file, and the numbers of the lines of plain text between them."""
     if b"\r" in data and b"\n" not in data:
         raise BadDiff(1, "its lines end in a lone CR. Save it with LF or CRLF line ends")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -59,7 +55,7 @@ def repair(data: bytes) -> RepairedPatch:
     repairer = _Repairer(data)
     while repairer.at < len(repairer.lines):
         repairer.step()
-    return RepairedPatch(repairer.files, repairer.skipped)
+    return repairer.files, repairer.skipped
 
 
 class _Repairer:

@@ -21,7 +21,6 @@ from porter.importing.line_accounting import (
     CONFLICT,
     KEPT,
     UPSTREAM,
-    FileVersions,
     LineResult,
     account,
 )
@@ -127,7 +126,7 @@ def _translate_python(
     done = Translation(apply(source, changes))
     if verbatim and (ruled := rules.port(source, preamble=False)).source == done.patched:
         done.base = done.final = done.patched
-        done.lines += account(changes, FileVersions(source, *[done.patched] * 3), ruled.references)
+        done.lines += account(changes, source, ruled, done.final)
         return done
     lines = [line for change in changes for line in change.removed + change.added]
     kept, dropped = boilerplate.strip(source, changes)
@@ -148,8 +147,7 @@ def _translate_python(
     if not verbatim and final != ruled.source:
         final = without_covered(source, ruled.source, final)
     done.base, done.final = ruled.source, final
-    versions = FileVersions(source, apply(source, kept), ruled.source, final)
-    done.lines += account(kept, versions, ruled.references)
+    done.lines += account(kept, source, ruled, final)
     done.notes += _note_on_ported_lines(done.lines, final)
     return done
 

@@ -11,7 +11,7 @@ from porter.analysis import guards, skips
 from porter.analysis.conditions import Conditions
 from porter.analysis.imports import bound_names
 from porter.importing.changed_part import PLACEHOLDER, ChangedPart
-from porter.patching.edits import changes
+from porter.patching.edits import Edit, changes, splice
 from porter.patching.hand_edits import positions
 from porter.syntax import tokens
 from porter.syntax.outline import lines_of, statements
@@ -92,13 +92,8 @@ def _respelled(old: list[bytes], new: list[bytes], ruled: set[bytes]) -> list[by
 def _put_back(
     old: list[bytes], new: list[bytes], same: Callable[[slice, slice], bool]
 ) -> list[bytes]:
-    result: list[bytes] = []
-    done = 0
-    for was, now in _diff(old, new):
-        result += new[done : now.start]
-        result += old[was] if same(was, now) else new[now]
-        done = now.stop
-    return result + new[done:]
+    needless = ((was, now) for was, now in _diff(old, new) if same(was, now))
+    return splice(new, (Edit(now.start, now.stop, tuple(old[was])) for was, now in needless))
 
 
 def _same_on_an_npu(old: list[bytes], was: slice, now: list[bytes], ruled: set[bytes]) -> bool:

@@ -127,7 +127,7 @@ def _merge_manual_diff(updater: Updater, update: FileUpdate, sides: Sides) -> No
     mine, other = (_stored(workspace, ruled, sides.get(side)) for side in (MINE, OTHER))
     merged, conflicts = merge_hand_edits(path, ruled.source, base, mine, other)
     add_conflicts(workspace, path, conflicts)
-    updater.store(update, StoredFile(None, None, None), ruled, merged, path)
+    updater.store(update, StoredFile(None, None, None), ruled, merged)
     update.notes.append(f"{path}: merged the hand edits of both branches. Run `git add patches/`.")
 
 

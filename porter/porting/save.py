@@ -115,7 +115,7 @@ class FileSaver:
     def _store(self, stored: StoredFile, ruled: bytes | None, merged: Merged) -> None:
         update, path = self.update, self.path
         if self.rules:
-            self.updater.store(update, stored, self.rules, merged, path)
+            self.updater.store(update, stored, self.rules, merged)
         elif merged.final != stored.final:
             if ruled is not None:
                 keep(self.workspace, ruled)

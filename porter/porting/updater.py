@@ -132,8 +132,11 @@ class Updater:
         update.ruled = ruled
         stored = read_stored_with(workspace, source, ruled)
         if source == path and stored.current and ruled.gives(stored.ruled):
-            required = not self._tolerates_edits(path, stored)
-            self._write(update, stored, stored.final, required=required)
+            try:
+                self._write(update, stored, stored.final)
+            except Unsaved:
+                if not self._tolerates_edits(path, stored):
+                    raise
             return
         merged = rebuild(stored, ruled.source)
         if source != path:
@@ -144,7 +147,12 @@ class Updater:
         if merged:
             update.notes += notes_on(path, merged)
             add_conflicts(workspace, path, entries_for(path, merged))
-        self.store(update, stored, ruled, merged, source)
+        self.store(update, stored, ruled, merged)
+        if source != path:
+            add_conflicts(workspace, path, load_conflicts(workspace, source))
+            store_conflicts(workspace, source, [])
+            storage.store(workspace, source, b"", b"")
+            self.ledger.delete(source)
         self._write(update, stored, final)
 
     def _tolerates_edits(self, path: str, stored: StoredFile) -> bool:
@@ -153,14 +161,9 @@ class Updater:
         return not self.force and (record is None or record == Record(blob_id(stored.final)))
 
     def store(
-        self,
-        update: FileUpdate,
-        old: StoredFile,
-        ruled: RulesOutput,
-        merged: Merged | None,
-        source: str,
+        self, update: FileUpdate, old: StoredFile, ruled: RulesOutput, merged: Merged | None
     ) -> None:
-        """Replace a file's diffs, which were stored under the path `source`.
+        """Replace a file's diffs.
 
         Put the conflicts on record first, so that a kill never leaves an edit in neither place.
         """
@@ -172,11 +175,6 @@ class Updater:
             if ruled.source is not None:
                 keep(workspace, ruled.source)
         update.diffs_changed = storage.store(workspace, path, ruled.diff, manual)
-        if source != path:
-            add_conflicts(workspace, path, load_conflicts(workspace, source))
-            store_conflicts(workspace, source, [])
-            storage.store(workspace, source, b"", b"")
-            self.ledger.delete(source)
 
     def check_overwrite(self, update: FileUpdate, path: str, *harmless: str) -> bytes | None:
         """Make sure that replacing a file in `generated/` loses nothing, and return its content.
@@ -201,19 +199,12 @@ class Updater:
             )
         return found, is_unsaved
 
-    def _write(
-        self, update: FileUpdate, old: StoredFile, final: bytes | None, *, required: bool = True
-    ) -> None:
+    def _write(self, update: FileUpdate, old: StoredFile, final: bytes | None) -> None:
         workspace, path = self.workspace, update.path
         text = with_markers(workspace, path, final)
         old_id = old.final_id
         text_id = old_id if old.final is text else blob_id(text)
-        try:
-            found = self.check_overwrite(update, path, *{text_id, old_id})
-        except Unsaved:
-            if required:
-                raise
-            return
+        found = self.check_overwrite(update, path, *{text_id, old_id})
         update.written = found != text
         if text is None:
             self.ledger.delete(path)

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from porter.patching.diffs import NO_FILE
 from porter.workspace import settings
 from porter.workspace.expect_names import twin_path
-from porter.workspace.files import read, walk
+from porter.workspace.files import read, walk, write_atomic
 from porter.workspace.git_history import History
 from porter.workspace.layout import CONFLICTS_SUFFIX, MANUAL_SUFFIX, RULE_SUFFIX, Workspace
 from porter.workspace.ledger import is_blob, kept
@@ -34,7 +34,7 @@ class Snapshot(Workspace):
         # False if upstream at its pin is not to be had. Today's files then stand in for those
         # that cannot be found by their ids, so their diffs are stale.
         self.has_own_upstream = True
-        self._write(root, settings.NAME, b"")
+        write_atomic(root / settings.NAME, b"")
         self._write_committed(name for name in self.committed if "/" not in name)
 
     def fill(self, paths: Collection[str] | None = None, *, with_data: bool = False) -> None:
@@ -45,22 +45,17 @@ class Snapshot(Workspace):
         files = self._upstream_files(paths, with_data)
         self._recover(files)
         for path, content in files.items():
-            self._write(self.upstream, path, content)
+            write_atomic(self.at(self.upstream, path), content)
         # The rules' cache is keyed by content, so it holds for the old files too.
         self.private.mkdir()
         for cache in self._now.private.glob("rules.cache"):
             shutil.copyfile(cache, self.private / cache.name)
 
-    def _write(self, folder: Path, name: str, content: bytes) -> None:
-        path = Path(self.at(folder, name))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-
     def _write_committed(self, names: Iterable[str]) -> None:
         ids = {name: self.committed[name] for name in names}
         contents = self._history.blobs(ids.values())
         for name, blob in ids.items():
-            self._write(self.root, name, contents[blob])
+            write_atomic(self.at(self.root, name), contents[blob])
 
     def _upstream_files(self, paths: Collection[str] | None, with_data: bool) -> dict[str, bytes]:
         now, history, stored = self._now, self._history, self.stored_files
