@@ -13,10 +13,10 @@ from porter.errors import PorterError
 from porter.patching.edits import blob_id
 from porter.patching.line_map import LineMap
 from porter.porting.rule_cache import RulesOutput
-from porter.report import list_changes
 from porter.report.edit_changes import edit_changes
 from porter.report.excerpts import joined_context
 from porter.report.finding_lines import located
+from porter.report.list_changes import accepts_of, changes, known_failures_of, settings_of
 from porter.report.model import BranchChanges, FileChange, LocatedFinding
 from porter.report.rewrites import RuleOutput
 from porter.report.skip_changes import skip_changes
@@ -51,10 +51,10 @@ def compare_with_base(
         for name in sorted(changed - diffs - _NOT_SHOWN_AS_TEXT):
             comparison = LineMap.between(old.read(old.root, name), now.read(now.root, name))
             branch.other_files.append(_file_change(name, "Changed", [], comparison))
-        branch.accept = list_changes.accept_changes(old, now)
-        branch.settings = list_changes.setting_changes(old, now)
+        branch.accept += changes(accepts_of(old), accepts_of(now))
+        branch.settings += changes(settings_of(old), settings_of(now))
         if known_failures.NAME in changed:
-            branch.known_failures = list_changes.known_failure_changes(old, now)
+            branch.known_failures += changes(known_failures_of(old), known_failures_of(now))
         suspects = _suspects(changed, findings, accept_changed=bool(branch.accept))
         before = tracked(old)
         untouched = (before - suspects) & verdict.rules.keys()
@@ -109,11 +109,10 @@ def _compare_file(
         cause = lost if isinstance(error, Stale) else str(error)
         branch.not_compared[path] = f"on {branch.base}, {cause}"
         return
-    by_hand = LineMap(before.ruled, before.edits), LineMap(after.ruled, after.edits)
     if before.edits or after.edits:
         branch.edits += edit_changes(path, before, after)
     if path.endswith(".py"):
-        branch.skips += skip_changes(path, (before.final or b"", after.final or b""), by_hand)
+        branch.skips += skip_changes(path, before, after)
     if before.ruled != after.ruled:
         title = _title(old.has_diffs(path), now.has_diffs(path), before, after)
         comparison = LineMap.between(before.ruled, after.ruled)

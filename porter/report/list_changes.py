@@ -14,19 +14,7 @@ from porter.workspace.layout import Workspace
 _Entries = dict[tuple[str, str], str]
 
 
-def known_failure_changes(old: Workspace, new: Workspace) -> list[ListChange]:
-    return list(_changes(_known_failures(old), _known_failures(new)))
-
-
-def accept_changes(old: Workspace, new: Workspace) -> list[ListChange]:
-    return list(_changes(_accepted(old), _accepted(new)))
-
-
-def setting_changes(old: Workspace, new: Workspace) -> list[ListChange]:
-    return list(_changes(_settings(old), _settings(new)))
-
-
-def _changes(old: _Entries, new: _Entries) -> Iterator[ListChange]:
+def changes(old: _Entries, new: _Entries) -> Iterator[ListChange]:
     for key in sorted(old.keys() | new.keys()):
         if key not in old:
             yield ListChange("added", *key, "", new[key])
@@ -41,7 +29,7 @@ def _add(entries: _Entries, key: tuple[str, str], text: str) -> None:
     entries[key] = f"{entries[key]}; {text}" if key in entries else text
 
 
-def _known_failures(workspace: Workspace) -> _Entries:
+def known_failures_of(workspace: Workspace) -> _Entries:
     entries: _Entries = {}
     for entry in KnownFailures(workspace.root).entries:
         file = first_part(entry.test) if entry.test.startswith("test/") else ""
@@ -50,7 +38,7 @@ def _known_failures(workspace: Workspace) -> _Entries:
     return entries
 
 
-def _accepted(workspace: Workspace) -> _Entries:
+def accepts_of(workspace: Workspace) -> _Entries:
     entries: _Entries = {}
     for entry in workspace.settings.accept:
         scope = f'matching "{entry.match}"' if entry.match else "of any cause"
@@ -59,7 +47,7 @@ def _accepted(workspace: Workspace) -> _Entries:
     return entries
 
 
-def _settings(workspace: Workspace) -> _Entries:
+def settings_of(workspace: Workspace) -> _Entries:
     entries: _Entries = {}
     for key, value in msgspec.to_builtins(workspace.settings).items():
         if key == "accept":
