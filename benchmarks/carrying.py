@@ -11,6 +11,7 @@ to each other, or if it adds a statement and has neither of its old neighbours.
 
 import ast
 import copy
+import json
 import re
 import shutil
 import subprocess
@@ -294,15 +295,17 @@ def main(workspace: Path, pytorch: Path, keep: Path | None) -> None:
 
 
 def successor(path: str, workspace: Path, moved: Path) -> str | None:
-    """The file that the edits are in now. None if it is gone and its manual diff is untouched."""
+    """The file that the edits are in now. None if it is gone and they are all on record."""
     if (moved / "upstream_tests" / path).exists() or not (
         workspace / "upstream_tests" / path
     ).exists():
         return path
     diff = Path("patches", path + MANUAL)
-    if (moved / diff).exists() and read(moved / diff) == read(workspace / diff):
-        return None
     added = {line for line in read(workspace / diff).split("\n") if line.startswith("+")}
+    if (record := moved / "patches" / f"{path}.conflicts.json").exists():
+        hunks = (conflict["hunk"] for conflict in json.loads(read(record))["conflicts"])
+        if {line for line in added if not line.startswith("+++")} <= set(chain(*hunks)):
+            return None
     fresh = [
         d
         for d in (moved / "patches").rglob(f"*{MANUAL}")

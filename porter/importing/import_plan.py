@@ -164,7 +164,10 @@ class _Planner:
         theirs = StoredFile(None, None, None, manual=diff)
         if base is not None or diff.old_id == diffs.NO_FILE:
             try:
-                theirs = StoredFile(None, base, *diffs.apply(diff, base), manual=diff)
+                # Its upstream may be another one, so each edit must find its own statement.
+                theirs = StoredFile(
+                    None, base, *diffs.apply(diff, base), current=False, manual=diff
+                )
             except diffs.Damaged as error:
                 raise BadDiff(1, f"it is damaged: {error}. Restore it with git") from None
         if diff.old_id == diffs.NO_FILE:

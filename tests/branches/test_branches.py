@@ -344,3 +344,20 @@ def test_an_edit_that_is_a_conflict_on_the_other_branch_is_named(repo):
     repo.switch("old")
     assert "test_merge (Halves)" in repo.porter("pick", "bumped", "--all", code=1)
     assert "has an open conflict" in repo.porter("import", copy / "patches", code=1)
+
+
+def test_an_edit_is_not_picked_into_a_block_with_another_condition(repo):
+    test = "def test_a(dtype):\n    if dtype == 1:\n        x = 1\n        y = 2\n        z = 3\n"
+    for branch, tag, text in ("old", "v3", test), ("new", "v4", test.replace("==", "!=")):
+        (repo.origin / "test" / "test_signs.py").write_text(text)
+        repo.commit(cwd=repo.origin)
+        repo.git("tag", tag, cwd=repo.origin)
+        repo.switch(branch)
+        repo.porter("sync", "--ref", tag)
+        repo.porter("regen")
+        repo.porter("apply", "test_signs.py")
+        if branch == "old":
+            repo.save("Coarse", "z = 3", "z = 4", name="test_signs.py")
+        repo.commit()
+    assert repo.states() == [("Coarse", "there", "conflict")]
+    assert "1 conflict" in repo.porter("pick", "old", "--all", code=1)
