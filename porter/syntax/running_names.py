@@ -8,7 +8,6 @@ from collections import defaultdict
 from porter.syntax.outline import ScopeTree
 from porter.syntax.test_ids import (
     class_and_method,
-    is_variant,
     join_id,
     leaf,
     npu_spelling,
@@ -64,9 +63,11 @@ class RunningNames:
             spelled = npu_spelling(test)
             running_class, running_method = class_and_method(spelled)
             lineage, definitions = [*map(leaf, self.lineage(test))], self.definitions(test)
+            # `test_add_npu` may be a variant of `test_add` even if it is defined too.
+            device = running_class.removeprefix(without_device(running_class)).lower()
             is_method = (
                 method in ("", running_method, *map(leaf, definitions))
-                or is_variant(running_method, method)
+                or f"{running_method}_".startswith(f"{method}_{device}_")
                 or (not definitions and running_method.startswith(f"{method}_"))
             )
             own_names = (running_class, without_device(running_class), *lineage[:1])

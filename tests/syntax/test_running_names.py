@@ -29,3 +29,9 @@ def test_find_branches_and_the_runner_agree_on_a_tests_definition(running, defin
     assert RunningNames(outline(SOURCE)).source_tests(running) == [defined]
     assert definition(running, outline(SOURCE)) == defined
     assert RunningNames(outline(SOURCE)).select(defined, [running]) == [running]
+
+
+def test_a_test_that_is_named_after_a_device_is_no_variant_of_another():
+    source = b"class TestA:\n    def test_add(self): ...\n    def test_add_cuda(self): ...\n"
+    tests = ["TestANPU::test_add_npu", "TestANPU::test_add_cuda_npu"]
+    assert RunningNames(outline(source)).select("TestA::test_add", tests) == tests[:1]
