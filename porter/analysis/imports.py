@@ -12,7 +12,7 @@ from porter.syntax.source import Source
 
 _STATEMENT = re.compile(
     r"""(?:^|[:;"'\ufeff])[+ \t]*((?:from[ \t]+[\w.]+[ \t]+)?import[ \t]+)"""
-    r"(\([^)]{0,9999}\)|(?:[\w.,* \t]|\\\r?\n)+)",
+    r"(\((?:[^)#]|#.*\n){0,9999}\)|(?:[\w.,* \t]|\\\r?\n)*)",
     re.MULTILINE,
 )
 
@@ -34,10 +34,10 @@ def bound_names(statement: bytes) -> set[bytes]:
 
 @lru_cache(maxsize=4096)
 def _parsed(start: str, names: str) -> Import | None:
-    # A diff has a sign before each line, and text may go on where a field of an f-string was.
-    names = re.sub(r"(?m)#.*|^[-+]", "", names).rstrip("., \t")
-    try:
-        statement = ast.parse(start + names).body[0]
-    except (SyntaxError, ValueError):
-        return None  # prose
-    return statement if isinstance(statement, Import) else None
+    names = re.sub(r"(?m)#.*|^[-+]", "", names).rstrip("., \t")  # a diff has signs
+    # If the names cannot be read, as in an f-string, the module may still be known.
+    for text in start + names, start + "*":
+        with suppress(SyntaxError, ValueError):
+            statement = ast.parse(text).body[0]
+            return statement if isinstance(statement, Import) else None
+    return None

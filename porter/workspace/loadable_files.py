@@ -101,7 +101,7 @@ class LoadableFiles:
         lists_files = _LISTS_FILES.search(text)
         folders = {basename(string.replace(".", "/").rstrip("/")) for string in strings}
         if lists_files:
-            folders |= {name.rpartition(".")[2] for name in imported_modules(text)}
+            folders |= {part for name in imported_modules(text) for part in name.split(".")[-2:]}
         starts = tuple(filter(None, pieces))
         for other in self._sources:
             name, folder = basename(other).removesuffix(".py"), dirname(other)

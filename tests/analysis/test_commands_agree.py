@@ -185,12 +185,13 @@ def test_the_rules_and_the_checks_agree_on_a_condition(condition, truth):
     [
         ("import a.b as c, d  # e", "a.b d"),
         ("from . import a\nfrom ..b import *", ".a ..b"),
-        ("from a import (\n    b,  # c\n    d as e,\n)", "a.b a.d"),
+        ("from a import (\n    b,  # (c)\n    d as e,\n)", "a.b a.d"),
         ("from a import b, \\\r\n    c\r\n", "a.b a.c"),
         ("\ufeffimport a", "a"),
         ("try: import a\nexcept ImportError: pass", "a"),
         ('run("import a; import b\\nb.c()")', "a b"),
         ("+from a import (\n+    b,\n c,\n+)", "a.b a.c"),
+        ('run(f"from a import {name}")', "a"),
         ("# We import this module to see it work.", ""),
     ],
 )
