@@ -55,6 +55,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     format: int = FORMAT
     porter: str = __version__
     torch_npu: str = Options().torch_npu
+    checkout: str = ""  # of torch_npu, whose Python code the tests run on
     whole_tree: bool = False
     include: tuple[Text, ...] = ()
     exclude: tuple[Text, ...] = ()
