@@ -75,6 +75,8 @@ class Result:
     seconds: float = 0.0
     place: Place = field(default_factory=Place)
     fallbacks: tuple[str, ...] = ()  # the operators that torch_npu ran on the CPU
+    patches: tuple[str, ...] = ()  # the patches to torch_npu's behaviour that it ran through
+    before: str = ""  # with `--base` in a checkout: its outcome on the base's code
     # Which of `touched`, `computed`, `read` and `compared` in notes.py hold. It is in no file.
     activity: frozenset[str] = field(default=frozenset(), compare=False)
     # The rest is about the first failure, and is empty where it is not known.

@@ -51,5 +51,12 @@ def merge_facts(into: dict[str, str], new: Mapping[str, str]) -> None:
 
 
 def line(result: Result) -> str:
-    message = result.message.strip().partition("\n")[0][:200] or ", ".join(result.fallbacks)
-    return f"{result.outcome.upper()} {result.id}{' - ' if message else ''}{message}"
+    return f"{result.outcome.upper()} {result.id}{reason(result)}"
+
+
+def reason(result: Result) -> str:
+    """What follows a test's id on one line, if anything does."""
+    patched = [f"through the patch {name}" for name in result.patches]
+    message = result.message.strip().partition("\n")[0][:200]
+    text = message or ", ".join([*result.fallbacks, *patched])
+    return f" - {text}" if text else ""

@@ -15,11 +15,12 @@ from porter.results import causes, notes, outcomes
 from porter.results.outcomes import FAILED, PASSES, Result
 from porter.runner import hand_edit_undo
 from porter.runner.branch_changes import OUTSIDE
-from porter.runner.changed_tests import ChangedTests, Origins
+from porter.runner.changed_tests import ChangedTests
 from porter.runner.hand_edit_undo import BranchEdit
 from porter.runner.pool.experiments import run_jobs
 from porter.runner.pool.jobs import Job
 from porter.runner.pool.progress import Progress
+from porter.runner.reached_tests import Origins
 from porter.runner.suite import Suite
 from porter.simulator import wrong_values
 from porter.syntax.test_ids import class_and_method, join_id, leaf

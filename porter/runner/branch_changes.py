@@ -1,10 +1,9 @@
 """The files that a git branch has changed, as they were and as they are."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from posixpath import dirname
+from posixpath import basename, dirname
 
 from porter.errors import PorterError
 from porter.results import known_failures
@@ -24,7 +23,7 @@ PYTEST_FILES = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
     *("pyproject.toml", "tox.ini", "setup.cfg"),
 )
-# These are compared in other ways. torch_npu's own sources are not the ones that run.
+# These are compared in other ways.
 _NOT_LOADED = (
     *(settings.NAME, known_failures.NAME, "patches/", "upstream_tests/", "generated/"),
     *(".porter/", "torch_npu/"),
@@ -44,7 +43,7 @@ class BranchChanges:
         self._ledger = Ledger(new)
         self.ported = tracked(new, self._ledger)
         self.ported |= {p for p in untracked(new, self.ported) if p.endswith((".py", ".expect"))}
-        self.text = cache(self._text)
+        self._texts = cache(self._text)
         differing = history.changed_since(old.commit)
         self.with_other_diffs = {
             file_of(name.removeprefix("patches/"))
@@ -79,7 +78,9 @@ class BranchChanges:
     def is_all_changed(self) -> bool:
         """Whether every test may differ, or porter cannot tell which do."""
         old, new = self.old.settings, self.new.settings
-        is_other_runtime = (old.porter, old.torch_npu) != (new.porter, new.torch_npu)
+        is_other_runtime = any(
+            getattr(old, key) != getattr(new, key) for key in ("porter", "torch_npu", "checkout")
+        )
         has_moved = old.upstream.pin != new.upstream.pin
         return is_other_runtime or (has_moved and not self.old.has_own_upstream)
 
@@ -88,6 +89,9 @@ class BranchChanges:
             self.new.read(self.new.generated, path) if path in self.new.generated_files else None
         )
         return self._ledger.unsaved(path, found, "")
+
+    def text(self, path: str) -> bytes | None:
+        return self._texts(path)
 
     def _text(self, path: str) -> bytes | None:
         """The file as it will run, with edits that are not saved yet."""
@@ -100,13 +104,9 @@ class BranchChanges:
 
     def old_text(self, path: str) -> bytes | None:
         if path.startswith(OUTSIDE):
-            blobs = self._history.files(self.old.commit, path).values()
-            return next(iter(self._history.blobs(blobs).values()), None)
+            return self._history.text(self.old.commit, path)
         stored = current_file(self.old if path in self._suspects else self.new, path)
         return stored.final if stored else None
-
-    def source(self, path: str) -> str:
-        return os.fsdecode(self.text(path) or b"")
 
 
 def current_file(workspace: Workspace, path: str) -> StoredFile | None:
@@ -117,8 +117,12 @@ def current_file(workspace: Workspace, path: str) -> StoredFile | None:
     return None
 
 
+def is_pytests_file(name: str) -> bool:
+    """Whether pytest reads it for every test. It is named from the suite's folder."""
+    return set(dirname(name).split("/")) <= {"", ".."} and basename(name) in PYTEST_FILES
+
+
 def _is_loaded_by_all(path: str) -> bool:
     name = path.removeprefix(OUTSIDE)
-    is_above = set(dirname(name).split("/")) <= {"", ".."}
-    is_pytests = is_above and name.rpartition("/")[2] in PYTEST_FILES
-    return path.startswith(OUTSIDE) and (is_pytests or name.startswith("runtime_patches/"))
+    is_patch = name.startswith("runtime_patches/")
+    return path.startswith(OUTSIDE) and (is_patch or is_pytests_file(name))

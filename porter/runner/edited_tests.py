@@ -68,6 +68,14 @@ class FileParts:
                 return None
         return changed
 
+    def edited_tests(self, old: "FileParts") -> set[str]:
+        """The tests that are new or have other statements, whatever else has changed."""
+        before, after = (
+            {name: [text for _, text in found] for name, found in each._parts[1].items()}
+            for each in (old, self)
+        )
+        return {name for name, texts in after.items() if texts != before.get(name)}
+
     @property
     def functions(self) -> set[bytes]:
         return {leaf(scope.name).encode() for scope in self.outline.members("")}

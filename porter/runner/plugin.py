@@ -17,6 +17,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "Outside a workspace, this option makes porter run the tests on torch_npu as it is.",
     )
     group.addoption(
+        "--porter-torch-npu",
+        metavar="wheel|FOLDER",
+        help="Whose Python code is tested: the installed wheel's, or a checkout's. "
+        "The default is the checkout of torch_npu that you are in, or that porter.toml names.",
+    )
+    group.addoption(
         "--porter-patches-off",
         action="append",
         metavar="NAMES",
@@ -49,4 +55,5 @@ def _suite(options: Namespace, arguments: list[str]) -> Suite | None:
     if options.help or getattr(options, "porter_only_parse", False):
         return None
     found = suite.of_this_worker or Suite.of_workspace_in(arguments or ["."])
-    return found or (Suite.own(arguments) if options.porter_device else None)
+    is_asked_for = options.porter_device or options.porter_torch_npu
+    return found or (Suite.own(arguments) if is_asked_for else None)

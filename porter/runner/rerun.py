@@ -4,6 +4,7 @@ import os
 import shlex
 
 from porter.runner.suite import Suite
+from porter.runtime import torch_npu_code
 
 # Settings that change what a test does.
 _VARIABLES = ("PORTER_SIM_", "PYTORCH_TEST")
@@ -21,6 +22,9 @@ class RerunCommand:
         folder = "generated" if suite.kind == "ported" else os.path.relpath(suite.tests)
         self._folder = "" if folder == "." else f"{folder}/"
         self._options = ["--porter-device", device]
+        code = os.environ.get(torch_npu_code.VARIABLE)
+        if code and code != str(torch_npu_code.default(suite.root) or torch_npu_code.WHEEL):
+            self._options += [torch_npu_code.OPTION, code]
         if patches_off := os.environ.get("PORTER_PATCHES_OFF"):
             self._options += ["--porter-patches-off", patches_off]
         if run_known:

@@ -112,7 +112,7 @@ def check_installation() -> None:
     if torch is None:
         wanted = releases.base(torch_npu or releases.DEFAULT)
         then = "" if torch_npu else f", then `{_install_torch_npu(wanted)}`"
-        raise PorterError(f"torch is not installed. Run `{_install_torch(wanted)}`{then}.")
+        raise PorterError(f"torch is not installed. Run `{install_torch(wanted)}`{then}.")
     if torch_npu is None:
         raise PorterError(f"torch_npu is not installed. Run {_way_to_a_pair(torch)}.")
     if releases.base(torch) != releases.base(torch_npu):
@@ -120,7 +120,7 @@ def check_installation() -> None:
         other = f", or {_way_to_a_pair(torch)}" if releases.base(torch) in releases.PAIRS else ""
         raise PorterError(
             f"torch_npu {torch_npu} is made for torch {made_for}, not {torch}. "
-            f"Run `{_install_torch(made_for)}`{other}."
+            f"Run `{install_torch(made_for)}`{other}."
         )
     if accelerator_of_torch() not in (None, "CUDA"):
         _require_cpu_build()
@@ -132,7 +132,7 @@ def _require_cpu_build() -> None:
         where = "on an NPU, " if accelerator == "CUDA" else ""
         raise PorterError(
             f"torch {torch} is a {accelerator} build, and {where}torch_npu works only beside a "
-            f"CPU build. Run `pip uninstall -y torch && {_install_torch(releases.base(torch))}`."
+            f"CPU build. Run `pip uninstall -y torch && {install_torch(releases.base(torch))}`."
         )
 
 
@@ -141,12 +141,12 @@ def _way_to_a_pair(torch: str) -> str:
         return f"`{_install_torch_npu(releases.base(torch))}`"
     nearest = releases.nearest(torch)
     return (
-        f"`{_install_torch(nearest)}`, then `{_install_torch_npu(nearest)}`, because porter "
+        f"`{install_torch(nearest)}`, then `{_install_torch_npu(nearest)}`, because porter "
         f"knows no torch_npu for torch {torch}. It runs on torch {', '.join(releases.PAIRS)}"
     )
 
 
-def _install_torch(release: str) -> str:
+def install_torch(release: str) -> str:
     return f"pip install torch=={release} --index-url {CPU_INDEX}"
 
 

@@ -17,7 +17,7 @@ from porter.errors import PorterError
 from porter.import_hooks import after_import
 from porter.plural import counted
 from porter.results import notes
-from porter.runtime import activity, children, device, patches
+from porter.runtime import activity, children, device, patches, torch_npu_code
 
 # Set for torch_npu's own tests: they get the device, but no patch and no transfer_to_npu.
 DEVICE_ONLY = "PORTER_DEVICE_ONLY"
@@ -125,10 +125,12 @@ def apply(name: str) -> None:
 
 def _bring_up(chosen: str, off: set[str]) -> None:
     inherited = children.is_child()
+    torch_npu_code.use(torch_npu_code.choose(patches.workspace_root()))
     if chosen == "sim":
         from porter.simulator.start import start
 
-        start()
+        with torch_npu_code.explaining_misfit():
+            start()
     else:
         _import_on_hardware(need_device=not inherited)  # a test may hide them all from its child
     children.pass_on(chosen)
@@ -149,14 +151,15 @@ def _patch_torch(off: set[str]) -> None:
     config: Any = import_module("torch.compiler.config")
     config.cache_key_tag += f"porter{__version__}-{in_force_at_start}"
     # It announces changes that the patches undo, and makes every warning show only once.
-    with warnings.catch_warnings(record=True):
+    with warnings.catch_warnings(record=True), torch_npu_code.explaining_misfit():
         import_module(patches.TRANSFER)
 
 
 def _import_on_hardware(need_device: bool) -> None:
     advice = "Run `npu-smi info` to check the driver, or `export PORTER_DEVICE=sim` to simulate."
     try:
-        import torch_npu
+        with torch_npu_code.explaining_misfit():
+            import torch_npu
 
         found = not need_device or torch_npu.npu.device_count() > 0
     except (ImportError, OSError, RuntimeError) as error:

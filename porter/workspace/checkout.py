@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
+from porter import releases
 from porter.errors import PorterError
 from porter.workspace import settings
+from porter.workspace.files import read
 from porter.workspace.layout import Workspace
 
 PACKAGE = "torch_npu"
@@ -30,3 +32,9 @@ def checkout_of(workspace: Workspace) -> Path | None:
             f"Name the folder that has setup.py and {PACKAGE}/."
         )
     return folder
+
+
+def versions(checkout: Path) -> list[str]:
+    """The releases of torch_npu that it builds. The main branch builds several."""
+    text = (read(checkout / "version.txt") or b"").decode("utf-8-sig", errors="replace")
+    return [line.strip() for line in text.splitlines() if releases.numbers(line)]

@@ -68,6 +68,10 @@ class History:
             raise PorterError(f"`git {arguments[0]}` failed. Run `git status` to see why.")
         return set(os.fsdecode(listing).split("\0")[:-1])
 
+    def text(self, commit: str, path: str) -> bytes | None:
+        """A file's content at a commit, or None if it was not there."""
+        return next(iter(self.blobs(self.files(commit, path).values()).values()), None)
+
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The content of those of these blobs that the repository has."""
         wanted = "".join(f"{blob}\n" for blob in ids).encode()

@@ -40,6 +40,14 @@ def find_root(start: Path) -> Path | None:
     return next((f for f in (start, *start.parents) if (f / settings.NAME).is_file()), None)
 
 
+def ignored_private_folder(root: Path) -> Path:
+    """`.porter/` in a repository whose .gitignore does not know of it."""
+    if not (folder := root / ".porter").exists():
+        folder.mkdir(exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
 class Workspace:
     """One command's view of a workspace. Listings are made once."""
 

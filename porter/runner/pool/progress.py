@@ -33,9 +33,11 @@ class Progress:
     ) -> None:
         self.run = Run()
         self.jobs: list[Job] = []
+        self.tested_code: dict[str, str] = {}  # facts that no worker has to find out
         self._stopped, self._part_of = "", part_of
         self.complaints: list[str] = []
         self.failures: list[Result] = []
+        self.remarks: list[str] = []  # the last lines of the summary
         self.listed = 0
         self._kept = kept
         self._junit = junit
@@ -80,6 +82,7 @@ class Progress:
 
     def learn(self, facts: dict[str, str]) -> None:
         if "device" not in self.run.facts:
+            facts = facts | self.tested_code
             self._tests_started = time.monotonic()
             # A first file that never imports torch does not know the patches. The summary will.
             known = {name: value for name, value in facts.items() if value != "none"}
@@ -156,6 +159,7 @@ class Progress:
         lines += summary.counts(result.outcome for result in self.run.results)
         lines.append(f"{len(self.run.results):>7,} in all, in {seconds:.0f} s: {self._kept}")
         lines += summary.fallbacks(name for each in self.run.results for name in each.fallbacks)
+        lines += self.remarks
         if self.stopped:
             lines.append(f"The run is unfinished: {self.stopped}.")
         if self.failures:

@@ -1,5 +1,6 @@
 """A run of `porter test`, from the words that were typed to its exit code."""
 
+import os
 import shlex
 import signal
 from argparse import Namespace
@@ -14,19 +15,24 @@ from porter.results import junit
 from porter.results.history import RunHistory
 from porter.results.known_failures import KnownFailures
 from porter.results.outcomes import Place, Result
+from porter.runner import tested_code
 from porter.runner.blinded_tests import BlindedTests
 from porter.runner.branch_changes import branch_changes
 from porter.runner.changed_tests import ChangedTests
+from porter.runner.checkout_changes import changed_own_tests
+from porter.runner.old_code import compare_with_old_code
 from porter.runner.pool import planning, shards
 from porter.runner.pool.arguments import split
 from porter.runner.pool.jobs import Job
 from porter.runner.pool.progress import INTERRUPTED, Progress
 from porter.runner.pool.scheduler import Pool
 from porter.runner.pool.shards import Shard
+from porter.runner.reached_tests import ReachedTests
 from porter.runner.session.run_context import choose_device, narrowing_options
 from porter.runner.stale_files import require_current, warn_of_other_torch
 from porter.runner.suite import Suite
-from porter.workspace.layout import Workspace, find_root
+from porter.workspace.checkout import checkout_around
+from porter.workspace.layout import Workspace, find_root, ignored_private_folder
 from porter.workspace.upstream import require_synced
 
 
@@ -57,6 +63,8 @@ def _run(words: tuple[str, ...], own: TestOptions, stack: ExitStack) -> int:
         junit.mark_started(xml)  # this also finds a path that cannot be written
     root = find_root(Path.cwd())
     workspace = Workspace(root) if root else None
+    if own.base is not None and not (typed or workspace):
+        typed = _own_tests()
     suite, targets = planning.find_targets(workspace, typed, with_unported=own.base is not None)
     jobs = planning.plan_jobs(suite, targets, options)
     if not jobs and not own.base:
@@ -67,22 +75,24 @@ def _run(words: tuple[str, ...], own: TestOptions, stack: ExitStack) -> int:
 
     changed = None
     if own.base is not None:
-        changed = _changed_tests(suite, own.base, own, stack)
+        changed = stack.enter_context(_changed_tests(suite, own.base, own))
         jobs = _keep_changed(jobs, changed, own)
     jobs = _narrow(jobs, suite, own, options, history, progress)
     if own.shard.count > 1:
         jobs = _keep_shard(jobs, own.shard, earlier, progress)
     known = None if options.porter_run_known else KnownFailures(suite.root)
     place = Place(choose_device(suite, options))
-    if suite.kind == "own" and not private.exists():
-        private.mkdir()
-        (private / ".gitignore").write_text("*\n")
+    progress.tested_code = tested_code.facts(suite.root)
+    if suite.kind == "own":
+        ignored_private_folder(suite.root)
     progress.jobs = planning.in_order(jobs, history, failed_first=options.failedfirst)
 
     pool = Pool(suite, arguments, own.timeout, known, place, progress, options.collectonly)
     with _stopping_on_signals(progress), nullcontext() if pool.collect_only else progress.running():
         pool.run(progress.jobs, own.workers)
-        if changed and not progress.stopped:
+        if changed and not (progress.stopped or pool.collect_only):
+            compare_with_old_code(pool, changed, own.base or "", own.workers)
+        if isinstance(changed, ChangedTests) and not progress.stopped:
             blinded = BlindedTests(changed, progress, arguments, own.timeout, own.workers)
             blinded.check(place.device, shlex.join(["--base", own.base or ""]))
     return _finish(progress, suite, history, own, options)
@@ -180,21 +190,29 @@ def _keep_shard(
     return {path: job for path, job in jobs.items() if path in mine}
 
 
-def _changed_tests(suite: Suite, base: str, own: TestOptions, stack: ExitStack) -> ChangedTests:
-    if suite.kind != "ported":
-        raise PorterError("--base compares ported files, and these are not in a workspace.")
+def _own_tests() -> list[str]:
+    """What `--base` looks at in a checkout of torch_npu, if no target is named."""
+    checkout = checkout_around(Path.cwd())
+    return [os.path.relpath(checkout / "test")] if checkout else []
+
+
+@contextmanager
+def _changed_tests(suite: Suite, base: str, own: TestOptions) -> Iterator[ReachedTests]:
+    if suite.kind == "own":
+        yield changed_own_tests(suite.root, base)
+        return
     workspace = Workspace(suite.root)
     require_synced(workspace)
-    changes = stack.enter_context(branch_changes(workspace, base))
-    return ChangedTests(changes, partial(own.needing_a_port, workspace))
+    with branch_changes(workspace, base) as changes:
+        yield ChangedTests(changes, partial(own.needing_a_port, workspace))
 
 
-def _keep_changed(jobs: dict[str, Job], changed: ChangedTests, own: TestOptions) -> dict[str, Job]:
+def _keep_changed(jobs: dict[str, Job], changed: ReachedTests, own: TestOptions) -> dict[str, Job]:
     paths = changed.files(jobs)
     for path in paths:
         jobs[path].filters.append(partial(changed.tests, path))
         jobs[path].is_unchanged = not (changed.has_changed(path) or changed.is_named(path))
-    if paths:  # a fresh clone has no generated/
+    if paths and isinstance(changed, ChangedTests):  # a fresh clone has no generated/
         needed = changed.changes.ported | paths | changed.helpers(paths)
         own.write_missing(Workspace(changed.changes.new.root), needed)
     return {path: job for path, job in jobs.items() if path in paths}

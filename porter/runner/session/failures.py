@@ -14,6 +14,7 @@ import pytest
 
 from porter.results import signatures
 from porter.results.outcomes import Result
+from porter.runtime import torch_npu_code
 
 _RUNNER_MODULES = ("_pytest", "pluggy", "porter.runner", "unittest.case")
 _VALUE_ASSERTION = re.compile(r"assert(?!.*(raises|warns))", re.IGNORECASE)
@@ -25,7 +26,8 @@ def describe(
     """`folder` is the one from which test ids are counted."""
     text = location = statement = raised_in = ""
     if error is not None:
-        text = "".join(traceback.format_exception(type(error), error, _without_runner(error)))
+        lines = traceback.format_exception(type(error), error, _without_runner(error))
+        text = torch_npu_code.with_own_paths("".join(lines))
         # The harness wraps the errors of operator tests. The innermost is the one to show.
         frames = [frame for each in _causes(error) for frame in _frames(each)]
         own = [(file, line) for file, line, _ in frames if _is_in(file, folder)]

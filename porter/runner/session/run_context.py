@@ -18,11 +18,19 @@ from porter.results import notes
 from porter.results.known_failures import Entry, KnownFailures
 from porter.results.notes import Note, NoteFile
 from porter.results.outcomes import Place, Result
-from porter.runner import processes
+from porter.runner import processes, tested_code
 from porter.runner.rerun import RerunCommand
 from porter.runner.session import device_health, simulator_limits
 from porter.runner.suite import Suite, is_worker
-from porter.runtime import activation, activity, cpu_fallback, device, layer, patches
+from porter.runtime import (
+    activation,
+    activity,
+    cpu_fallback,
+    device,
+    layer,
+    patches,
+    torch_npu_code,
+)
 from porter.simulator import wrong_values
 from porter.syntax.test_ids import join_id, split_first
 
@@ -46,6 +54,9 @@ def choose_device(suite: Suite, options: Namespace | None = None) -> str:
         os.environ["PORTER_DEVICE"] = options.porter_device
     if options and options.porter_patches_off:
         os.environ["PORTER_PATCHES_OFF"] = ",".join(options.porter_patches_off)
+    if options and options.porter_torch_npu:
+        os.environ[torch_npu_code.VARIABLE] = options.porter_torch_npu
+    torch_npu_code.choose(suite.root)
     layer.turned_off()
     wrong_values.level()
     return device.choose()
@@ -90,6 +101,7 @@ class RunContext:
         self._known = None if config.option.porter_run_known else KnownFailures(suite.root)
         self._rerun = RerunCommand(suite, self.device, run_known=self._known is None)
         self._chip = ""
+        self._tested_code = {} if is_worker() else tested_code.facts(suite.root)  # the pool's job
         self._fatal: list[str] = []
         self._described = {"sim": "simulated NPU", "npu": "NPU", "cpu": "CPU"}[self.device]
         self._notes = NoteFile(self._scratch_folder() / "notes")
@@ -163,7 +175,7 @@ class RunContext:
         facts = {"device": f"{self._described}, {chip}" if chip else self._described}
         if self.device == "sim" and wrong_values.level() != wrong_values.OFF:
             facts["wrong-values"] = wrong_values.level()
-        facts["pair"] = device.describe_pair()
+        facts |= {"pair": device.describe_pair(), **self._tested_code}
         if self.suite.kind != "ported":
             return {**facts, "patches-in-force": "none"}
         facts["patches-in-force"] = ", ".join(layer.in_force()) or "none"

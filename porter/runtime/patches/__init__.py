@@ -51,7 +51,7 @@ def _names_in(folders: list[str]) -> list[str]:
 
 @cache
 def _add_workspace_patches() -> None:
-    root = os.environ.get(WORKSPACE) or _find_workspace()
+    root = workspace_root()
     if root is None or not os.path.isdir(folder := os.path.join(root, OWN_FOLDER)):
         return
     for file in Path(folder).glob("[!.]*.py"):
@@ -65,10 +65,12 @@ def _add_workspace_patches() -> None:
     __path__.append(folder)
 
 
-def _find_workspace() -> Path | None:
+def workspace_root() -> Path | None:
     """The workspace of the ported file on the command line, or else of the current folder."""
     from porter.workspace.layout import find_root
 
+    if named := os.environ.get(WORKSPACE):
+        return Path(named)
     for argument in sys.argv:
         path = Path(os.path.abspath(first_part(argument)))
         if "generated" in path.parts and os.path.exists(path) and (root := find_root(path)):
