@@ -3,12 +3,15 @@
 import os
 import platform
 import textwrap
+from pathlib import Path
 
 import click
 
 from porter import __version__
-from porter.runtime import device, layer
-from porter.runtime.diagnosis import diagnose
+from porter.errors import PorterError
+from porter.results import summary
+from porter.runtime import device, layer, patches, torch_npu_code
+from porter.runtime.diagnosis import Diagnosis, diagnose
 
 
 @click.command()
@@ -17,11 +20,30 @@ from porter.runtime.diagnosis import diagnose
     type=click.Choice(["auto", "npu", "sim"]),
     help="Where to look. The default is PORTER_DEVICE, or auto.",
 )
-def command(porter_device: str | None) -> None:
+@click.option(
+    torch_npu_code.OPTION,
+    metavar="wheel|FOLDER",
+    help="Whose Python code to examine. The default is the one that `porter test` would run.",
+)
+@click.option(
+    "--bug-report",
+    multiple=True,
+    metavar="PATCH|all",
+    help="Write a bug report for the fault that this patch fixes, to .porter/bug-reports/.",
+)
+def command(
+    porter_device: str | None, porter_torch_npu: str | None, bug_report: tuple[str, ...]
+) -> None:
     """Show versions, the device, and what each runtime patch finds wrong with torch_npu.
 
-    Exits 1 if a patch cannot be applied or does not fix its fault.
+    Exits 1 if a patch cannot be applied or does not fix its fault, or if a report that you asked
+    for cannot be written.
     """
+    from porter.runner import tested_code
+
+    if porter_torch_npu:
+        os.environ[torch_npu_code.VARIABLE] = porter_torch_npu
+    to_report = patches.chosen(" ".join(bug_report))
     if porter_device:
         os.environ["PORTER_DEVICE"] = porter_device
     _row("porter", __version__)
@@ -32,6 +54,10 @@ def command(porter_device: str | None) -> None:
     diagnoses = diagnose()
     _row("device", layer.describe_device())
     _row("chip", layer.chip())
+    code = tested_code.facts(patches.workspace_root() or Path.cwd())
+    click.echo("\n".join(summary.facts(code)))
+    if to_report:
+        raise SystemExit(_write_reports(diagnoses, to_report, code[tested_code.CODE]))
     for diagnosis in diagnoses:
         click.echo(f"\n{diagnosis.name}: {diagnosis.verdict}")
         _paragraph("Fault", diagnosis.fault)
@@ -44,6 +70,38 @@ def command(porter_device: str | None) -> None:
         click.echo(f"Not working: {', '.join(unhealthy)}.")
         click.echo(f"Run `export PORTER_PATCHES_OFF={','.join(unhealthy)}` to go without them.")
         raise SystemExit(1)
+
+
+def _write_reports(diagnoses: list[Diagnosis], wanted: set[str], code: str) -> int:
+    """Returns the exit code."""
+    from porter.results.bug_reports import FOLDER
+    from porter.runtime.bare_script import without_paths
+    from porter.runtime.patch_reports import has_script, patch_report
+    from porter.workspace.files import write_atomic
+    from porter.workspace.layout import ignored_private_folder
+
+    root = patches.workspace_root() or torch_npu_code.default(None) or Path.cwd()
+    where = f"{layer.describe_device()}, {layer.chip()}"
+    versions = [device.describe_pair(), *map(without_paths, (code, where))]
+    failed = False
+    for each in diagnoses:
+        applies = each.healthy and each.fault and has_script(each.name)
+        if each.name not in wanted and not ("all" in wanted and applies):
+            continue
+        try:
+            if not (each.healthy and each.fault):
+                raise PorterError(f"its verdict is `{each.verdict}`")
+            if not applies:
+                raise PorterError("the patch has no SCRIPT that shows a fault of torch_npu")
+            text = patch_report(each, versions, simulated=device.choose() == "sim")
+        except PorterError as reason:
+            click.echo(f"{each.name}: no report, because {reason}.")
+            failed |= each.name in wanted
+            continue
+        path = ignored_private_folder(root) / FOLDER / f"{each.name}.md"
+        write_atomic(path, text.encode(errors="backslashreplace"))
+        click.echo(f"{each.name}: {os.path.relpath(path)}")
+    return int(failed)
 
 
 def _row(label: str, value: str) -> None:

@@ -117,9 +117,7 @@ def command(
 
 
 def _list_groups(run: outcomes.Run, verbose: bool) -> None:
-    for line in summary.facts(run.facts, verbose=verbose) + summary.counts(
-        r.outcome for r in run.results
-    ):
+    for line in summary.facts(run.facts, verbose=verbose) + summary.counts(run.results):
         click.echo(line)
     groups = causes.group(run.results)
     shown = groups if verbose else groups[:GROUPS_SHOWN]

@@ -35,6 +35,8 @@ def gather(workspace: Workspace, run: Run, base: str | None) -> Report:
         "torch_npu": settings.torch_npu,
         "porter": __version__,
         "Device": run.facts.get("device", ""),
+        "Code of torch_npu": run.facts.get("torch_npu-code", ""),
+        "Not tested": run.facts.get("not-tested", ""),
         "Tests chosen by": run.facts.get("partial", ""),
     }
     report = Report(

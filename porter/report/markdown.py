@@ -103,6 +103,10 @@ def _totals(report: Report) -> Iterator[str]:
         outcomes[group.outcome] += len(group.rows)
     where = " on the simulator, not on hardware" if report.simulated else ""
     yield f"- **Test results{where}:** {_tally(outcomes, LABELS)}"
+    rows = (row for group in report.results for row in group.rows if row.patches)
+    if patches := Counter(name for row in rows for name in row.patches.split(", ")):
+        parts = (f"{code_span(name)} ({counted(n, 'test')})" for name, n in patches.most_common())
+        yield f"- **Ran through a patch to torch_npu:** {', '.join(parts)}"
     if report.unfinished:
         yield f"- **The test run is not finished:** {code_span(report.unfinished)}"
 

@@ -87,6 +87,7 @@ class ResultRow(Struct, frozen=True, array_like=True):
     test: str
     owner: str = ""
     place: str = ""  # where it ran, if the results are from more than one place
+    patches: str = ""  # the patches to torch_npu that it ran through
 
 
 class ResultGroup(Struct, frozen=True):

@@ -16,7 +16,10 @@ def grouped(results: Sequence[Result]) -> list[ResultGroup]:
 
     def rows(members: list[Result]) -> list[ResultRow]:
         return [
-            ResultRow(r.file, r.test, r.owner, _place(r) if has_places else "") for r in members
+            ResultRow(
+                r.file, r.test, r.owner, _place(r) if has_places else "", ", ".join(r.patches)
+            )
+            for r in members
         ]
 
     groups = []

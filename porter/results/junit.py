@@ -3,7 +3,7 @@
 import re
 import xml.etree.ElementTree as ET
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from xml.parsers import expat
@@ -56,6 +56,32 @@ def properties(result: Result) -> list[tuple[str, str]]:
         "evidence": result.evidence,
     }
     return [(PREFIX + name, value) for name, value in values.items() if value]
+
+
+def from_properties(pairs: Mapping[str, object], usual_outcome: str) -> Result:
+    """The reverse of `properties`."""
+    own = {
+        name.removeprefix(PREFIX): str(v) for name, v in pairs.items() if name.startswith(PREFIX)
+    }
+    return replace(_described_by(own), outcome=own.get("outcome", usual_outcome))
+
+
+def _described_by(own: Mapping[str, str]) -> Result:
+    return Result(
+        *split_first(own.get("id", "")),
+        PASSED,
+        place=Place(own.get("device", ""), own.get("chip", "")),
+        fallbacks=tuple(filter(None, own.get("fallbacks", "").split(", "))),
+        patches=tuple(filter(None, own.get("patches", "").split(", "))),
+        before=own.get("before", ""),
+        location=own.get("location", ""),
+        statement=own.get("statement", ""),
+        raised_in=own.get("raised-in", ""),
+        rerun=own.get("rerun", ""),
+        signatures=tuple(own.get("signatures", "").splitlines()),
+        owner=own.get("owner", ""),
+        evidence=own.get("evidence", ""),
+    )
 
 
 def write(path: Path, run: Run) -> None:
@@ -170,24 +196,7 @@ def _result(case: ET.Element) -> Result:
         raise ValueError(f"the time of a <testcase> is {case.get('time')!r}") from None
     own = _properties(case)
     file, test = split_first(own["id"]) if "id" in own else _identify(case)
-    place = Place(own.get("device", ""), own.get("chip", ""))
-    result = Result(
-        file,
-        test,
-        PASSED,
-        seconds=seconds,
-        place=place,
-        fallbacks=tuple(filter(None, own.get("fallbacks", "").split(", "))),
-        patches=tuple(filter(None, own.get("patches", "").split(", "))),
-        before=own.get("before", ""),
-        location=own.get("location", ""),
-        statement=own.get("statement", ""),
-        raised_in=own.get("raised-in", ""),
-        rerun=own.get("rerun", ""),
-        signatures=tuple(own.get("signatures", "").splitlines()),
-        owner=own.get("owner", ""),
-        evidence=own.get("evidence", ""),
-    )
+    result = replace(_described_by(own), file=file, test=test, seconds=seconds)
     for tag in ("failure", "error", "skipped"):
         if (found := case.find(tag)) is not None:
             detail = (found.text or "").strip("\n")

@@ -1,28 +1,38 @@
 """The closing summary, the same for pytest, `porter test` and `porter triage`."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from porter.plural import counted
-from porter.results.outcomes import LABELS, Result
+from porter.results.outcomes import LABELS, PASSES, Result
 
 _OPERATORS_SHOWN = 10
 
 
-def counts(outcomes: Iterable[str]) -> list[str]:
-    tally = Counter(outcomes)
-    return [f"{tally[outcome]:>7,} {label}" for outcome, label in LABELS.items()]
+def counts(results: Collection[Result]) -> list[str]:
+    tally = Counter(result.outcome for result in results)
+    patched = Counter(result.outcome for result in results if result.patches)
+    lines = []
+    for outcome, label in LABELS.items():
+        lines.append(f"{tally[outcome]:>7,} {label}")
+        if patched[outcome] and outcome in PASSES:
+            lines[-1] += f", {patched[outcome]:,} of them through a patch to torch_npu"
+    return lines
 
 
-def fallbacks(operators: Iterable[str]) -> list[str]:
-    """The operators that ran on the CPU, given once for each test that met them."""
-    tally = Counter(operators)
-    parts = [
-        f"{name} ({counted(count, 'test')})" for name, count in tally.most_common(_OPERATORS_SHOWN)
-    ]
-    if len(tally) > _OPERATORS_SHOWN:
-        parts.append(f"and {len(tally) - _OPERATORS_SHOWN} more")
-    return [f"fell back to the CPU: {', '.join(parts)}"] if parts else []
+def stand_ins(results: Collection[Result]) -> list[str]:
+    """What ran in the place of torch_npu's own code, and in how many tests."""
+    operators = Counter(name for result in results for name in result.fallbacks)
+    patches = Counter(name for result in results for name in result.patches)
+    lines = [f"fell back to the CPU: {_ranked(operators, _OPERATORS_SHOWN)}"] if operators else []
+    if patches:
+        lines.append(f"ran through a patch to torch_npu: {_ranked(patches, len(patches))}")
+    return lines
+
+
+def _ranked(tally: Counter[str], most: int) -> str:
+    parts = [f"{name} ({counted(count, 'test')})" for name, count in tally.most_common(most)]
+    return ", ".join(parts + ([f"and {len(tally) - most} more"] if len(tally) > most else []))
 
 
 def facts(values: Mapping[str, str], *, verbose: bool = False) -> list[str]:

@@ -10,6 +10,7 @@ from porter.runner.reached_tests import ReachedTests
 from porter.workspace.checkout import PACKAGE
 from porter.workspace.files import read
 from porter.workspace.git_history import History
+from porter.workspace.layout import is_test_file
 
 # Any test can reach torch_npu's own code, so a change there would always select all of them.
 _NOT_FOLLOWED = (f"{PACKAGE}/", ".porter/", known_failures.NAME)
@@ -21,7 +22,13 @@ def changed_own_tests(root: Path, ref: str) -> ReachedTests:
         Path(old_root, known_failures.NAME).write_bytes(
             changes.old_text(known_failures.NAME) or b""
         )
-        return ReachedTests(changes, changes.sources, Path(old_root), root)
+        return _OwnTests(changes, changes.sources, Path(old_root), root)
+
+
+class _OwnTests(ReachedTests):
+    def _may_be_computed(self, path: str) -> bool:
+        # Nearly every name here begins or ends with "npu", so one would fit all test files.
+        return not is_test_file(path)
 
 
 class _Changes:

@@ -36,11 +36,16 @@ class ReachedTests:
 
     def __init__(self, changes: Changes, sources: set[str], old_root: Path, root: Path) -> None:
         self._changed, self._text, self._old_text = changes.changed, changes.text, changes.old_text
-        files = LoadableFiles(sources | changes.changed, self._source, changes.loaded_by_all)
+        paths = sources | changes.changed
+        files = LoadableFiles(paths, self._source, changes.loaded_by_all, self._may_be_computed)
         self.loadable = cache(files.of)
         self._parts = cache(lambda path: FileParts(changes.text(path) or b""))
         self._known = KnownFailures(old_root), KnownFailures(root)
         self._entries = set(self._known[0].entries) ^ set(self._known[1].entries)
+
+    def _may_be_computed(self, path: str) -> bool:
+        """Whether an import whose name is put together at run time may load this file."""
+        return True
 
     def _source(self, path: str) -> str:
         return os.fsdecode(self._text(path) or b"")

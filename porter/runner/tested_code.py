@@ -33,7 +33,7 @@ def facts(root: Path) -> dict[str, str]:
         found["misfit"] = (
             f"the checkout is for torch_npu {', '.join(made)}, and not for {installed}"
         )
-    if difference := _native_difference(checkout, wheel):
+    if difference := native_difference(checkout, wheel):
         found[NOT_TESTED] = f"the checkout's C++ code. {difference}"
     return found
 
@@ -45,7 +45,7 @@ def _state(checkout: Path) -> str:
     return f" at {commit[0]}{' with uncommitted changes' if is_edited else ''}"
 
 
-def _native_difference(checkout: Path, wheel: Path) -> str:
+def native_difference(checkout: Path, wheel: Path) -> str:
     """Empty only if git shows that the wheel was built from the same native sources."""
     built = re.search(rb"git_version\s*=\s*['\"]([0-9a-f]{7,})", read(wheel / "version.py") or b"")
     commit = built[1].decode() if built else ""

@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,15 +13,15 @@ from importlib import import_module
 from types import ModuleType, TracebackType
 from typing import Any
 
-from porter import __version__
 from porter.errors import PorterError
 from porter.import_hooks import after_import
 from porter.plural import counted
 from porter.results import notes
-from porter.runtime import activity, children, device, patches, torch_npu_code
+from porter.runtime import activity, children, device, patch_use, patches, torch_npu_code
 
 # Set for torch_npu's own tests: they get the device, but no patch and no transfer_to_npu.
 DEVICE_ONLY = "PORTER_DEVICE_ONLY"
+_CACHE_TAG = "TORCH_COMPILE_CACHE_KEY_TAG"
 
 
 class State(str, Enum):
@@ -72,22 +73,26 @@ def started() -> bool:
 
 def turned_off() -> set[str]:
     """The patches that PORTER_PATCHES_OFF turns off. Imports no torch."""
-    known = patches.names()
-    words = os.environ.get("PORTER_PATCHES_OFF", "").replace(",", " ").split()
-    wanted = {word.lower().replace("_", "-") for word in words}
-    if unknown := wanted - {"all", *known}:
-        raise PorterError(
-            f"No runtime patch is called {', '.join(sorted(unknown))}. "
-            f"Turn off `all`, or any of: {', '.join(known)}."
-        )
+    wanted = patches.chosen(os.environ.get("PORTER_PATCHES_OFF", ""))
     if "all" in wanted:
-        wanted |= {name for name in known if not patches.needed_to_import(name)}
+        wanted |= {name for name in patches.names() if not patches.needed_to_import(name)}
     return wanted - {"all"}
 
 
 def in_force() -> list[str]:
     """The patches that are applied, or will be as soon as their module is imported."""
     return [name for name, state in states.items() if state in (State.APPLIED, State.WAITING)]
+
+
+def unrecorded() -> list[str]:
+    """The workspace's own patches that are applied, and do not say which tests run through them."""
+    applied = {name: load(name) for name, state in states.items() if state is State.APPLIED}
+    own = os.path.dirname(patches.__file__)
+    return [
+        name
+        for name, patch in applied.items()
+        if os.path.dirname(patch.__file__ or "") != own and not hasattr(patch, "note_use")
+    ]
 
 
 def describe_device() -> str:
@@ -112,7 +117,7 @@ def load(name: str) -> ModuleType:
 
 def apply(name: str) -> None:
     """Fix what the patch's probe finds wrong, if anything."""
-    with _recording_errors(name):
+    with _recording_errors(name), patch_use.probing():
         patch = load(name)
         if (fault := patch.probe()) is not None:
             patch.fix()
@@ -125,6 +130,7 @@ def apply(name: str) -> None:
 
 def _bring_up(chosen: str, off: set[str]) -> None:
     inherited = children.is_child()
+    _keep_compile_caches_apart()
     torch_npu_code.use(torch_npu_code.choose(patches.workspace_root()))
     if chosen == "sim":
         from porter.simulator.start import start
@@ -140,16 +146,23 @@ def _bring_up(chosen: str, off: set[str]) -> None:
         activity.report_to_runner()  # a test may touch the device only here
 
 
+def _keep_compile_caches_apart() -> None:
+    """torch's caches on disk see neither a patch nor a change to torch_npu's code. A graph from an
+    earlier run would also skip the code that this run is to test.
+    """
+    tag = os.environ.get(_CACHE_TAG, "")
+    if "<porter " not in tag:  # a child shares its parent's
+        os.environ[_CACHE_TAG] = f"{tag}<porter {uuid.uuid4().hex}>"
+    if config := sys.modules.get("torch.compiler.config"):  # it has read the variable already
+        config.cache_key_tag = os.environ[_CACHE_TAG]  # type: ignore[attr-defined]
+
+
 def _patch_torch(off: set[str]) -> None:
     for name in patches.names():
         states[name] = State.OFF if name in off else State.WAITING
-    in_force_at_start = in_force()
-    for name in in_force_at_start:
+    for name in in_force():
         with _recording_errors(name):
             after_import(load(name).AFTER, partial(apply, name))
-    # The compile caches on disk do not see what a patch changes.
-    config: Any = import_module("torch.compiler.config")
-    config.cache_key_tag += f"porter{__version__}-{in_force_at_start}"
     # It announces changes that the patches undo, and makes every warning show only once.
     with warnings.catch_warnings(record=True), torch_npu_code.explaining_misfit():
         import_module(patches.TRANSFER)

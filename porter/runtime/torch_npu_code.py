@@ -1,6 +1,5 @@
 """Chooses whose Python code `import torch_npu` gives: a checkout's, or the installed wheel's."""
 
-import hashlib
 import os
 import re
 import sys
@@ -21,7 +20,6 @@ from porter.workspace.layout import Workspace, find_root
 VARIABLE = "PORTER_TORCH_NPU"
 WHEEL = "wheel"
 OPTION = "--porter-torch-npu"
-_CACHE_TAG = "TORCH_COMPILE_CACHE_KEY_TAG"
 
 _linked: Path | None = None
 _checkout: Path | None = None
@@ -77,10 +75,6 @@ def use(checkout: Path | None) -> None:
         _checkout = checkout
         _linked = package = linked_package.link(checkout, package)
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _PackageFinder(package))
-    # The compile caches on disk would hold the results of other code.
-    tag = re.sub(r"<checkout \w+>", "", os.environ.get(_CACHE_TAG, ""))
-    if checkout or _CACHE_TAG in os.environ:
-        os.environ[_CACHE_TAG] = tag + (f"<checkout {_digest(checkout)}>" if checkout else "")
 
 
 class _PackageFinder:
@@ -89,13 +83,6 @@ class _PackageFinder:
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         return PathFinder.find_spec(name, [self._folder]) if name == PACKAGE else None
-
-
-def _digest(checkout: Path) -> str:
-    digest = hashlib.sha256()
-    for file in sorted((checkout / PACKAGE).rglob("*.py")):
-        digest.update(file.read_bytes() if file.exists() else b"")
-    return digest.hexdigest()[:16]
 
 
 def with_own_paths(text: str) -> str:

@@ -30,13 +30,21 @@ class _Links(NamedTuple):
 
 
 class LoadableFiles:
-    """`always` are the files that pytest or the runtime layer load for every test."""
+    """`always` are the files that pytest or the runtime layer load for every test.
+
+    `computed` tells whether an import with a computed name may load a file.
+    """
 
     def __init__(
-        self, paths: Collection[str], text_of: Callable[[str], str], always: Collection[str]
+        self,
+        paths: Collection[str],
+        text_of: Callable[[str], str],
+        always: Collection[str],
+        computed: Callable[[str], bool],
     ) -> None:
         self._text_of, self._always = text_of, always
         self._sources = {path for path in paths if path.endswith(".py")}
+        self._computable = list(filter(computed, self._sources))
         self._data = [path for path in paths if path not in self._sources]
         self._modules: dict[str, list[str]] = defaultdict(list)  # by each end of the dotted name
         for path in self._sources:
@@ -103,7 +111,7 @@ class LoadableFiles:
         if lists_files:
             folders |= {part for name in imported_modules(text) for part in name.split(".")[-2:]}
         starts = tuple(filter(None, pieces))
-        for other in self._sources:
+        for other in self._computable:
             name, folder = basename(other).removesuffix(".py"), dirname(other)
             is_listed = basename(folder) in folders or (lists_files and folder == dirname(path))
             if (

@@ -225,7 +225,7 @@ def fixed_graphsafe_under_inductor():
     from torch.utils.checkpoint import checkpoint
 
     def scaled(x):
-        return checkpoint(lambda x: x * torch.rand_like(x), x, use_reentrant=False)
+        return checkpoint(lambda x: x * torch.empty_like(x).uniform_(), x, use_reentrant=False)
 
     x = torch.ones(8, device=NPU, requires_grad=True)
     drawn = torch.compile(scaled, fullgraph=True)(x)

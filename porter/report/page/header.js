@@ -42,6 +42,7 @@ function aboutFindings() {
 function aboutResults() {
   if (!resultCount) return "There are no test results in this report.";
   const passed = resultsThat((group) => group.outcome === "passed");
+  const patched = sum(report.results.map((group) => group.rows.filter((row) => row[4]).length));
   const where = report.simulated ? "passed on the simulated device" : labels.outcomes.passed;
   return [
     "Of ",
@@ -49,6 +50,11 @@ function aboutResults() {
     ", ",
     link({ view: "results", outcome: "passed" }, `${number(passed)} ${where}`),
     report.simulated ? ", which is not hardware." : ".",
+    patched > 0 && [
+      " ",
+      figureLink(patched, "test", { view: "results", code: "patched" }),
+      " ran through a patch to torch_npu, which may hide a fault.",
+    ],
   ];
 }
 

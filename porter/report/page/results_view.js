@@ -2,18 +2,32 @@
 
 import { link } from "./address.js";
 import { block, labels, largestFirst, once, report } from "./data.js";
-import { badge, button, capitalized, count, factList, h, joined, path, section } from "./dom.js";
+import {
+  badge,
+  button,
+  capitalized,
+  count,
+  factList,
+  h,
+  joined,
+  number,
+  path,
+  section,
+} from "./dom.js";
 import { fold, paged } from "./folds.js";
 
 function resultItems() {
   return report.results.flatMap((group) =>
-    group.rows.map(([file, test, owner, place], row) => ({ file, test, owner, place, group, row })),
+    group.rows.map(([file, test, owner, place, patches], row) => {
+      return { file, test, owner, place, patches, group, row };
+    }),
   );
 }
 
-const testName = ({ file, test, place }) => [
+const testName = ({ file, test, place, patches }) => [
   h("span.grow", path(file, test && `::${test}`)),
   place && badge("quiet", place),
+  patches && badge("hand", `patched: ${patches}`),
 ];
 
 function commandBox(command) {
@@ -70,6 +84,7 @@ function members(items) {
 function resultGroups(items, open) {
   const draw = ([group, own]) => {
     const owners = [...new Set(own.map((item) => item.owner))].filter(Boolean);
+    const patched = own.filter((item) => item.patches).length;
     const summary = [
       h(
         "span.grow",
@@ -78,6 +93,7 @@ function resultGroups(items, open) {
       ),
       group.category && badge("quiet", group.category),
       owners.map((owner) => badge("hand", `owner: ${owner}`)),
+      patched > 0 && badge("hand", `${number(patched)} through a patch`),
       count(own.length, "test"),
     ];
     return fold(group.name, summary, () => members(own), open);
@@ -105,11 +121,12 @@ export const resultsView = {
   name: "results",
   title: "Test results",
   noun: "test result",
-  searchHint: "file, test, cause or owner",
+  searchHint: "file, test, cause, owner or patch",
   items: once(resultItems),
-  words: ({ file, test, owner, group }) => [
+  words: ({ file, test, owner, patches, group }) => [
     `${file}::${test}`,
     owner,
+    patches,
     group.cause,
     group.where,
     group.category,
@@ -122,6 +139,12 @@ export const resultsView = {
       of: (item) => item.group.outcome,
     },
     { key: "owner", title: "Owner", of: (item) => item.owner },
+    {
+      key: "code",
+      title: "Patches to torch_npu",
+      labels: { patched: "ran through one", plain: "ran through none" },
+      of: (item) => (item.patches ? "patched" : "plain"),
+    },
   ],
   draw: drawResults,
 };

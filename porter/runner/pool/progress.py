@@ -156,9 +156,9 @@ class Progress:
             self.say(f"To run it again: {result.rerun}", -1)
         seconds = time.monotonic() - self._started
         lines = ["", *summary.facts(self.run.facts)]
-        lines += summary.counts(result.outcome for result in self.run.results)
+        lines += summary.counts(self.run.results)
         lines.append(f"{len(self.run.results):>7,} in all, in {seconds:.0f} s: {self._kept}")
-        lines += summary.fallbacks(name for each in self.run.results for name in each.fallbacks)
+        lines += summary.stand_ins(self.run.results)
         lines += self.remarks
         if self.stopped:
             lines.append(f"The run is unfinished: {self.stopped}.")

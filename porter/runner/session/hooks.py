@@ -101,8 +101,7 @@ class Reporting:
         self.selection = selection
         self.dropped = dropped
         self.context = context
-        self.outcomes: dict[str, str] = {}
-        self.fallbacks: dict[str, list[str]] = {}
+        self.results: dict[str, Result] = {}  # without their messages
         self.facts: dict[str, str] = {}
 
     def pytest_report_header(self) -> list[str]:
@@ -132,19 +131,16 @@ class Reporting:
             return
         properties = dict(getattr(report, collection.PROPERTIES, ()))
         usual = outcomes.FAILED if report.failed else outcomes.SKIPPED
-        self.outcomes[report.nodeid] = properties.get(junit.PREFIX + "outcome", usual)
+        self.results[report.nodeid] = junit.from_properties(properties, usual)
         if xml := self.config.stash.get(xml_key, None):
             for name, value in properties.items():
                 xml.node_reporter(report).add_property(name, value)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         properties = dict(report.user_properties)
-        if operators := properties.get(junit.PREFIX + "fallbacks"):
-            self.fallbacks[report.nodeid] = str(operators).split(", ")
-        if outcome := properties.get(junit.PREFIX + "outcome"):
-            self.outcomes[report.nodeid] = str(outcome)
-        elif report.failed:  # all that is heard of a test that took an xdist worker down
-            self.outcomes[report.nodeid] = outcomes.FAILED
+        # Of a test that took an xdist worker down, only a failure with no outcome is heard.
+        if junit.PREFIX + "outcome" in properties or report.failed:
+            self.results[report.nodeid] = junit.from_properties(properties, outcomes.FAILED)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -171,8 +167,8 @@ class Reporting:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("porter")
-        tally = summary.counts(self.outcomes.values()) if self.outcomes else []
-        tally += summary.fallbacks(name for names in self.fallbacks.values() for name in names)
+        results = self.results.values()
+        tally = summary.counts(results) + summary.stand_ins(results) if results else []
         for line in self._fact_lines(self.facts) + tally:
             terminalreporter.line(line)
 

@@ -86,6 +86,8 @@ class OutcomeRecorder:
                 test.activity.add(note.kind)
             elif note.kind == notes.FALLBACK:
                 test.fallbacks.add(note.what)
+            elif note.kind == notes.PATCH:
+                test.patches.add(note.what)
             elif note.kind in simulator_limits.KINDS:
                 test.limits_met.append(note)
 

@@ -181,4 +181,6 @@ class RunContext:
         facts["patches-in-force"] = ", ".join(layer.in_force()) or "none"
         if off := [name for name, state in layer.states.items() if state is layer.State.OFF]:
             facts["patches-off"] = ", ".join(off)
+        if unrecorded := layer.unrecorded():
+            facts["patches-with-no-record-of-use"] = ", ".join(unrecorded)
         return facts

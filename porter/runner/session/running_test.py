@@ -23,15 +23,20 @@ class RunningTest:
     limits_met: list[Note] = field(default_factory=list)
     limit: str | None = None  # the one that makes the test not simulated
     fallbacks: set[str] = field(default_factory=set)
+    patches: set[str] = field(default_factory=set)
     activity: set[str] = field(default_factory=set)  # kinds of note
     poisoned: bool = False
     output: str = ""
     result: Result | None = None  # set when it has ended
 
     def result_so_far(self) -> Result:
-        seconds = time.monotonic() - self.started
-        fallbacks, activity = tuple(sorted(self.fallbacks)), frozenset(self.activity)
-        return replace(self._outcome(), seconds=seconds, fallbacks=fallbacks, activity=activity)
+        return replace(
+            self._outcome(),
+            seconds=time.monotonic() - self.started,
+            fallbacks=tuple(sorted(self.fallbacks)),
+            patches=tuple(sorted(self.patches)),
+            activity=frozenset(self.activity),
+        )
 
     def _outcome(self) -> Result:
         blank = self.initial_result

@@ -6,6 +6,9 @@
   if this torch lacks the feature. It runs in every process, so it is quick, and it neither
   initialises the device nor draws random numbers;
 - `fix()`, after which `probe()` returns None. That makes a second application do nothing;
+- `SCRIPT`, if it changes torch_npu's behaviour: a program for a bug report, which fails without the
+  patch. Such a patch also calls `patch_use.note_use` where its code takes effect. A patch of the
+  test harness has neither, nor has one that only puts torch's own functions back;
 - optionally `NEEDED_TO_IMPORT = True`, if ported files cannot be imported or collected without it.
   Turning off `all` leaves such a patch on.
 
@@ -36,6 +39,17 @@ class NotNeeded(Exception):
 def names() -> list[str]:
     _add_workspace_patches()
     return _names_in(__path__)
+
+
+def chosen(text: str) -> set[str]:
+    """The names that a user typed, with commas or spaces between them. One may be `all`."""
+    wanted = {word.lower().replace("_", "-") for word in text.replace(",", " ").split()}
+    if unknown := wanted - {"all", *names()}:
+        raise PorterError(
+            f"No runtime patch is called {', '.join(sorted(unknown))}. "
+            f"Name `all`, or any of: {', '.join(names())}."
+        )
+    return wanted
 
 
 def needed_to_import(name: str) -> bool:

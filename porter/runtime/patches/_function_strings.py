@@ -7,11 +7,30 @@ from collections.abc import Mapping
 from types import CodeType
 from typing import Any
 
+from porter.runtime.patch_use import note_use
+
 
 def has_string(function: Any, word: str) -> bool:
     constants = function.__code__.co_consts
     groups = (each for each in constants if isinstance(each, tuple | frozenset))
     return word in constants or any(word in group for group in groups)
+
+
+def npu_word(module: str) -> str:
+    """The string "npu". A comparison that finds it equal is a use of the patch in `module`."""
+
+    class Word(str):
+        __hash__ = str.__hash__
+
+        def __eq__(self, other: object) -> bool:
+            if is_equal := other == "npu":
+                note_use(module)
+            return is_equal
+
+        def __ne__(self, other: object) -> bool:
+            return not self == other
+
+    return Word("npu")
 
 
 def replace_strings(function: Any, words: Mapping[str, str]) -> None:

@@ -1,6 +1,7 @@
 """What the patches of the higher-order rng ops share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ import torch
 # Some releases import it late, and it would then undo the fixes.
 import torch_npu.utils._inductor
 
+from porter.runtime.patch_use import note_use
 from porter.torch_compat import replace_existing
 
 Kernel = Callable[..., Any]
@@ -33,7 +35,10 @@ def route(op: Any, key: Any, leading: int, kernel: Kernel) -> None:
     @torch._disable_dynamo  # after a graph break it would compile the op, to other random numbers
     def choose(*args: Any, **kwargs: Any) -> Any:
         device = operand_npu(args[leading:], kwargs)
-        return other(*args, **kwargs) if device is None else kernel(device, *args, **kwargs)
+        if device is None:
+            return other(*args, **kwargs)
+        note_use(kernel.__module__)
+        return kernel(device, *args, **kwargs)
 
     table[key] = choose
     op._dispatch_cache.clear()
@@ -42,7 +47,8 @@ def route(op: Any, key: Any, leading: int, kernel: Kernel) -> None:
 def mark_fixed(op: Any) -> None:
     """Keep torch_npu from patching the op again. Not every release looks at the mark."""
     op._npu_patched = True
-    replace_existing(torch_npu.utils._inductor, **{f"patch_register_{op.name()}_op": lambda: None})
+    do_nothing = partial(note_use, op.name())  # the patch has the name of its op
+    replace_existing(torch_npu.utils._inductor, **{f"patch_register_{op.name()}_op": do_nothing})
 
 
 def probe_result(op: Any, seen: list[str]) -> str | None:

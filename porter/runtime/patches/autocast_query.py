@@ -8,9 +8,19 @@ from typing import Any
 
 import torch
 
+from porter.runtime.patch_use import note_use
 from porter.runtime.patches import TRANSFER
 
 AFTER = TRANSFER
+SCRIPT = """
+import torch
+import torch_npu
+from torch_npu.contrib import transfer_to_npu
+
+add = torch.compile(lambda x: x + torch.is_autocast_enabled(), backend="eager", fullgraph=True)
+with torch.autocast("npu"):
+    assert add(torch.zeros(1)).item() == 1, "is_autocast_enabled() is false inside an autocast"
+"""
 
 
 def probe() -> str | None:
@@ -23,10 +33,14 @@ def probe() -> str | None:
 
 def fix() -> None:
     original = torch._C.is_autocast_enabled
+    answered_for_cuda = torch.is_autocast_enabled is original
 
     @wraps(original)
     def is_autocast_enabled(device_type: str = "npu") -> bool:
-        return original("npu" if device_type == "cuda" else device_type)
+        is_enabled = original("npu" if device_type == "cuda" else device_type)
+        if torch.compiler.is_dynamo_compiling() or (answered_for_cuda and is_enabled):
+            note_use(__name__)
+        return is_enabled
 
     @wraps(torch._C.set_autocast_enabled)
     def set_autocast_enabled(*args: Any, **kwargs: Any) -> None:

@@ -14,7 +14,15 @@ from typing import Any
 import torch
 import torch_npu
 
+from porter.runtime.patch_use import note_use
+
 AFTER = "torch_npu"  # transfer_to_npu then copies the fixed function to torch.cuda
+SCRIPT = """
+import torch
+import torch_npu
+
+assert torch.npu.get_device_capability() is not None, "the capability is None"
+"""
 NEEDED_TO_IMPORT = True
 DEFAULT = (8, 0)
 
@@ -31,6 +39,8 @@ def fix() -> None:
     @wraps(original)
     def get_device_capability(device: Any = None) -> tuple[int, int]:
         chosen = os.environ.get("TORCH_NPU_DEVICE_CAPABILITY") and original(device)
+        if not chosen:
+            note_use(__name__)
         return chosen or DEFAULT
 
     torch.npu.get_device_capability = get_device_capability

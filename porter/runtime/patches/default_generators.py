@@ -7,9 +7,16 @@ from typing import Any
 
 import torch
 
+from porter.runtime.patch_use import note_use
 from porter.runtime.patches import TRANSFER
 
 AFTER = TRANSFER
+SCRIPT = """
+import torch
+import torch_npu
+
+assert len(torch.npu.default_generators) > 0, "there is no generator before the device is used"
+"""
 
 
 class _NotYetFilled(tuple[Any, ...]):
@@ -22,10 +29,12 @@ class _NotYetFilled(tuple[Any, ...]):
         return iter(_generators())
 
     def __len__(self) -> int:
+        note_use(__name__)
         return torch.npu.device_count()
 
 
 def _generators() -> tuple[Any, ...]:
+    note_use(__name__)
     torch.npu.init()
     return torch.npu.default_generators
 

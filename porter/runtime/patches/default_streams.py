@@ -11,7 +11,16 @@ from typing import Any
 import torch
 import torch_npu
 
+from porter.runtime.patch_use import note_use
+
 AFTER = "torch_npu"
+SCRIPT = """
+import torch
+import torch_npu
+
+torch.ones(1, device="npu:0")
+torch.npu.current_stream(1)
+"""
 
 
 def probe() -> str | None:
@@ -36,6 +45,8 @@ def fix() -> None:
     def visiting(get_stream: Callable[[int], Any]) -> Callable[[int], Any]:
         @wraps(get_stream)
         def get(index: int) -> Any:
+            if index >= 0 and index != torch.npu.current_device():
+                note_use(__name__)
             visit(index)
             return get_stream(index)
 

@@ -7,10 +7,23 @@ from typing import Any
 import torch
 import torch_npu
 
+from porter.runtime.patch_use import note_use
 from porter.runtime.patches import TRANSFER
 from porter.runtime.patches._cuda_redirect import npu_for_cuda
 
 AFTER = TRANSFER
+SCRIPT = """
+import torch
+import torch_npu
+
+
+def doubled(x):
+    with torch.npu.device(0):
+        return x * 2
+
+
+torch.compile(doubled, backend="eager", fullgraph=True)(torch.ones(2, device="npu"))
+"""
 
 
 def probe() -> str | None:
@@ -21,6 +34,7 @@ def probe() -> str | None:
 
 def exchange_device(index: int) -> int:
     """Make `index` the current device, and return the one before. A negative one does nothing."""
+    note_use(__name__)
     if index < 0:
         return -1
     before = torch.npu.current_device()

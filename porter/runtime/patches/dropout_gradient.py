@@ -11,9 +11,19 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from porter import torch_compat
+from porter.runtime.patch_use import note_use
 from porter.runtime.patches import TRANSFER
 
 AFTER = TRANSFER
+SCRIPT = """
+import torch
+import torch_npu
+
+x = torch.ones(64, device="npu", requires_grad=True)
+dropped, _ = torch.native_dropout(x, 0.5, None)
+dropped.sum().backward()
+assert x.grad.tolist() == dropped.tolist(), "the gradient is not masked and scaled"
+"""
 
 _KEY = torch._C.DispatchKey.AutogradPrivateUse1
 _library = torch.library.Library("aten", "IMPL")
@@ -49,6 +59,8 @@ def fix() -> None:
     differentiate = get_kernel("aten::native_dropout", _KEY)
 
     def kernel(keys: Any, input: torch.Tensor, p: float, train: bool | None) -> Any:
+        if train is None:
+            note_use(__name__)
         return differentiate.call_boxed(keys, input, p, train is not False)
 
     _library.impl("native_dropout", kernel, _KEY.name, with_keyset=True)
@@ -69,6 +81,7 @@ def _fix_in_python() -> None:
     def with_default(call: Callable[..., Any]) -> Callable[..., Any]:
         def native_dropout(input: Any, p: float, train: bool | None, **options: Any) -> Any:
             if train is None and getattr(input, "is_npu", False):
+                note_use(__name__)
                 train = True
             return call(input, p, train, **options)
 

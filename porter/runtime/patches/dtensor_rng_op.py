@@ -9,10 +9,18 @@ from torch._C import DispatchKey
 
 from porter import torch_compat
 from porter.runtime.patches import NotNeeded
-from porter.runtime.patches._function_strings import replace_strings
+from porter.runtime.patches._function_strings import npu_word, replace_strings
 from porter.runtime.patches._rng import Kernel, route
 
 AFTER = "torch.distributed.tensor"
+SCRIPT = """
+import torch
+import torch_npu
+import torch.distributed.tensor
+from torch._prims.rng_prims import run_dtensor_rng_op
+
+run_dtensor_rng_op(0, 8, torch.ops.aten.rand_like.default, torch.empty(6, device="npu"))
+"""
 
 run_dtensor_rng_op = torch_compat.find("rng op of DTensor")
 
@@ -30,7 +38,9 @@ def fix() -> None:
 
     for key in (DispatchKey.PrivateUse1, DispatchKey.BackendSelect):
         route(run_dtensor_rng_op, key, 3, _run)
-    replace_strings(OpDispatcher._dispatch_get_local_results_slow_path, {"cuda": "npu"})
+    replace_strings(
+        OpDispatcher._dispatch_get_local_results_slow_path, {"cuda": npu_word(__name__)}
+    )
 
 
 def _run(

@@ -10,9 +10,18 @@ from unittest import mock
 import torch
 
 from porter import torch_compat
+from porter.runtime.patch_use import note_use
 from porter.runtime.patches import TRANSFER
 
 AFTER = TRANSFER
+SCRIPT = """
+import torch
+import torch_npu
+from functorch.compile import aot_function, nop
+
+with torch._functorch.config.patch(functionalize_rng_ops=True):
+    aot_function(lambda x: torch.rand_like(x), nop)(torch.empty(5, device="npu"))
+"""
 
 
 def probe() -> str | None:
@@ -36,7 +45,9 @@ def fix() -> None:
     from torch._functorch import aot_autograd
 
     refuse = decompositions.throw_on_non_cuda
-    decompositions.throw_on_non_cuda = lambda device: device.type == "npu" or refuse(device)
+    decompositions.throw_on_non_cuda = lambda device: (
+        note_use(__name__) if device.type == "npu" else refuse(device)
+    )
 
     # The decomposed dropout makes a bool mask, and the NPU's backward kernel takes a packed one.
     # Not from torch's table, where some releases of torch_npu put one that ignores the mask.
@@ -61,6 +72,8 @@ def _with_cudas_state_functions(transform: Callable[..., Any]) -> Callable[..., 
     def transform_for_npu(function: Any, *args: Any, **kwargs: Any) -> Any:
         @wraps(function)
         def traced(*inputs: Any) -> Any:
+            if torch._functorch.config.functionalize_rng_ops:
+                note_use(__name__)
             get_state, set_state = torch.cuda.get_rng_state, torch.cuda.set_rng_state
             with mock.patch.multiple(torch.npu, get_rng_state=get_state, set_rng_state=set_state):
                 return function(*inputs)

@@ -6,9 +6,19 @@ from typing import Any
 
 import torch
 
+from porter.runtime.patch_use import note_use
 from porter.runtime.patches import TRANSFER
 
 AFTER = TRANSFER
+SCRIPT = """
+import torch
+import torch_npu
+from torch_npu.contrib import transfer_to_npu
+
+torch.npu.init()
+generator = torch.Generator("npu")
+torch.npu.default_generators[0].clone_state().graphsafe_set_state(generator)
+"""
 
 
 def probe() -> str | None:
@@ -26,6 +36,8 @@ def fix() -> None:
     class Generator(transferring, metaclass=Meta):  # type: ignore[misc, valid-type]
         def __new__(cls, device: Any = "cpu") -> Any:
             generator = super().__new__(cls, device)  # this turns "cuda" into "npu"
+            if cls is Generator and generator.device.type == "npu":
+                note_use(__name__)
             return real(generator.device) if cls is Generator else generator
 
     Generator.__module__, Generator.__qualname__ = "torch", "Generator"

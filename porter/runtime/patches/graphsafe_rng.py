@@ -12,6 +12,15 @@ from porter import torch_compat
 from porter.runtime.patches._rng import Kernel, route
 
 AFTER = "torch_npu"
+SCRIPT = """
+import torch
+import torch_npu
+from torch._prims.rng_prims import graphsafe_run_with_rng_state
+
+x = torch.empty(4, device="npu")
+generator = torch.npu.default_generators[0].clone_state()
+graphsafe_run_with_rng_state(torch.ops.aten.rand_like.default, x, rng_state=generator)
+"""
 
 
 def probe() -> str | None:

@@ -11,7 +11,24 @@ from torch._decomp import decompositions as stock
 from torch._meta_registrations import device_hint
 from torch._prims_common.wrappers import out_wrapper
 
+from porter.runtime.patch_use import note_use
+
 AFTER = "torch_npu._inductor"
+SCRIPT = """
+import torch
+import torch_npu
+import torch_npu._inductor
+
+
+def drop(x):
+    return torch.native_dropout(x, 0.5, None)[0]
+
+
+x = torch.ones(200, device="npu", requires_grad=True)
+with torch._inductor.config.patch(fallback_random=True):
+    dropped = torch.compile(drop, fullgraph=True)(x)
+assert set(dropped.tolist()) == {0, 2}, "with train=None, nothing is dropped"
+"""
 
 aten = torch.ops.aten
 
@@ -57,6 +74,7 @@ def _dropout(
     """On the NPU, the branches are those of torch_npu's eager kernel."""
     if not _on_npu(input):
         return stock.native_dropout(input, p, train)
+    note_use(__name__)
     if p == 0 or train is False:
         return input.clone(), torch.ones_like(input, dtype=torch.bool)
     if p == 1 or not torch._inductor.config.fallback_random:
@@ -67,6 +85,7 @@ def _dropout(
 def _dropout_backward(grad_output: torch.Tensor, mask: torch.Tensor, scale: float) -> torch.Tensor:
     if not _on_npu(grad_output) or mask.dtype != torch.uint8:
         return stock.native_dropout_backward(grad_output, mask, scale)
+    note_use(__name__)
     # The packed op would give an empty gradient the shape of the mask.
     if scale == 1 or grad_output.numel() == 0:
         return grad_output.clone()
@@ -79,6 +98,7 @@ def _npu_only(decompose: Callable[..., Any]) -> Callable[..., Any]:
     """With fallback_random, inductor calls the eager kernel of other devices."""
 
     def guarded(input: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        note_use(__name__)  # torch_npu would decompose it on any device
         return decompose(input, *args, **kwargs) if _on_npu(input) else NotImplemented
 
     return guarded

@@ -4,9 +4,24 @@ device but CUDA for the CPU.
 
 import sys
 
-from porter.runtime.patches._function_strings import has_string, replace_strings
+from porter.runtime.patches._function_strings import has_string, npu_word, replace_strings
 
 AFTER = "torch._functorch.partitioners"
+SCRIPT = """
+import torch
+import torch_npu
+from torch.utils.checkpoint import checkpoint
+
+
+def scaled(x):
+    return checkpoint(lambda x: x * torch.rand_like(x), x, use_reentrant=False)
+
+
+x = torch.ones(8, device="npu", requires_grad=True)
+drawn = torch.compile(scaled, fullgraph=True, backend="aot_eager")(x)
+drawn.sum().backward()
+assert x.grad.tolist() == drawn.tolist(), "the backward pass drew other numbers"
+"""
 
 
 def probe() -> str | None:
@@ -16,4 +31,4 @@ def probe() -> str | None:
 
 
 def fix() -> None:
-    replace_strings(sys.modules[AFTER].functionalize_rng_ops, {"cuda": "npu"})
+    replace_strings(sys.modules[AFTER].functionalize_rng_ops, {"cuda": npu_word(__name__)})

@@ -15,7 +15,23 @@ import torch_npu.utils._inductor  # noqa: F401
 from torch._library.custom_ops import OPDEFS
 from torch._prims import rng_prims
 
+from porter.runtime.patch_use import note_use
+
 AFTER = "torch_npu"
+SCRIPT = """
+import torch
+import torch_npu
+
+
+def draw(seed):
+    seed, offset, npu = torch.tensor(seed), torch.tensor(0), torch.device("npu")
+    values, offset = torch.ops.rngprims.philox_rand([5], seed, offset, None, npu, torch.float32)
+    return values.tolist(), int(offset)
+
+
+assert draw(1)[0] != draw(2)[0], "two seeds give the same numbers"
+assert draw(1)[1] % 4 == 0, "the offset is not a multiple of 4"
+"""
 NAME = "rngprims::philox_rand"
 
 
@@ -53,12 +69,13 @@ def fix() -> None:
 def _philox_rand(
     size: Any, seed: Any, offset: Any, stride: Any, device: Any = None, dtype: Any = None
 ) -> tuple[Any, Any]:
+    note_use(__name__)
     if stride is not None:
         raise AssertionError(f"stride must be None, got {stride}")
     device = device or seed.device
     if device.type != "npu":
         rng_prims.throw_on_non_cuda(device)
-    generator = torch.Generator(device)
+    generator = torch._C.Generator(device)
     generator.manual_seed(int(seed))
     start = int(offset)
     generator.set_offset(start)

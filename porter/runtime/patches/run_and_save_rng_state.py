@@ -15,6 +15,15 @@ from torch.utils._pytree import tree_map
 from porter.runtime.patches._rng import mark_fixed, probe_result, route
 
 AFTER = "torch_npu"
+SCRIPT = """
+import torch
+import torch_npu
+from torch._prims.rng_prims import run_and_save_rng_state
+from torch.fx.experimental.proxy_tensor import make_fx
+
+rand_like = torch.ops.aten.rand_like.default
+make_fx(lambda x: run_and_save_rng_state(rand_like, x))(torch.empty(5, device="npu"))
+"""
 
 
 def probe() -> str | None:

@@ -12,6 +12,14 @@ from torch._prims.rng_prims import run_with_rng_state
 from porter.runtime.patches._rng import mark_fixed, probe_result, route
 
 AFTER = "torch_npu"
+SCRIPT = """
+import torch
+import torch_npu
+from torch._prims.rng_prims import run_with_rng_state
+
+x = torch.empty(5, device="npu")
+run_with_rng_state(torch.npu.get_rng_state().npu(), torch.ops.aten.rand_like.default, x)
+"""
 
 
 def probe() -> str | None:
