@@ -306,6 +306,8 @@ def kept_device_strings_are_still_transferred():
             cpu.new_ones(2, device=name),
             torch.nn.Linear(1, 1).to(name).weight,
             torch.zeros_like(npu, device=name),
+            torch.randint_like(npu, 3, device=name),
+            npu.new_empty_strided((1,), (1,), device=name),
             torch.tensor([1.0], device=name),
             torch.as_tensor(cpu, device=name),
             torch.randn(2, device=name),
@@ -348,9 +350,33 @@ def fixed_a_function_mode_sees_the_function_that_was_called():
 
 
 def fixed_a_warning_names_the_caller():
-    with pytest.warns(UserWarning, match="copy construct") as caught:
-        torch.tensor(torch.ones(1, device=NPU))
+    with pytest.warns(UserWarning, match="number of elements in the out tensor") as caught:
+        torch.arange(3, out=torch.empty(2))
     assert caught[0].filename == __file__
+
+
+def fixed_factories_that_stay_wrapped_act_as_torchs_own():
+    from torch._dynamo.utils import counters
+
+    def shifted(x):
+        return x + torch.tensor([1.0], device=x.device) + torch.as_tensor(x, device=x.device)
+
+    x = torch.ones(1, device=NPU)
+    assert torch.jit.script(shifted)(x).item() == 3
+    counters.clear()
+    with torch._functorch.config.patch(enable_autograd_cache=True, strict_autograd_cache=True):
+        for _ in range(2):
+            torch._dynamo.reset()
+            assert torch.compile(shifted, fullgraph=True)(x).item() == 3
+    assert counters["aot_autograd"]["autograd_cache_hit"] >= 1
+    with torch.device(NPU):
+        assert torch.tensor(1).device == torch.asarray([1]).device == NPU
+    for made in [
+        torch.asarray([1.0], device="cuda"),
+        torch.sparse_coo_tensor([[0]], [1.0], (1,), device="cuda"),
+        torch.ones(1).new_tensor([1.0], device="cuda"),
+    ]:
+        assert made.device == NPU
 
 
 def fixed_factories_hit_the_aot_autograd_cache():

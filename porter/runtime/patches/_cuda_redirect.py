@@ -4,26 +4,26 @@ torch.cuda.is_available() is true beside transfer_to_npu, so torch and its test 
 for "cuda" in places that no rule rewrites.
 """
 
-import ctypes
-from functools import partial, wraps
-from pathlib import Path
+from functools import cache, partial, wraps
 from typing import Any
 
 import torch
 
 # Every other factory is written in terms of these.
 _BASIC_FACTORIES = ("empty.memory_format", "empty_strided", "tril_indices", "triu_indices")
-_DEVICE_GUARDS = "_ZN3c104impl26device_guard_impl_registryE"  # c10::impl, one for each device type
-# DeviceGuardImplInterface has fewer than 32 virtual methods, and getDevice is the third.
-_VirtualMethods = ctypes.c_void_p * 32
-_GET_DEVICE = 2
+# And these, when they are given an NPU tensor.
+_FACTORIES_FROM_A_TENSOR = ("empty_like", "ones_like", "new_empty_strided")
+# These ask CUDA's device guard which device is meant, before any kernel runs. Python cannot
+# register a guard, so they are the only factories that need a wrapper.
+_WRAPPED = ("tensor", "as_tensor", "asarray", "range")
+_SPARSE_LAYOUTS = ("coo", "csr", "csc", "bsr", "bsc", "compressed")
 _libraries: list[Any] = []  # a library's kernels go away with it
 
 
 def redirect_cuda_to_npu() -> None:
-    torch.cuda._lazy_init = torch.npu._lazy_init
+    torch.cuda._lazy_init = _initialise_for_cuda
     _redirect_kernels()
-    _redirect_device_guard()
+    _wrap_guarded_factories()
     _redirect_fake_tensors()
     _redirect_dynamo()
 
@@ -48,22 +48,60 @@ def _redirect_kernels() -> None:
         library.impl(name, partial(on_npu, op), "CUDA")
 
 
-def _redirect_device_guard() -> None:
-    """torch.tensor asks CUDA's device guard which device "cuda" is, before any kernel runs.
+def _initialise_for_cuda() -> None:
+    """torch calls this when a factory is first asked for "cuda", before it looks for a kernel."""
+    torch.npu._lazy_init()
+    _redirect_factories_from_a_tensor()
 
-    Python cannot register a guard, so this fills the entry in c10's table. The guard is a copy of
-    the CPU's, which does nothing, with the NPU's `getDevice`. Neither has any state.
-    """
-    kinds = torch._C._autograd.DeviceType
-    cpu, cuda, npu = int(kinds.CPU), int(kinds.CUDA), int(kinds.PrivateUse1)
-    c10 = ctypes.CDLL(str(Path(torch.__file__).with_name("lib") / "libc10.so"))
-    guard_type = ctypes.POINTER(ctypes.POINTER(_VirtualMethods))
-    guards = (guard_type * (npu + 1)).in_dll(c10, _DEVICE_GUARDS)
-    methods = _VirtualMethods(*guards[cpu][0][0])
-    methods[_GET_DEVICE] = guards[npu][0][0][_GET_DEVICE]
-    guard = ctypes.pointer(ctypes.pointer(methods))
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(guard))  # torch may use it after Python has ended
-    guards[cuda] = guard
+
+@cache
+def _redirect_factories_from_a_tensor() -> None:
+    """This puts Python in the way of every call, so it is done only in a process that needs it."""
+    below = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
+
+    def on_npu(op: Any, keys: Any, like: Any, *args: Any, **options: Any) -> Any:
+        if not isinstance(like, torch.Tensor):  # a tensor that stood for a Python number
+            like = torch.scalar_tensor(like, dtype=type(like), device="cpu")
+        options["device"] = npu_for_cuda(options.get("device"))
+        return op.redispatch(keys & below, like, *args, **options)
+
+    library = torch.library.Library("aten", "IMPL")
+    _libraries.append(library)
+    for name in _FACTORIES_FROM_A_TENSOR:
+        op = getattr(torch.ops.aten, name).default
+        library.impl(name, partial(on_npu, op), "BackendSelect", with_keyset=True)
+
+
+def _wrap_guarded_factories() -> None:
+    from torch._dynamo.trace_rules import torch_non_c_binding_in_graph_functions as cacheable
+    from torch.jit._builtins import _register_builtin
+    from torch.utils._device import _device_constructors
+
+    _wrap(torch.Tensor, "new_tensor", "Tensor.new_tensor")
+    for name in (*_WRAPPED, *(f"sparse_{layout}_tensor" for layout in _SPARSE_LAYOUTS)):
+        native, wrapper = getattr(torch, name), _wrap(torch, name, name)
+        # torch's own tables must take the wrapper for the function that it hides.
+        _register_builtin(wrapper, f"aten::{name}")
+        if native in _device_constructors():
+            _device_constructors().add(wrapper)
+        if name in _WRAPPED:  # dynamo compiles no sparse factory
+            cacheable[f"torch.{name}"] = torch._dynamo.variables.TorchInGraphFunctionVariable
+
+
+def _wrap(owner: Any, name: str, qualified_name: str) -> Any:
+    native = getattr(owner, name)
+
+    @wraps(native)
+    def factory(*args: Any, **options: Any) -> Any:
+        if torch._C._is_torch_function_mode_enabled():  # a mode must see what was called
+            return torch.overrides.handle_torch_function(factory, (), *args, **options)
+        if "device" in options:
+            options["device"] = npu_for_cuda(options["device"])
+        return native(*args, **options)
+
+    factory.__module__, factory.__qualname__ = "torch", qualified_name  # where pickle looks
+    setattr(owner, name, factory)
+    return factory
 
 
 def _redirect_fake_tensors() -> None:

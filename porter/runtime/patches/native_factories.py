@@ -3,7 +3,8 @@ factory functions. They cannot be pickled, they are not the function that __torc
 they break dynamo's graph and miss the AOTAutograd cache, and warnings name them as the caller.
 
 The fix puts torch's own functions back. A "cuda" that still reaches one is turned into "npu" below
-the function, so a ported test pays nothing for it.
+the function, so a ported test pays nothing for it. That cannot be done for torch.tensor and a few
+like it. They get a wrapper of porter's, which keeps only the fault of the warnings.
 """
 
 import inspect
@@ -42,6 +43,9 @@ def _wrapped_factories() -> Iterator[tuple[Any, str, Any]]:
         (torch.Tensor, methods),
     ]:
         for name in names:
-            native = getattr(vars(owner).get(name), "__wrapped__", None)
+            wrapper = vars(owner).get(name)
+            if getattr(wrapper, "__globals__", None) is not vars(transfer):
+                continue
+            native = getattr(wrapper, "__wrapped__", None)
             if inspect.isbuiltin(native) or inspect.ismethoddescriptor(native):
                 yield owner, name, native
