@@ -59,6 +59,8 @@ def _if_absent(named: Target, source: ReleaseBranch, target: ReleaseBranch) -> C
 def failure_state(entry: Entry, source: ReleaseBranch, target: ReleaseBranch) -> Cell:
     others = target.known_failures.matching(entry.test)
     others += target.failures_by_key.get(failure_key(entry), [])
+    if entry.list_name:  # another list's entry would not be exported in its place
+        others = [other for other in others if other.list_name in ("", entry.list_name)]
     holding = [other for other in others if other.where in (entry.where, Where())]
     if any(other.covers(entry) for other in holding):
         return THERE

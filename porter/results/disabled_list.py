@@ -1,14 +1,11 @@
-"""From and to Ascend's disabled-tests JSON: `{"test (__main__.Class)": [reason, [tags]]}`."""
+"""The rows of Ascend's disabled-tests file: `"test (__main__.Class)": [reason, [tags]]`."""
 
-import json
 import re
-from collections import defaultdict
-from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cache
+from typing import Any
 
 from porter.results.id_index import ASCEND_FORM
-from porter.results.known_failures import Entry, Where, read_text
-from porter.results.node_id_lists import malformed, parse_json
+from porter.results.known_failures import Entry, Where
 from porter.results.outcomes import Place
 from porter.syntax.test_ids import SEPARATOR, class_and_method
 
@@ -16,37 +13,14 @@ from porter.syntax.test_ids import SEPARATOR, class_and_method
 _OLD = ("910A", "910P")
 
 
-@dataclass
-class ExportedList:
-    tests: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
-    widened: int = 0
-    left_out: list[Entry] = field(default_factory=list)
-
-    def to_json(self) -> bytes:
-        lines = [f"\n  {json.dumps(key)}: {json.dumps(value)}" for key, value in self.tests.items()]
-        return ("{" + ",".join(lines) + "\n}\n").encode()
-
-
-def load(path: Path) -> tuple[list[Entry], list[str]]:
-    """The entries, and the keys with which torch_npu disables nothing."""
-    text = read_text(path)
-    content = parse_json(path, text)
-    if not isinstance(content, dict):
-        raise malformed(path, 1, "it is not a JSON object")
-    entries, idle = [], []
-    for key, value in content.items():
-        match value:
-            case [] | [_]:
-                idle.append(key)
-            case [str() | None as reason, list() | str() | None as tags, *_]:
-                if entry := entry_for(key, reason or "", tags or []):
-                    entries.append(entry)
-                else:
-                    idle.append(key)
-            case _:
-                line = text.count("\n", 0, max(0, text.find(json.dumps(key)))) + 1
-                raise malformed(path, line, f"{key!r} has no [reason, [tags]]")
-    return entries, idle
+def read(key: str, value: Any) -> Entry | None:
+    """None if torch_npu disables nothing with it."""
+    match value:
+        case [] | [_]:
+            return None
+        case [str() | None as reason, list() | str() | None as tags, *_]:
+            return entry_for(key, reason or "", tags or [])
+    raise ValueError(f"{key!r} has no [reason, [tags]]")
 
 
 def entry_for(key: str, reason: str, tags: list[object] | str) -> Entry | None:
@@ -65,29 +39,32 @@ def entry_for(key: str, reason: str, tags: list[object] | str) -> Entry | None:
     return Entry(key, where, "skip", "other", " ".join(said).strip(), literal=key[0] in '#"<=>')
 
 
-def export(entries: list[Entry]) -> ExportedList:
-    """The JSON has no files, patterns or expected failures, and only two kinds of chip."""
-    exported = ExportedList()
-    by_key = defaultdict(list)
-    for entry in entries:
-        owner, name = class_and_method(entry.test)
-        if entry.where.word == "simulator":
-            continue
-        if ASCEND_FORM.fullmatch(entry.test):
-            by_key[entry.test].append(entry)
-            exported.widened += entry.action == "xfail" or entry.where.chips not in ((), _OLD)
-        elif entry.test.count(SEPARATOR) >= 2 and owner.isidentifier() and name.isidentifier():
-            by_key[f"{name} (__main__.{owner})"].append(entry)
-            exported.widened += 1
-        else:
-            exported.left_out.append(entry)
-    for key in sorted(by_key):
-        kinds = {kind for entry in by_key[key] for kind in _kinds(entry.where)}
-        reason = "; ".join(dict.fromkeys(entry.reason for entry in by_key[key] if entry.reason))
-        exported.tests[key] = reason, [kinds.pop() if len(kinds) == 1 else ""]
-    return exported
+def keys_for(entry: Entry) -> list[str]:
+    """A key has no file and no pattern."""
+    owner, name = class_and_method(entry.test)
+    if ASCEND_FORM.fullmatch(entry.test):
+        return [entry.test]
+    if entry.test.count(SEPARATOR) >= 2 and owner.isidentifier() and name.isidentifier():
+        return [f"{name} (__main__.{owner})"]
+    return []
 
 
+def is_widened(entry: Entry) -> bool:
+    """Whether its key disables more than the entry does."""
+    is_exact = entry.action == "skip" and entry.where.chips in ((), _OLD)
+    return not (is_exact and ASCEND_FORM.fullmatch(entry.test))
+
+
+def value_of(entries: list[Entry]) -> list[Any]:
+    """An entry of the user's own changes a listed test only if it adds a kind of chip."""
+    listed = {kind for entry in entries if entry.list_name for kind in _kinds(entry.where)}
+    entries = [entry for entry in entries if entry.list_name or _kinds(entry.where) - listed]
+    kinds = {kind for entry in entries for kind in _kinds(entry.where)}
+    reason = "; ".join(dict.fromkeys(filter(None, (entry.words for entry in entries))))
+    return [reason, [kinds.pop() if len(kinds) == 1 else ""]]
+
+
+@cache  # thousands of entries name a few places
 def _kinds(where: Where) -> set[str]:
     """The kinds of chip on which an entry holds, on one chip at least."""
     chips = [*_OLD, *where.chips, "any other"]

@@ -102,7 +102,7 @@ def stale(known: KnownFailures, run: Run, existing: Collection[str]) -> dict[str
         NOW_PASS: [entry for entry, heard in verdicts.items() if heard and all(heard)],
         "pass in part": [e for e, heard in verdicts.items() if any(heard) and not all(heard)],
         MATCH_NOTHING: [
-            entry for entry in known.entries if entry not in verdicts and was_looked_for(entry)
+            entry for entry in known.in_force if entry not in verdicts and was_looked_for(entry)
         ],
     }
 

@@ -10,12 +10,14 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from porter.errors import PorterError
 from porter.results import causes, signatures
 from porter.results.id_index import ASCEND_FORM, Index
+from porter.results.list_versions import unused_lists
 from porter.results.outcomes import FAILED, KNOWN_REASON, Place, Result
 from porter.syntax.test_ids import SEPARATOR, split_all
 from porter.workspace import git_attributes
@@ -64,8 +66,9 @@ _BROKEN_CODE = (
     *("NameError", "UnboundLocalError", "SyntaxError", "IndentationError"),
     *("ImportError", "ModuleNotFoundError"),
 )
-# How the reason of an entry from one of Ascend's lists of node ids ends: `[NAME.json: {...}]`.
+# How the reason of an entry from one of Ascend's lists ends: `[NAME.json: {...}]`.
 LIST_TAG = re.compile(r"\[([\w.-]+\.jsonl?)(?:: (\{.*\}))?\]$", re.IGNORECASE)
+LAYOUT_COMMENT = "# The layout of "
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -128,8 +131,35 @@ class Entry:
 
     @property
     def list_name(self) -> str:
-        """The list of node ids that the entry was imported from, if any."""
+        """The list that the entry was imported from, if any."""
         return tag[1] if (tag := LIST_TAG.search(self.reason)) else ""
+
+    @property
+    def words(self) -> str:
+        """The reason without the tag of its list."""
+        return " ".join(LIST_TAG.sub("", self.reason).split())
+
+    @property
+    def list_fields(self) -> dict[str, Any]:
+        """What its list says of the test, and no field of the entry holds."""
+        tag = LIST_TAG.search(self.reason)
+        return stored_json(tag[2], str(self)) if tag and tag[2] else {}
+
+    @property
+    def only_describes(self) -> bool:
+        """Whether it is from Ascend's list of error types, which disables no test."""
+        return (
+            self.reason.endswith("}]")
+            and not self.test.startswith(("test/", "*"))
+            and ("type" in self.list_fields)
+        )
+
+    def listed_in(self, name: str, fields: dict[str, Any]) -> "Entry":
+        # A line ends its fields with `|`, and keeps only single spaces.
+        kept = json.dumps(fields).replace("|", r"\u007c").replace("  ", r" \u0020")
+        tag = f"[{name}: {kept}]" if fields else f"[{name}]"
+        words = re.sub(r"(?i)(fails with):", r"\1", " ".join(self.reason.split()))
+        return dataclasses.replace(self, reason=f"{words} {tag}".strip())
 
     @property
     def explanation(self) -> str:
@@ -180,9 +210,32 @@ class KnownFailures:
         self.path = root / NAME
         self.entries: list[Entry] = []
         self.closing_comments: list[str] = []
-        self._index: Index[Entry] = Index()
         if content is not None or self.path.exists():
             self._load(read_text(self.path, content))
+
+    @cached_property
+    def unused_lists(self) -> set[str]:
+        """The imported lists that are for another release of torch."""
+        names = {entry.list_name for entry in self.entries if not entry.test.startswith("test/")}
+        return unused_lists(names, self.path.parent)
+
+    @cached_property
+    def in_force(self) -> list[Entry]:
+        """The entries that a run goes by."""
+        unused = self.unused_lists
+        entries = [e for e in self.entries if e.list_name not in unused] if unused else self.entries
+        return [entry for entry in entries if not entry.only_describes]
+
+    @cached_property
+    def _index(self) -> Index[Entry]:
+        index = Index[Entry]()
+        for entry in self.in_force:
+            index.add(entry.test, entry, literal=entry.literal)
+        return index
+
+    @cached_property
+    def _descriptions(self) -> dict[str, Entry]:
+        return {entry.test: entry for entry in self.entries if entry.only_describes}
 
     def matching(self, test_id: str) -> list[Entry]:
         return self._index.find(test_id)
@@ -190,7 +243,11 @@ class KnownFailures:
     def find(self, test_id: str, place: Place) -> Entry | None:
         """The entry that holds for a test. A skip goes before an xfail: the test may crash."""
         holding = [entry for entry in self.matching(test_id) if entry.where.holds(place)]
-        return min(holding, key=lambda entry: entry.action, default=None)
+        entry = min(holding, key=lambda entry: entry.action, default=None)
+        if entry and not entry.words and (said := self._descriptions.get(entry.test)):
+            reason = f"{said.words} {entry.reason}".strip()
+            return dataclasses.replace(entry, category=said.category, reason=reason)
+        return entry
 
     def expecting(self, failure: Result) -> Entry | None:
         """The entry that expects this failure. Several may hold for one test."""
@@ -200,18 +257,6 @@ class KnownFailures:
     @property
     def comments(self) -> list[str]:
         return [line for entry in self.entries for line in entry.comments] + self.closing_comments
-
-    def keep_comment(self, start: str, rest: str) -> None:
-        """Have the next save end with this comment, in place of any that starts the same way."""
-
-        def others(comments: Iterable[str]) -> list[str]:
-            return [line for line in comments if not line.startswith(start)]
-
-        self.entries = [
-            dataclasses.replace(entry, comments=tuple(others(entry.comments)))
-            for entry in self.entries
-        ]
-        self.closing_comments = [*others(self.closing_comments), start + rest]
 
     def add(self, entries: list[Entry], *, replace: bool) -> int:
         """Save these too, and count the new ones. One for the same test and place may be there."""
@@ -236,12 +281,12 @@ class KnownFailures:
         unwanted = set(entries)
         self.save([entry for entry in self.entries if entry not in unwanted])
 
-    def save(self, entries: list[Entry]) -> None:
+    def save(self, entries: list[Entry], *, in_this_order: bool = False) -> None:
         """New entries are sorted in. If an old one moved, a git merge could undo its removal."""
         lines: dict[str, list[str]] = {}
         for entry in entries:
             lines.setdefault(str(entry), []).extend(entry.comments)
-        old = set(map(str, self.entries))
+        old = set(lines if in_this_order else map(str, self.entries))
         ordered = heapq.merge((line for line in lines if line in old), sorted(lines.keys() - old))
         text = [HEADER, *(part for line in ordered for part in (*lines[line], line))]
         content = "\n".join([*text, *self.closing_comments, ""])
@@ -249,26 +294,38 @@ class KnownFailures:
         git_attributes.remove_union_merge(self.path.parent)
 
     def _load(self, text: str) -> None:
+        layouts = []  # these belong to no entry, so they must not go when one is removed
         for number, line in enumerate(text.split("\n"), 1):
             line = line.strip()
             try:
                 if header := _HEADER.match(line):
                     if int(header[1]) > FORMAT:
                         raise ValueError("a later porter wrote this. Upgrade porter")
+                elif line.startswith(LAYOUT_COMMENT) and line.endswith("}"):
+                    layouts.append(line)
                 elif line.startswith("#"):
                     self.closing_comments.append(line)
                 elif line:
-                    entry = _parse(line, tuple(self.closing_comments))
-                    self.entries.append(entry)
-                    self._index.add(entry.test, entry, literal=entry.literal)
+                    self.entries.append(_parse(line, tuple(self.closing_comments)))
                     self.closing_comments.clear()
             except ValueError as error:
                 raise PorterError(f"{self.path}:{number}: {error}.") from None
+        self.closing_comments += layouts
 
 
-def read_text(path: Path, content: bytes | None = None) -> str:
+def stored_json(text: str, line: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(text))
+    except (ValueError, TypeError):
+        raise PorterError(f"the JSON in this line of {NAME} is damaged: {line[:300]}") from None
+
+
+def read_text(path: Path, content: bytes | None = None, *, as_it_is: bool = False) -> str:
+    """`as_it_is` keeps a byte order mark and the line ends."""
     try:
         data = path.read_bytes() if content is None else content
+        if as_it_is:
+            return data.decode()
         return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1

@@ -5,6 +5,8 @@ The older form has a `whitelist` and a `blacklist`.
 """
 
 import io
+import re
+import textwrap
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ from porter.workspace.settings import Patterns, nearest
 SUFFIXES = (".yml", ".yaml")
 CATCH_ALL = "others"
 MAX_BYTES = 1 << 20
+_INDENT = 2
 
 
 class Category(Struct):
@@ -67,30 +70,71 @@ def listed_files(path: Path, category: str, known: Collection[str]) -> list[str]
 
 
 def add_files(path: Path, category: str, files: Iterable[str]) -> list[str]:
-    """Add the files that the list neither has nor excludes, and return them. Comments stay."""
-    from ruamel.yaml.util import load_yaml_guess_indent
-
+    """Add the files that the list neither has nor excludes, each on a new line, and return them."""
     document: Any = (_load(path) if path.exists() else None) or {}
     content, files = _convert(path, document), sorted(files)
     present = content.by_category(files)
     new = [file for file in files if file not in present and not content.excludes(file)]
     if not new:
         return []
-    owner, keys = document, ["categories", category or CATCH_ALL, "files"]
-    if content.whitelist:
-        keys = ["whitelist"]
+    text = path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
+    keys = ["whitelist"] if content.whitelist else ["categories", category or CATCH_ALL, "files"]
+    edited, owner = _with_lines_added(text, document, keys, new), document
     for key in keys:
         if owner.get(key) is None:
             owner[key] = [] if key == keys[-1] else {}
         owner = owner[key]
     owner.extend(new)
-    yaml, text = _yaml(), io.StringIO()
-    if path.exists():
-        _, indent, offset = load_yaml_guess_indent(path.read_text(encoding="utf-8-sig"))
-        yaml.indent(mapping=2, sequence=indent or 2, offset=offset or 0)
-    yaml.dump(document, text)
-    write_atomic(path, text.getvalue().encode())
+    if not _says(edited, document):  # as for `files: [a.py]`, which has no line for each file
+        edited = _dumped(document, _line_end(text))
+    write_atomic(path.resolve(), edited.encode(errors="surrogateescape"))
     return new
+
+
+def _with_lines_added(text: str, document: Any, keys: list[str], files: list[str]) -> str:
+    """Puts the files, under the keys that are missing, at the end of the innermost block."""
+    lines = text.splitlines(keepends=True)
+    node, keys, start, column = document, list(keys), -1, -_INDENT
+    while keys and keys[0] in (node or ()):
+        key = keys.pop(0)
+        (start, column), node = (node.lc.data or {}).get(key, (start, column))[:2], node[key]
+    end, inner = start + 1, []
+    for number, line in enumerate(lines[start + 1 :], start + 1):
+        if (code := line.lstrip(" \ufeff")).strip() and not code.startswith(("#", "---")):
+            depth = len(line) - len(line.lstrip(" "))
+            if depth < column or (depth == column and not code.startswith("-")):
+                break
+            end = number + 1
+            inner.append(depth)
+    added: Any = files
+    for key in reversed(keys):
+        added = {key: added}
+    indent, newline = " " * (inner[0] if inner else column + _INDENT), _line_end(text)
+    new = [indent + line for line in textwrap.dedent(_dumped(added, "\n")).splitlines()]
+    above, below = "".join(lines[:end]), "".join(lines[end:])
+    if above and not above.endswith("\n"):
+        return above + newline + newline.join(new)
+    return above + newline.join(new) + newline + below
+
+
+def _line_end(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def _says(text: str, document: Any) -> bool:
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        return bool(_yaml().load(text) == document)
+    except YAMLError:
+        return False
+
+
+def _dumped(document: Any, newline: str) -> str:
+    yaml, text = _yaml(), io.StringIO()
+    yaml.indent(mapping=_INDENT, sequence=2 * _INDENT, offset=_INDENT)
+    yaml.dump(document, text)
+    return re.sub(r"\r?\n", newline, text.getvalue())
 
 
 def _yaml() -> Any:

@@ -180,7 +180,7 @@ def test_ascends_list_goes_in_and_comes_out(project):
         file.write("test/x.py::TestX::test_h* | hardware | skip | other | why\n")
     assert "test_h*" in project.porter("triage", "--export-disabled", "out.json")
     exported = json.loads((project.root / "out.json").read_text())
-    assert exported == listed | {"test_f (__main__.TestX)": ["why", ["A2"]]}
+    assert exported == listed | idle | untidy | {"test_f (__main__.TestX)": ["why", ["A2"]]}
 
     for text in ('{\n"test_a (x.T)": 3}', '{\n"test_a'):
         (project.root / "in.json").write_text(text)
