@@ -121,6 +121,7 @@ def explaining_misfit() -> Iterator[None]:
             f"The checkout's Python code does not load with {device.describe_pair()}.\n"
             f"{with_own_paths(f'{own[-1]}: {seen}')}\n"
             f"If your own change is not the cause, {_way_to_a_fit(_checkout)}. "
+            "If the checkout is older than the wheel, a rebase may be enough. "
             f"To test the installed wheel instead, pass `{OPTION} {WHEEL}`."
         ) from None
 
