@@ -111,8 +111,9 @@ def _generate_as_for_cpu() -> None:
 def _fall_back_on_npu_philox() -> None:
     """torch_npu's list of fallbacks has philox_rand, so on hardware it equals the eager op."""
     op = torch.ops.rngprims.philox_rand.default
-    generated = lowering.lowerings[op]
     fallback = lowering.fallback_handler(op, add_to_fallback_set=False)
+    # Some releases register the op anew after inductor has made its table.
+    generated = lowering.lowerings.get(op, fallback)
 
     def lower(size: Any, seed: Any, offset: Any, stride: Any, device: Any, dtype: Any) -> Any:
         chosen = fallback if device.type == "npu" else generated

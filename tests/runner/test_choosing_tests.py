@@ -186,3 +186,19 @@ def test_experiments_run_a_test_alone_or_unported(project):
     assert failed() == {first: False, second: True}
     assert failed(alone=True) == {first: False, second: False}
     assert failed(unported=True) == {second: False}
+
+
+def test_a_class_whose_constructor_takes_only_the_names_of_its_tests(project):
+    source = """
+        import unittest
+
+        class TestRanks(unittest.TestCase):
+            def __init__(self, name="runTest"):
+                super().__init__(name)
+                setattr(self, name, getattr(self, name))
+
+            def test_a(self): ...
+    """
+    generate(project, {"test_a.py": source})
+    project.porter("test")
+    assert outcomes(project) == {"test_a": "passed-off-device"}

@@ -4,6 +4,7 @@ import sys
 import unittest
 from collections.abc import Generator, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,9 @@ class PortedModule(pytest.Module):
 
     def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
         found = [*super().collect(), *loaded_tests.collect(self, self.obj)]
+        for node in found:
+            if isinstance(node, pytest.Class) and issubclass(node.obj, unittest.TestCase):
+                vars(node)["newinstance"] = partial(_instance_for_fixtures, node.obj)
         return [
             _DroppedClass.from_parent(self, name=node.name) if self._is_dropped(node) else node
             for node in found
@@ -71,6 +75,14 @@ class PortedModule(pytest.Module):
 
     def setup(self) -> None:
         self.collection.siblings.enter(self.path.parent)
+
+
+def _instance_for_fixtures(kind: type[unittest.TestCase]) -> unittest.TestCase:
+    """pytest asks for the test `runTest`. unittest never does, so a constructor may refuse it."""
+    try:
+        return kind("runTest")
+    except (AttributeError, ValueError):
+        return kind(next(iter(unittest.defaultTestLoader.getTestCaseNames(kind)), "run"))
 
 
 class _DroppedClass(pytest.Collector):
