@@ -12,6 +12,7 @@ from porter.checks.examine import examine
 from porter.checks.findings import Finding
 from porter.checks.known_failure_list import find_in_known_failures
 from porter.checks.ported_file import PortedFile
+from porter.checks.selections import Selections
 from porter.checks.undefined_names import find_undefined
 from porter.errors import PorterError
 from porter.porting.rule_cache import RulesOutput, read_stored_with, run_rules
@@ -54,19 +55,26 @@ def check(workspace: Workspace, paths: Collection[str], *, whole: bool) -> Verdi
             # An edit that did not merge says nothing about those that did.
             states[problem.path].add("on record" if problem.conflict else problem.kind)
 
+    selections = Selections(workspace)
     files = (
-        _ported_file(workspace, ruled, states[path])
+        _ported_file(workspace, ruled, states[path], selections)
         for path, ruled in touched.items()
         if isinstance(ruled, RulesOutput)
     )
-    found += examine_all(list(filter(None, files)))
+    inside, unselected = examine_all(list(filter(None, files)))
+    found += inside
     found += find_in_known_failures(workspace)
 
     marked, idle = accept.accept(list(placed(workspace, found)), settings.accept)
+    idle = accept.accept(unselected, idle)[1]  # the others hold again when the selection widens
     # A file that is not current may have findings again once it is.
     unsure = [path for path, kinds in states.items() if kinds]
     unused = accept.sure_to_be_unused(idle, None if whole else paths, unsure)
     notes = [accept.unused_note(entry) for entry in unused]
+    notes += [
+        f"{path}: some hand edits are not judged, because they are in tests that are not selected."
+        for path in sorted({each.file for each in unselected})
+    ]
     if any("stale" in kinds for kinds in states.values()):
         notes += filter(None, [version_note(workspace)])
     notes += filter(None, [union_merge_note(workspace.root)])
@@ -83,7 +91,9 @@ def _is_plain_data(workspace: Workspace, path: str, ruled: RulesOutput | PorterE
     return not is_stored and path not in workspace.generated_files
 
 
-def _ported_file(workspace: Workspace, ruled: RulesOutput, problems: set[str]) -> PortedFile | None:
+def _ported_file(
+    workspace: Workspace, ruled: RulesOutput, problems: set[str], selections: Selections
+) -> PortedFile | None:
     """None if there is nothing to examine, or if one of its problems says why it cannot be."""
     path = ruled.path
     try:
@@ -99,11 +109,23 @@ def _ported_file(workspace: Workspace, ruled: RulesOutput, problems: set[str]) -
         return None
     unedited = (texts.ruled or b"") if left is None else final
     options = workspace.settings.options(path)
-    return PortedFile(path, texts.upstream or b"", unedited, final, options, left, workspace.root)
+    return PortedFile(
+        path,
+        texts.upstream or b"",
+        unedited,
+        final,
+        options,
+        left,
+        workspace.root,
+        selections.of(path),
+    )
 
 
-def examine_all(files: Sequence[PortedFile]) -> list[Finding]:
-    """What is wrong inside these files. Each finding has its line in upstream."""
+def examine_all(files: Sequence[PortedFile]) -> tuple[list[Finding], list[Finding]]:
+    """What is wrong inside these files, and apart from that, what affects no selected test.
+
+    Each finding has its line in upstream.
+    """
     # Only a file with hand edits takes long enough to be worth sending to another process.
     slow = sorted((f for f in files if f.guards_left is None), key=lambda file: -len(file.final))
     quick = [file for file in files if file.guards_left is not None]
@@ -116,10 +138,15 @@ def examine_all(files: Sequence[PortedFile]) -> list[Finding]:
         file for file, (_, is_python) in zip(by_path.values(), results, strict=True) if is_python
     ]
     found = [finding for faults, _ in results for finding in faults]
-    return [
-        _with_upstream_line(each, by_path[each.file])
-        for each in (*found, *find_undefined(readable))
-    ]
+    selected: list[Finding] = []
+    others: list[Finding] = []
+    for each in (*found, *find_undefined(readable)):
+        file = by_path[each.file]
+        if file.is_selected(each):
+            selected.append(_with_upstream_line(each, file))
+        elif file.is_edited:
+            others.append(each)
+    return selected, others
 
 
 def _with_upstream_line(finding: Finding, file: PortedFile) -> Finding:

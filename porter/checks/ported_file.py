@@ -3,19 +3,21 @@
 import ast
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from porter.analysis.lazy_source import LazySource
+from porter.analysis.lazy_source import UNREADABLE, LazySource
 from porter.checks.edits.checkpoint_finder import checkpoints
 from porter.checks.edits.checkpoints import Checkpoint
 from porter.checks.edits.edited_file import EditedFile
 from porter.checks.edits.module import CodeUnit, Module, Siblings
 from porter.checks.edits.spelling import quoted
-from porter.checks.findings import Finding
+from porter.checks.findings import CONFLICT, GUARD, MISSING_API, REFUSED, SYNTAX, UNDEFINED, Finding
+from porter.checks.selected_code import SelectedCode, Selection
 from porter.patching.line_map import LineMap
 from porter.rewrite.engine import port
 from porter.rewrite.model import Reference
@@ -25,6 +27,9 @@ from porter.syntax.source import Source, as_utf8
 from porter.workspace.layout import Workspace
 from porter.workspace.rule_options import Options
 from porter.workspace.stored_diffs import read_stored
+
+# These are about the whole file. A guard is judged when it is found.
+_ALWAYS = (CONFLICT, SYNTAX, REFUSED, GUARD)
 
 
 def parsed(text: bytes, *, whole: bool = False) -> LazySource | CompileError:
@@ -66,6 +71,7 @@ class PortedFile:
     # The guards that the rules left; None if the rules alone do not give the final file.
     guards_left: Sequence[Reference] | None
     root: Path | None = None  # of the workspace
+    selection: Selection | None = None  # if only some of its tests are selected
 
     @cached_property
     def ruled(self) -> bytes:
@@ -86,6 +92,38 @@ class PortedFile:
     @cached_property
     def final_module(self) -> Module:
         return _module(self.final_source, cache(self._sibling))
+
+    @cached_property
+    def selected_code(self) -> SelectedCode | None:
+        """None if all of the file counts, as it does when it cannot be read."""
+        return self._selected(self.final_source)
+
+    @cached_property
+    def _selected_upstream(self) -> SelectedCode | None:
+        now = self.selected_code
+        return now and self._selected(parsed(self.upstream), [unit.key for unit in now.needed])
+
+    def _selected(
+        self, source: LazySource | CompileError, also: Sequence[str] = ()
+    ) -> SelectedCode | None:
+        with suppress(*UNREADABLE):
+            if self.selection and isinstance(source, LazySource):
+                return SelectedCode(source, self.selection, also)
+        return None
+
+    def runs(self, line: int) -> bool:
+        return not self.selected_code or self.selected_code.runs(line)
+
+    def is_selected(self, finding: Finding) -> bool:
+        """Whether a finding can affect a selected test."""
+        if not (code := self.selected_code) or finding.finding in _ALWAYS:
+            return True
+        if finding.finding in (UNDEFINED, MISSING_API):
+            return code.runs(finding.line)
+        # What is lost has no line of its own in the port.
+        if finding.upstream_line and self._selected_upstream:
+            return self._selected_upstream.affects(finding.upstream_line)
+        return code.affects(finding.line)
 
     def _sibling(self, dotted: str) -> Module | None:
         """Another ported file, from this one's folder or a folder above it."""

@@ -43,14 +43,13 @@ def find_undefined(files: Sequence[PortedFile]) -> Iterator[Finding]:
             continue
         for name in names.keys() - known[file.path].keys():
             cause = f"`{name}` is not defined"
-            yield Finding(
-                file.path, names[name], UNDEFINED, cause, "Import it, or define it above."
-            )
+            line = next(filter(file.runs, names[name]), names[name][0])
+            yield Finding(file.path, line, UNDEFINED, cause, "Import it, or define it above.")
 
 
-def _undefined(sources: Mapping[str, bytes]) -> dict[str, dict[str, int]]:
-    """For each path, the first line of each undefined name."""
-    found: dict[str, dict[str, int]] = defaultdict(dict)
+def _undefined(sources: Mapping[str, bytes]) -> dict[str, dict[str, list[int]]]:
+    """For each path, the lines of each undefined name."""
+    found: dict[str, dict[str, list[int]]] = defaultdict(dict)
     if not sources:
         return found
     paths = list(sources)
@@ -65,5 +64,7 @@ def _undefined(sources: Mapping[str, bytes]) -> dict[str, dict[str, int]]:
         raise PorterError(f"ruff failed ({said}). Run `pip install --upgrade ruff`.")
     for message in msgspec.json.decode(done.stdout, type=list[_Message]):
         name = message.message.split("`")[1] if message.code == "F821" else _MAY_NOT_COMPILE
-        found[paths[int(Path(message.filename).stem)]].setdefault(name, message.location.row)
+        found[paths[int(Path(message.filename).stem)]].setdefault(name, []).append(
+            message.location.row
+        )
     return found

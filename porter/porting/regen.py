@@ -40,9 +40,11 @@ def regenerate(workspace: Workspace, typed: Sequence[str], force: bool) -> list[
         failed = {update.path for update in merged if update.code}
         paths |= {update.path for update in merged if update.path.startswith("test/")}
         updates = updater.regen(paths - failed)
-        # A new upstream may have brought new imports and data.
-        written = [update.path for update in updates if update.written]
-        seen = ported.union(paths, (update.path for update in updates))
+        # A new upstream may have brought new imports and data, and so may a wider selection.
+        is_complete = workspace.settings.whole_tree
+        written = [u.path for u in updates if u.written or not (is_complete or u.code)]
+        unported = workspace.twins.keys() - workspace.stored_files
+        seen = (ported - unported).union(paths, (update.path for update in updates))
         if written and not seen >= workspace.portable_files:
             updates += updater.apply(sorted(with_dependencies(workspace, written) - seen))
         if paths >= ported:

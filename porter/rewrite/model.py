@@ -19,6 +19,7 @@ class Reference(Struct, frozen=True, array_like=True):
     # Set if it can keep code from running on an NPU, with no skip to show it.
     decides: str = ""  # completes "It decides ..."
     decided_at: tuple[int, ...] = ()  # the lines where it does
+    also_decides: tuple[tuple[int, str], ...] = ()  # other lines, each with what it decides there
 
 
 class Skip(Struct, frozen=True, array_like=True):

@@ -12,10 +12,10 @@ from posixpath import basename, dirname, normpath
 
 from porter.analysis.imports import imported_modules
 from porter.errors import PorterError
+from porter.workspace.expect_files import SUFFIX, ExpectFiles
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
 
 _STRING = re.compile(r"""["'}]([\w./ -]{2,200})(?=["'{])""")
-_CLASS = re.compile(r"^[+ \t]*class[ \t]+(\w+)", re.MULTILINE)
 
 
 def with_dependencies(workspace: Workspace, paths: Iterable[str]) -> set[str]:
@@ -23,7 +23,7 @@ def with_dependencies(workspace: Workspace, paths: Iterable[str]) -> set[str]:
     found = set(paths)
     if found >= workspace.portable_files:
         return found
-    tree = _Tree(known)
+    tree = _Tree(known, ExpectFiles(workspace))
     waiting = list(found)
     while waiting:
         path = waiting.pop()
@@ -31,6 +31,16 @@ def with_dependencies(workspace: Workspace, paths: Iterable[str]) -> set[str]:
             needed = known.intersection(tree.needs(path, _text(workspace, path))) - found
             found |= needed
             waiting += needed
+    return found
+
+
+def needed_twins(workspace: Workspace, paths: Iterable[str]) -> set[str]:
+    """The `.expect` files that the port adds for the selected tests of these files."""
+    expect_files, found = ExpectFiles(workspace), set()
+    for path in paths:
+        beside = [twin for twin in workspace.twins if dirname(twin) == f"{dirname(path)}/expect"]
+        if beside:
+            found.update(expect_files.read_by(path, _text(workspace, path), beside, by_name=True))
     return found
 
 
@@ -43,8 +53,8 @@ def _text(workspace: Workspace, path: str) -> str:
 
 
 class _Tree:
-    def __init__(self, known: set[str]) -> None:
-        self.known = known
+    def __init__(self, known: set[str], expect_files: ExpectFiles) -> None:
+        self.known, self.expect_files = known, expect_files
         self.below: dict[str, list[str]] = defaultdict(list)
         for path in known:
             for folder in folders_above(path):
@@ -61,12 +71,14 @@ class _Tree:
             modules |= {string for string in strings if "_" in string or "." in string}
         for module in modules:
             yield from _module_files(module, folders)
-        classes = tuple(_CLASS.findall(text))
-        for expect in self.below.get(f"{folders[0]}/expect", ()) if folders else ():
-            if basename(expect).startswith(classes):
-                yield expect
-        for folder in folders:
-            yield from self._data(folder, strings, "__file__" in text)
+        data = {p for folder in folders for p in self._data(folder, strings, "__file__" in text)}
+        # A string that names their folder does not make the `.expect` files of other tests needed.
+        named = set(map(basename, strings))
+        unnamed = {p for p in data if p.endswith(SUFFIX) and basename(p) not in named}
+        yield from data - unnamed
+        yield from self.expect_files.read_by(path, text, unnamed, by_name=False)
+        beside = self.below.get(f"{dirname(path)}/expect", ())
+        yield from self.expect_files.read_by(path, text, beside, by_name=True)
 
     def _data(self, folder: str, strings: set[str], knows_its_place: bool) -> Iterator[str]:
         """What strings name from `folder` down, also in pieces, as for `os.path.join`."""

@@ -21,6 +21,7 @@ from porter.workspace.unmerged import unmerged_files
 RULE_SUFFIX = ".diff"
 MANUAL_SUFFIX = ".manual.diff"
 CONFLICTS_SUFFIX = ".conflicts.json"
+USED_BY_SUFFIX = ".used-by.txt"
 # It does not load under pytest 9 and imports torch too early; porter's plugin takes its place.
 CONFTEST = "test/conftest.py"
 

@@ -11,7 +11,13 @@ from porter.workspace import settings
 from porter.workspace.expect_names import twin_path
 from porter.workspace.files import read, walk, write_atomic
 from porter.workspace.git_history import History
-from porter.workspace.layout import CONFLICTS_SUFFIX, MANUAL_SUFFIX, RULE_SUFFIX, Workspace
+from porter.workspace.layout import (
+    CONFLICTS_SUFFIX,
+    MANUAL_SUFFIX,
+    RULE_SUFFIX,
+    USED_BY_SUFFIX,
+    Workspace,
+)
 from porter.workspace.ledger import is_blob, kept
 from porter.workspace.other_upstreams import upstream_at
 from porter.workspace.stored_diffs import base_id
@@ -39,7 +45,7 @@ class Snapshot(Workspace):
 
     def fill(self, paths: Collection[str] | None = None, *, with_data: bool = False) -> None:
         """Write the diffs and the upstream files: those of these paths, or all but plain data."""
-        suffixes = RULE_SUFFIX, MANUAL_SUFFIX, CONFLICTS_SUFFIX
+        suffixes = RULE_SUFFIX, MANUAL_SUFFIX, CONFLICTS_SUFFIX, USED_BY_SUFFIX
         names = {f"patches/{path}{suffix}" for path in paths or () for suffix in suffixes}
         self._write_committed(self.committed if paths is None else names & self.committed.keys())
         files = self._upstream_files(paths, with_data)

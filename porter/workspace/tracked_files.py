@@ -1,5 +1,6 @@
 """The files that a workspace ports, and those in `generated/` that it does not know."""
 
+from porter.workspace.dependencies import needed_twins
 from porter.workspace.layout import Workspace
 from porter.workspace.ledger import Ledger
 
@@ -10,6 +11,10 @@ def tracked(workspace: Workspace, ledger: Ledger | None = None) -> set[str]:
     paths |= workspace.files_with_conflict_record
     if workspace.settings.whole_tree:
         paths |= set(filter(workspace.settings.selects, workspace.portable_files))
+    if workspace.settings.only:
+        # A test that joins `only` may need a new `.expect` file, and change no line of its own.
+        narrowed = [p for p in paths if p.endswith(".py") and workspace.settings.options(p).only]
+        paths |= needed_twins(workspace, narrowed)
     return paths
 
 

@@ -21,7 +21,7 @@ def ported_file(upstream, final, options=Options()):  # noqa: B008
 
 
 def all_findings(upstream, final, options=Options()):  # noqa: B008
-    return examine_all([ported_file(upstream, final, options)])
+    return examine_all([ported_file(upstream, final, options)])[0]
 
 
 def quick_findings(upstream, ruled, final):

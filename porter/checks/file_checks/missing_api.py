@@ -157,6 +157,8 @@ def find(file: PortedFile) -> Iterator[Finding]:
     edited = {change.new.scope.name for change in file.edit.changes} if file.is_edited else set()
     nodes = _nodes_of_interest(file.final_module, words, edited)
     faults = sorted(_faults(nodes, table), key=lambda fault: fault[-1])
+    if faults and file.selection:  # only the first use of a name is reported, so these go first
+        faults[:0] = _faults([n for n in nodes if file.runs(getattr(n, "lineno", 0))], table)
     nodes = _nodes_of_interest(file.upstream_module, words, edited) if faults else []
     seen = {cause for _, cause, _, _ in _faults(nodes, table)}
     for kind, cause, mend, line in faults:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from porter.analysis.call_graph import CallGraph, Unit
 from porter.analysis.conditions import Conditions, Vague
 from porter.analysis.data_flow import DataFlow
@@ -47,7 +49,10 @@ def hidden_code(
             reference = Reference(
                 suspect.line, "reported", NAME, suspect.text, suspect.why, test, what, tuple(lines)
             )
-            found.setdefault(reference.line, reference)
+            first = found.setdefault(reference.line, reference)
+            others = {(each.path[-1].lineno, each.what) for each in decisions}
+            others -= {(line, first.decides) for line in first.decided_at}
+            found[first.line] = replace(first, also_decides=(*first.also_decides, *sorted(others)))
     return list(found.values())
 
 
