@@ -1,1 +1,1 @@
-"""Finds the upstream tests that use an API. Nothing here imports or runs them."""
+"""Finds the tests that use an API. Nothing here imports or runs them."""

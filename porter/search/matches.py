@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from porter.analysis.skips import PORTERS_SKIP
@@ -18,11 +19,12 @@ from porter.search.uses import IN_A_STRING, ON_A_VALUE, Use
 from porter.syntax.outline import outline
 from porter.syntax.running_names import RunningNames
 from porter.syntax.test_ids import parent
+from porter.workspace.checkout import is_checkout
 from porter.workspace.layout import MANUAL_SUFFIX, Workspace
 from porter.workspace.stored_diffs import read_stored
 from porter.workspace.tracked_files import tracked
 
-PORTED, NOT_PORTED = "ported", "not ported"
+PORTED, NOT_PORTED, OWN = "ported", "not ported", "own test"
 
 _DOUBTS = {IN_A_STRING: "in a string", ON_A_VALUE: "maybe, on a value of unknown type"}
 _MAY_CHANGE_A_STATE = re.compile(rb"(?m)^-.*(?:def test|class |%b)" % re.escape(PORTERS_SKIP))
@@ -44,10 +46,27 @@ def describe(workspace: Workspace, files: dict[str, FileUses]) -> Iterator[Match
     outcomes = _last_outcomes(workspace)
     for path, found in tests.items():
         state_of = _states(workspace, path, rules.get(path))
-        results = _results(workspace, path, outcomes[path]) if outcomes.get(path) else {}
+        results = {}
+        if outcomes.get(path):
+            results = _results(workspace.read(workspace.upstream, path) or b"", outcomes[path])
         for test, (definition, use) in found.items():
-            result = results.get(test) or results.get("", "not run")
-            yield Match(path, test, state_of(test, definition), result, _how(use), use.doubt)
+            yield _match(path, test, state_of(test, definition), results, use)
+
+
+def describe_own(
+    checkout: Path, sources: dict[str, bytes], files: dict[str, FileUses]
+) -> Iterator[Match]:
+    """`porter test` keeps the results of a checkout's own tests in that checkout."""
+    outcomes = _last_outcomes(Workspace(checkout))
+    for path, file in files.items():
+        results = _results(sources[path], outcomes[path]) if outcomes.get(path) else {}
+        for test, (_, use) in file.tests.items():
+            yield _match(path, test, OWN, results, use)
+
+
+def _match(path: str, test: str, state: str, results: dict[str, str], use: Use) -> Match:
+    result = results.get(test) or results.get("", "not run")
+    return Match(path, test, state, result, _how(use), use.doubt)
 
 
 def _how(use: Use) -> str:
@@ -95,12 +114,18 @@ def _last_outcomes(workspace: Workspace) -> dict[str, _Outcomes]:
         saved.exists() and saved.stat().st_mtime >= last_run.stat().st_mtime
     ):
         known.add(junit.read(last_run))
+    if is_checkout(workspace.root):  # its own tests and the ported ones share one history
+        for path in known.outcomes.keys() & workspace.generated_files:
+            if (workspace.root / path).is_file():
+                known.outcomes[path] = {
+                    "": ("unknown: an own and a ported file have this name", "")
+                }
     return known.outcomes
 
 
-def _results(workspace: Workspace, path: str, outcomes: _Outcomes) -> dict[str, str]:
+def _results(source: bytes, outcomes: _Outcomes) -> dict[str, str]:
     """The outcomes in words, by the source's name of each test. Its variants are counted."""
-    names = RunningNames(outline(workspace.read(workspace.upstream, path) or b""))
+    names = RunningNames(outline(source))
     counts: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
     for test, outcome in outcomes.items():
         for name in names.source_tests(test) if test else [""]:

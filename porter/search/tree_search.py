@@ -1,4 +1,4 @@
-"""Searches all of upstream for the tests that use an API, also through helpers in other files."""
+"""Searches a whole tree for the tests that use an API, also through helpers in other files."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -13,26 +13,36 @@ from porter.workspace.cache import Cache
 from porter.workspace.layout import Workspace
 from porter.workspace.parallel import on_every_core
 
+_LIBRARIES = ("torch", "torch_npu")
 _Asked = dict[str, dict[Query, Use]]  # what to look for in each file
 
 
 class TreeSearch:
-    def __init__(self, workspace: Workspace) -> None:
-        paths = sorted(path for path in workspace.upstream_files if path.endswith(".py"))
-        self.sources = {path: workspace.read(workspace.upstream, path) or b"" for path in paths}
-        self.cache = Cache(workspace, "find.index")
+    def __init__(self, sources: dict[str, bytes], cache: Cache) -> None:
+        self.sources, self.cache = sources, cache
         self._inputs = [(path, crc32(source)) for path, source in self.sources.items()]
 
-    def run(self, query: Query) -> dict[str, FileUses]:
-        """The files that use the API."""
-        name = repr(sorted(query.names))
-        found = self.cache.get(name, self._inputs, dict[str, FileUses], lambda: self._search(query))
+    @classmethod
+    def of_upstream(cls, workspace: Workspace) -> "TreeSearch":
+        paths = sorted(path for path in workspace.upstream_files if path.endswith(".py"))
+        sources = {path: workspace.read(workspace.upstream, path) or b"" for path in paths}
+        return cls(sources, Cache(workspace, "find.index"))
+
+    def run(self, query: Query, instead: dict[str, Query] | None = None) -> dict[str, FileUses]:
+        """The files that use the API. `instead` has the files that are asked something else."""
+        queries = dict.fromkeys(self.sources, query) | (instead or {})
+        name = repr(sorted(sorted(each.names) for each in {query, *queries.values()}))
+        found = self.cache.get(
+            name, self._inputs, dict[str, FileUses], lambda: self._search(queries)
+        )
         self.cache.save()
         return found
 
-    def _search(self, query: Query) -> dict[str, FileUses]:
+    def _search(self, first: dict[str, Query]) -> dict[str, FileUses]:
         files: dict[str, FileUses] = defaultdict(FileUses)
-        asked = {path: {query: Use(SURE)} for path in self.sources if self._names(path, query)}
+        asked = {
+            path: {query: Use(SURE)} for path, query in first.items() if self._names(path, query)
+        }
         followed: dict[tuple[str, Query], int] = {}
         while asked:
             jobs = [(path, self.sources[path], queries) for path, queries in asked.items()]
@@ -68,7 +78,9 @@ class TreeSearch:
             importers = defaultdict(list)
             for path, source in self.sources.items():
                 names = [n.split(".") for n in imported_modules(source.decode(errors="replace"))]
-                for part in {part for parts in names if parts[0] != "torch" for part in parts}:
+                for part in {
+                    part for parts in names if parts[0] not in _LIBRARIES for part in parts
+                }:
                     importers[part].append(path)
             return dict(importers)
 

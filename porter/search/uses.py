@@ -97,7 +97,7 @@ class ApiUses:
         receiver, member = name[:-1], name[-1]
         owners = {api[-2] for api in self.query.names if api[-1] == member and api[:-1]}
         if receiver == DEVICE_MODULE:
-            return SURE if "cuda" in owners else None
+            return SURE if owners & {"cuda", "npu"} else None
         if not (classes := set(filter(is_class, owners))) or not receiver:
             return None
         if own_class := self._own_class(receiver, offset):

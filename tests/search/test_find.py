@@ -191,7 +191,7 @@ HELPERS = """
 def test_the_tests_that_are_found(project, source, spellings):
     project.upstream({"test_a.py": source, "lib/shared.py": SHARED, "test_empty.py": b""})
     for spelling in spellings:  # all but the first come from the cache
-        files = TreeSearch(Workspace(project.root)).run(parse(spelling))
+        files = TreeSearch.of_upstream(Workspace(project.root)).run(parse(spelling))
         found = {
             name.rpartition("::")[2]: use
             for name, (_, use) in files["test/test_a.py"].tests.items()
