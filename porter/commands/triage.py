@@ -174,10 +174,10 @@ def _diagnose(run: outcomes.Run, save: bool) -> None:
 
     workspace = Workspace.find()
     failures = [result for result in run.results if result.outcome == outcomes.FAILED]
-    add_owners(workspace, run, failures)
+    reproductions = add_owners(workspace, run, failures)
     if save:
         write_atomic(workspace.private / junit.NAME, junit.to_xml(run))
-    for path in write_bug_reports(workspace, run):
+    for path in write_bug_reports(workspace, run.facts, reproductions):
         click.echo(f"Wrote a bug report for torch_npu to {os.path.relpath(path)}.")
 
 

@@ -1,13 +1,13 @@
-"""A bug report for torch_npu, in Markdown, for a group of failures that are its fault."""
+"""Bug reports for torch_npu, in Markdown, which a reader without the workspace can act on."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from porter.quoting import code_block, code_span
-from porter.results import causes
 from porter.results.causes import FailureGroup
-from porter.results.outcomes import Run
-from porter.results.owners import TORCH_NPU
+from porter.results.outcomes import Result
 from porter.workspace.files import write_atomic
 from porter.workspace.layout import Workspace
 
@@ -15,14 +15,23 @@ FOLDER = "bug-reports"
 TESTS_LISTED = 20
 
 
-def write_bug_reports(workspace: Workspace, run: Run) -> list[Path]:
+class Reproduction(NamedTuple):
+    group: FailureGroup
+    result: Result  # the one that the script is made from
+    script: str | None
+    output: str
+
+
+def write_bug_reports(
+    workspace: Workspace, facts: Mapping[str, str], reproductions: Iterable[Reproduction]
+) -> list[Path]:
     """One file for each group. Reports of earlier runs are replaced only by the same group's."""
-    upstream = workspace.settings.upstream.pin or "an unknown commit"
+    versions = [facts.get(name, "") for name in ("pair", "torch_npu-code", "device")]
+    versions.append(f"PyTorch's tests at {workspace.settings.upstream.pin or 'an unknown commit'}")
     written = []
-    for group in causes.group(result for result in run.results if result.owner == TORCH_NPU):
-        written.append(workspace.private / FOLDER / f"{group.name}.md")
-        text = _of_group(group, run.facts, upstream)
-        write_atomic(written[-1], text.encode(errors="backslashreplace"))
+    for each in reproductions:
+        written.append(workspace.private / FOLDER / f"{each.group.name}.md")
+        write_atomic(written[-1], _of_group(each, versions).encode(errors="backslashreplace"))
     return written
 
 
@@ -55,18 +64,23 @@ def bug_report(
     return "\n\n".join(parts) + "\n"
 
 
-def _of_group(group: FailureGroup, facts: Mapping[str, str], upstream: str) -> str:
-    first = group.results[0]
-    tests = [result.id for result in group.results[:TESTS_LISTED]]
+def _of_group(reproduction: Reproduction, versions: Sequence[str]) -> str:
+    group, result, script, output = reproduction
+    tests = [each.id for each in group.results[:TESTS_LISTED]]
     if more := len(group.results) - len(tests):
         tests.append(f"and {more:,} more")
-    versions = [facts.get(name, "") for name in ("pair", "torch_npu-code", "device")]
+    name = code_span(result.test or result.file)
+    description = [
+        "These tests of PyTorch's own suite fail once they are ported to the NPU:",
+        code_block("\n".join(tests)),
+        f"This is why {name} points to torch_npu:",
+        code_block(re.sub(r"(?<=\.) (?=[A-Z])", "\n", result.evidence)),
+    ]
     return bug_report(
-        f"{code_span(first.test or first.file)} fails on the NPU: {code_span(group.cause[:120])}",
-        "These tests of PyTorch's own suite fail once they are ported to the NPU:\n\n"
-        + code_block("\n".join(tests)),
-        [*versions, f"PyTorch's tests at {upstream}"],
-        None,
-        first.traceback or first.message,
-        simulated=first.place.device == "sim",
+        f"{name} fails on the NPU: {code_span(group.cause[:120])}",
+        "\n\n".join(description),
+        versions,
+        script,
+        output,
+        simulated=result.place.device == "sim",
     )

@@ -12,6 +12,7 @@ UPSTREAM = "upstream-or-version"
 PORT = "port"
 RUNTIME_PATCH = "runtime-patch"  # followed by the name of the patch
 HARDWARE_LIMIT = "predicted-limit"
+KNOWN_DIFFERENCE = "known-difference"
 TORCH_NPU = "torch_npu"
 UNKNOWN = "unknown"
 
@@ -24,6 +25,13 @@ _CUDA_IS_LEFT = re.compile(
     r"|CUDA_HOME|has no attribute '\w*cud(a|nn)|no (expect file|accepted output)",
     re.IGNORECASE,
 )
+_MIXED_DEVICES = re.compile(
+    r"same device|two devices|to numpy|device type for generator|attribute 'device'"
+    r"|\bcpu\b.*\bnpu\b|\bnpu\b.*\bcpu\b",
+    re.IGNORECASE,
+)
+# The harness puts this before unittest's words.
+_HARNESS_PREFIX = re.compile(r"\w+ comparison failed: ")
 _API_DIFFERS = re.compile(
     r"^(Import|ModuleNotFound|Attribute)Error|unexpected keyword argument"
     r"|positional arguments? but|missing \d+ required|incompatible function arguments"
@@ -38,12 +46,22 @@ def prediction(failure: Result) -> str:
 
 def same_failure(one: Result, other: Result) -> bool:
     """Whether two results fail in the same way, whatever devices they name."""
+    statements = [_DEVICE_WORD.sub("", each.statement) for each in (one, other)]
+    return same_error(one, other) and statements[0] == statements[1]
+
+
+def same_error(one: Result, other: Result) -> bool:
     if not one.outcome == other.outcome == outcomes.FAILED:
         return False
-    errors = [signatures.steady(_headline(each)) for each in (one, other)]
+    errors = [signatures.steady(_HARNESS_PREFIX.sub("", _headline(each))) for each in (one, other)]
     words = [re.sub(rf"(?i)cpu|{_DEVICE_WORD.pattern}|:N", "", error) for error in errors]
-    statements = [_DEVICE_WORD.sub("", each.statement) for each in (one, other)]
-    return words[0] == words[1] and statements[0] == statements[1]
+    return words[0] == words[1]
+
+
+def mixes_devices(failure: Result) -> bool:
+    """Whether the error says that something was on the CPU, and something else on the NPU."""
+    error = _headline(failure)
+    return "Could not run" not in error and bool(_MIXED_DEVICES.search(error))
 
 
 def fault_of_the_port(failure: Result) -> str:

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
@@ -10,10 +11,15 @@ from pathlib import Path
 
 from porter import releases
 from porter.plural import counted
-from porter.results import outcomes, owners
+from porter.results import causes, known_differences, outcomes, owners
+from porter.results.bug_reports import Reproduction
 from porter.results.outcomes import FAILED, PASSES, Result, Run
+from porter.runner.branch_changes import current_file
 from porter.runner.pool.experiments import run_tests
+from porter.runner.reproduction import evidence, plugin
+from porter.runner.reproduction.trials import Trials
 from porter.runtime import device, patches
+from porter.runtime.bare_script import without_paths
 from porter.workspace.layout import Workspace
 
 _PATCH_FRAME = re.compile(r"(?:runtime/patches|runtime_patches)/([a-z]\w*)\.py")
@@ -21,15 +27,25 @@ _PATCH_FRAME = re.compile(r"(?:runtime/patches|runtime_patches)/([a-z]\w*)\.py")
 
 def add_owners(
     workspace: Workspace, run: Run, failures: list[Result], *, only_order: bool = False
-) -> None:
-    """Put the owner and the evidence on these results of the run."""
-    found = {}
+) -> list[Reproduction]:
+    """Put the owner and the evidence on these results of the run.
+
+    It returns what there is to report about each group of failures that are torch_npu's.
+    """
+    found, searches = {}, {}
     for place in dict.fromkeys(failure.place for failure in failures):
-        search = _OwnerSearch(workspace, run, [f for f in failures if f.place == place])
+        here = [failure for failure in failures if failure.place == place]
+        search = searches[place] = _OwnerSearch(workspace, run, here)
         found[place] = search.find_order() if only_order else search.find_all()
     for index, result in enumerate(run.results):
         if verdict := found.get(result.place, {}).get(result.id):
             run.results[index] = replace(result, owner=verdict[0], evidence=verdict[1])
+    groups = causes.group(
+        result
+        for result in run.results
+        if result.owner == owners.TORCH_NPU and result.id in found.get(result.place, {})
+    )
+    return [searches[group.results[0].place].reproduce(group) for group in groups]
 
 
 class _OwnerSearch:
@@ -39,60 +55,85 @@ class _OwnerSearch:
         self._workspace = workspace
         self._already_off = run.facts.get("patches-off", "").replace(",", " ").split()
         self._open = {failure.id: failure for failure in failures}
+        self._failures = self._open.copy()  # each as it fails alone
         self._evidence: dict[str, list[str]] = {test: [] for test in self._open}
         self._verdicts: dict[str, tuple[str, str]] = {}
+        self._pass_on_cpu: set[str] = set()
+        self._scripts: dict[str, str] = {}
+        place = failures[0].place
+        self._simulated = place.device == "sim"
+        chip = place.chip if self._simulated else ""
+        self._on_device = _without_empty({"PORTER_DEVICE": place.device, "PORTER_SIM_CHIP": chip})
+        # A script cannot find the workspace's own patches, and needs no list of them.
+        env = {**self._on_device, "PORTER_PATCHES_OFF": ""}
+        self._trials = Trials(workspace.root, env, _timeout(failures))
 
     def find_order(self) -> dict[str, tuple[str, str]]:
-        self._run_alone()
+        self._run_alone({})
         return {test: found for test, found in self._verdicts.items() if found[0] == owners.ORDER}
 
     def find_all(self) -> dict[str, tuple[str, str]]:
         self._read_errors(owners.HARDWARE_LIMIT, owners.prediction)
-        self._run_alone()
+        with tempfile.TemporaryDirectory(prefix="porter-drafts-") as folder:
+            self._run_alone({plugin.FOLDER: folder})
+            records = {test: plugin.read(folder, test) for test in self._open}
         self._run_without_limits()
         self._run_unported()
         self._read_errors(owners.PORT, owners.fault_of_the_port)
+        self._read_errors(owners.KNOWN_DIFFERENCE, known_differences.shown_by)
+        verdicts = self._run_scripts(records)
+        self._run_without_the_move(records)
         self._run_without_patches()
         for test in list(self._open):
-            self._decide(test, owners.TORCH_NPU, "Nothing in the error points to the port.")
+            self._decide(test, verdicts[test].owner, verdicts[test].evidence)
         return self._verdicts
+
+    def reproduce(self, group: causes.FailureGroup) -> Reproduction:
+        """The group's shortest script, if it also fails with nothing of the runner around it."""
+        result = group.results[0]
+        if tests := [each for each in group.results if each.id in self._scripts]:
+            result = min(tests, key=lambda each: len(self._scripts[each.id]))
+            script = self._scripts[result.id]
+            if output := self._trials.by_itself(script, self._failures[result.id]):
+                return Reproduction(group, result, script, output)
+            result = replace(result, evidence=f"{result.evidence} A second run did not fail so.")
+        return Reproduction(group, result, None, without_paths(result.traceback or result.message))
 
     def _decide(self, test: str, owner: str, evidence: str) -> None:
         del self._open[test]
         self._verdicts[test] = owner, " ".join([*self._evidence[test], evidence])
 
     def _run(
-        self, how: str, tests: Iterable[str], *, unported: bool = False, **settings: str
+        self,
+        how: str,
+        tests: Iterable[str],
+        settings: Mapping[str, str] | None = None,
+        *,
+        unported: bool = False,
     ) -> dict[str, Result]:
         """Run them as they ran before, except for the environment variables in `settings`."""
         failures = [self._open[test] for test in tests]
         if not failures:
             return {}
         print(f"Running {counted(len(failures), 'failed test')} {how}.", file=sys.stderr)
-        place = failures[0].place
-        as_before = {
-            "PORTER_DEVICE": place.device,
-            "PORTER_SIM_CHIP": place.chip if place.device == "sim" else "",
-            "PORTER_PATCHES_OFF": ",".join(self._already_off),
-        }
-        env = {name: value for name, value in (as_before | settings).items() if value}
-        slowest = max(failure.seconds for failure in failures)
+        as_before = {**self._on_device, "PORTER_PATCHES_OFF": ",".join(self._already_off)}
         return run_tests(
             self._workspace,
             [failure.id for failure in failures],
-            env=env,
+            env=_without_empty({**as_before, **(settings or {})}),
             alone=not unported,  # there, only the same failure counts
             unported=unported,
-            timeout=min(5 * slowest, slowest + 300) + 120,
+            plugin="" if unported else plugin.__name__,
+            timeout=_timeout(failures),
         )
 
-    def _run_alone(self) -> None:
+    def _run_alone(self, settings: Mapping[str, str]) -> None:
         for test, failure in list(self._open.items()):
             if failure.message.startswith(outcomes.NOW_PASSES):
                 self._decide(test, owners.UNKNOWN, "The test passes. Its known failure is stale.")
             elif failure.message.startswith(outcomes.BLINDED):
                 self._decide(test, owners.PORT, "It passes with kernels that give wrong values.")
-        alone = self._run("alone", self._open)
+        alone = self._run("alone", self._open, settings)
         for test, failure in list(self._open.items()):
             again = alone.get(test)
             if again and again.outcome in PASSES:
@@ -104,12 +145,12 @@ class _OwnerSearch:
                 self._evidence[test].append("It fails alone too.")
             else:
                 self._evidence[test].append(f"Alone, it fails otherwise: {_error(again)}")
-                self._open[test] = again
+                self._open[test] = self._failures[test] = again
 
     def _run_without_limits(self) -> None:
         # The test may have caught the refusal, and failed later.
-        simulated = [test for test, each in self._open.items() if each.place.device == "sim"]
-        results = self._run("without predicted limits", simulated, PORTER_SIM_LIMITS="off")
+        tests = self._open if self._simulated else ()
+        results = self._run("without predicted limits", tests, {"PORTER_SIM_LIMITS": "off"})
         for test in _passing(results):
             self._decide(test, owners.HARDWARE_LIMIT, "It passes with PORTER_SIM_LIMITS=off.")
 
@@ -122,6 +163,7 @@ class _OwnerSearch:
                 why = "It fails in the same way unported, on the CPU and without torch_npu."
                 self._decide(test, owners.UPSTREAM, f"{why} {self._versions()}".strip())
             elif on_cpu and on_cpu.outcome in PASSES:
+                self._pass_on_cpu.add(test)
                 self._evidence[test].append("It passes unported on the CPU.")
             elif self._versions() and (why := owners.sign_of_another_version(failure, sources)):
                 self._decide(test, owners.UPSTREAM, f"{why} {self._versions()}")
@@ -162,7 +204,7 @@ class _OwnerSearch:
         """Where a single one of these patches makes a test fail, it becomes the owner."""
         what = f"the patch {names[0]}" if len(names) == 1 else f"{len(names)} runtime patches"
         off = ",".join([*self._already_off, *names])
-        passing = _passing(self._run(f"without {what}", tests, PORTER_PATCHES_OFF=off))
+        passing = _passing(self._run(f"without {what}", tests, {"PORTER_PATCHES_OFF": off}))
         if len(names) == 1:
             for test in passing:
                 why = f"It passes with `--porter-patches-off {names[0]}`."
@@ -174,6 +216,64 @@ class _OwnerSearch:
             found = self._passing_without(names[:half], unexplained)
             names, unexplained = names[half:], [test for test in unexplained if test not in found]
         return passing
+
+    def _run_scripts(self, records: Mapping[str, plugin.Record]) -> dict[str, evidence.Verdict]:
+        """Only a script clears the layer, so a verdict without one waits for the other owners."""
+        suspects = {
+            test: evidence.Suspect(
+                failure,
+                records[test].found.drafts,
+                test in self._pass_on_cpu,
+                self._doubt(records[test]),
+            )
+            for test, failure in self._open.items()
+        }
+        verdicts = evidence.judge(suspects, self._trials, simulated=self._simulated)
+        for test, verdict in verdicts.items():
+            if verdict.script:
+                self._scripts[test] = verdict.script
+            if verdict.script or verdict.owner == owners.KNOWN_DIFFERENCE:
+                self._decide(test, verdict.owner, verdict.evidence)
+        return verdicts
+
+    def _run_without_the_move(self, records: Mapping[str, plugin.Record]) -> None:
+        """`move_to_npu` sets a default device, which does not reach all code."""
+        moved = [test for test in self._open if records[test].was_moved]
+        for test in moved:
+            self._evidence[test].append("`move_to_npu` has moved it.")
+        for test in self._pass_on_cpu.intersection(moved):
+            if records[test].ran_torchscript:
+                self._decide(test, owners.PORT, "It runs TorchScript, which the move cannot reach.")
+            elif owners.mixes_devices(self._open[test]):
+                self._decide(test, owners.PORT, "Only some of its tensors were moved.")
+        tests = [test for test in moved if test in self._open and test in self._pass_on_cpu]
+        results = self._run("with the CPU as the default device", tests, {plugin.MOVE_TO: "cpu"})
+        for test, result in results.items():
+            if owners.same_failure(self._open[test], result):
+                self._decide(
+                    test, owners.PORT, "It fails in the same way if it is moved to the CPU."
+                )
+
+    def _doubt(self, record: plugin.Record) -> str:
+        """Why the test, as it ran here, may not be one that passes on CUDA."""
+        if record.was_moved:
+            return "the test was written for the CPU"
+        if self._versions():
+            return "the test is for another release of torch"
+        path = record.found.file
+        stored = current_file(self._workspace, path) if path else None
+        ruled = stored.ruled.decode(errors="replace") if stored and stored.ruled else ""
+        is_edited = record.found.source not in ruled.replace("\r\n", "\n")
+        return "the test has a hand edit" if is_edited else ""
+
+
+def _timeout(failures: list[Result]) -> float:
+    slowest = max(failure.seconds for failure in failures)
+    return min(5 * slowest, slowest + 300) + 120
+
+
+def _without_empty(settings: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in settings.items() if value}
 
 
 def _torch_sources() -> list[str]:

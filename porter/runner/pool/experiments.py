@@ -22,6 +22,7 @@ def run_tests(
     env: Mapping[str, str],
     alone: bool = False,
     unported: bool = False,
+    plugin: str = "",
     timeout: float = 600,
 ) -> dict[str, Result]:
     """The result for each id. Nothing is printed or saved, and known failures do not apply.
@@ -49,6 +50,7 @@ def run_tests(
     if not unported:
         require_current(workspace, {job.path for job in jobs.values()})
     arguments = ["--noconftest"] if unported else []
+    arguments += ["-p", plugin] if plugin else []
     found = run_jobs(suite, list(jobs.values()), arguments=arguments, env=env, timeout=timeout)
     results = {npu_spelling(result.id): result for result in found}
     return {
