@@ -3,6 +3,8 @@
 import os
 import platform
 import textwrap
+from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -11,7 +13,8 @@ from porter import __version__
 from porter.errors import PorterError
 from porter.results import summary
 from porter.runtime import device, layer, patches, torch_npu_code
-from porter.runtime.diagnosis import Diagnosis, diagnose
+from porter.runtime.bare_script import without_paths
+from porter.runtime.diagnosis import Diagnosis, ascend_versions, diagnose
 
 
 @click.command()
@@ -31,13 +34,21 @@ from porter.runtime.diagnosis import Diagnosis, diagnose
     metavar="PATCH|all",
     help="Write a bug report for the fault that this patch fixes, to .porter/bug-reports/.",
 )
+@click.option(
+    "--self-check",
+    is_flag=True,
+    help="Run a few tests of porter itself on the device, and print a report that you can send.",
+)
 def command(
-    porter_device: str | None, porter_torch_npu: str | None, bug_report: tuple[str, ...]
+    porter_device: str | None,
+    porter_torch_npu: str | None,
+    bug_report: tuple[str, ...],
+    self_check: bool,
 ) -> None:
     """Show versions, the device, and what each runtime patch finds wrong with torch_npu.
 
-    Exits 1 if a patch cannot be applied or does not fix its fault, or if a report that you asked
-    for cannot be written.
+    Exits 1 if a patch cannot be applied or does not fix its fault, if a report that you asked for
+    cannot be written, or if a part of the self-check fails.
     """
     from porter.runner import tested_code
 
@@ -50,6 +61,8 @@ def command(
     _row("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
     for package in ("torch", "torch_npu"):
         _row(package, device.installed_version(package) or "not installed")
+    if self_check:
+        raise SystemExit(_check_self())
 
     diagnoses = diagnose()
     _row("device", layer.describe_device())
@@ -72,10 +85,33 @@ def command(
         raise SystemExit(1)
 
 
+def _check_self() -> int:
+    """Returns the exit code."""
+    if find_spec("pytest") is None or find_spec("psutil") is None:
+        raise PorterError(
+            "pytest or psutil is missing. In porter's folder, run `pip install '.[pytest]'`."
+        )
+    from porter.runner import self_check
+
+    for package in ("triton-ascend", "decorator", "numpy", "pytest"):
+        _row(package, device.installed_version(package) or "not installed")
+    for name, version in ascend_versions().items():
+        _row(name, version)
+    click.echo("The self-check takes a few minutes.", err=True)
+    run = self_check.run_checks()
+    click.echo("\n".join(self_check.report(run)))
+    unhealthy = [each for each in diagnose() if not each.healthy]
+    for each in unhealthy:
+        click.echo(without_paths(f"{'FAILED':<12}the patch {each.name}: {each.seen}"))
+    verdicts = Counter(map(self_check.verdict, run.results))
+    failed = verdicts["FAILED"] + len(unhealthy)
+    click.echo(f"{verdicts['ok']} ok, {failed} failed, {verdicts['NOT CHECKED']} not checked.")
+    return int(failed > 0)
+
+
 def _write_reports(diagnoses: list[Diagnosis], wanted: set[str], code: str) -> int:
     """Returns the exit code."""
     from porter.results.bug_reports import FOLDER
-    from porter.runtime.bare_script import without_paths
     from porter.runtime.patch_reports import has_script, patch_report
     from porter.workspace.files import write_atomic
     from porter.workspace.layout import ignored_private_folder
@@ -105,7 +141,7 @@ def _write_reports(diagnoses: list[Diagnosis], wanted: set[str], code: str) -> i
 
 
 def _row(label: str, value: str) -> None:
-    click.echo(f"{label:<10} {value}")
+    click.echo(f"{label:<13} {value}")
 
 
 def _paragraph(label: str, text: str | None) -> None:

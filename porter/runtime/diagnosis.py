@@ -2,11 +2,13 @@
 
 import inspect
 import os
+import re
 import warnings
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 
-from porter.runtime import layer, patches
+from porter.runtime import device, layer, patches
 from porter.runtime.layer import State
 
 
@@ -48,3 +50,18 @@ def _diagnose(name: str, off: bool) -> Diagnosis:
     verdict = "the probe finds a fault; " + ("the patch is off" if off else "fixed")
     fault = (inspect.getdoc(layer.load(name)) or "").partition("\n\n")[0]
     return Diagnosis(name, verdict, fault=fault or "The patch does not say.", seen=seen)
+
+
+def ascend_versions() -> dict[str, str]:
+    """Of CANN and of the driver, as their installers wrote them down."""
+    cann, driver = device.find_cann(), Path(device.CANN_ROOTS[0], "driver/version.info")
+    files = {
+        "CANN": cann.parent.glob("*/ascend_*_install.info") if cann else (),
+        "driver": [driver],
+    }
+    found = {}
+    for name, paths in files.items():
+        texts = (path.read_text(errors="replace") for path in paths if os.access(path, os.R_OK))
+        versions = (each for text in texts for each in re.findall(r"(?im)^version=(.+)", text))
+        found[name] = next(versions, "not found").strip()
+    return found
