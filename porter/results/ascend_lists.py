@@ -135,21 +135,26 @@ def _with_list(
     known: list[Entry], old: list[Entry], outdated: set[Entry], new: list[Entry]
 ) -> list[Entry]:
     """The known failures with a list's `new` entries, in its order, in place of its `old` ones."""
-    places = {entry.test: number for number, entry in enumerate(new)}
-    of_list, comments = set(old), {entry.test: entry.comments for entry in outdated}
-    placed, kept, place = [], set(), -1
+    by_test = defaultdict(list)
+    for entry in old:
+        by_test[entry.test].append(entry)
+    listed, ends = [], {}
+    for entry in new:
+        earlier = by_test[entry.test]
+        if earlier and outdated.isdisjoint(earlier):  # with the action that the user gave it
+            listed += [e if e.list_name else replace(e, reason=entry.reason) for e in earlier]
+            ends[entry.test] = len(listed)
+        else:
+            listed.append(replace(entry, comments=earlier[0].comments) if earlier else entry)
+    # The other entries keep their order, and their places among those that stay.
+    result, done, of_list = [], 0, set(old)
     for entry in known:
-        if entry in outdated:
-            continue
-        if entry in of_list:  # it keeps the action and the category that the user gave it
-            place = places[entry.test]
-            kept.add(entry.test)
-            entry = entry if entry.list_name else replace(entry, reason=new[place].reason)
-        placed.append((place, entry))
-    for place, entry in enumerate(new):
-        if entry.test not in kept:
-            placed.append((place, replace(entry, comments=comments.get(entry.test, ()))))
-    return [entry for _, entry in sorted(placed, key=lambda pair: pair[0])]
+        if entry not in of_list:
+            result.append(entry)
+        elif (end := ends.get(entry.test, 0)) > done:
+            result += listed[done:end]
+            done = end
+    return result + listed[done:]
 
 
 def _form_of_new_file(known: KnownFailures, lists: _Lists, name: str) -> Form:

@@ -210,6 +210,15 @@ def test_a_second_import_follows_the_list(project):
     )
 
 
+def test_lists_that_were_sorted_into_each_other_get_their_order_back(project):
+    generate(project, {})
+    files = {"x.json": disabled(*"eca"), "y.json": disabled(*"fdb")}
+    mixed = "".join(f"test_{n} (__main__.TestA) | everywhere | skip | other |\n" for n in "abcdef")
+    write(project, {"known_failures.txt": mixed, **files})
+    triage(project, "in", "x.json", "in", "y.json", "out", "new/x.json", "out", "new/y.json")
+    assert {name: text_of(project, f"new/{name}") for name in files} == files
+
+
 def test_error_types_give_reasons_and_skip_nothing(project):
     generate(project, {})
     write(project, {"off.json": disabled("a"), "types.json": LAYOUTS["types.json"]})
