@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from porter.plural import counted
 from porter.porting.unchanged_files import UnchangedFiles
 from porter.porting.updater import FileUpdate, Updater
 from porter.syntax.test_ids import join_id
 from porter.workspace.dependencies import with_dependencies
 from porter.workspace.layout import Workspace, is_test_file
 from porter.workspace.rule_options import Options
-from porter.workspace.selection import selected_tests, set_used_by, used_by
+from porter.workspace.selection import add_imported, select_whole, selected_tests
 from porter.workspace.stored_diffs import shown
 from porter.workspace.targets import Target, as_defined, resolve
 from porter.workspace.tracked_files import tracked
@@ -25,7 +26,7 @@ def apply_targets(updater: Updater, typed: Sequence[str]) -> list[FileUpdate]:
         targets = [Target(path) for path in selected]
         if not workspace.settings.whole_tree:
             workspace.configure({"whole_tree": True})
-    ported = tracked(workspace, updater.ledger) if any(t.test for t in targets) else set()
+    ported = set() if workspace.settings.whole_tree else tracked(workspace, updater.ledger)
     narrowed = _remember_tests(updater, [target for target in targets if target.test])
     brought_in = _remember_imports(workspace, targets, ported)
     paths = with_dependencies(workspace, {target.path for target in targets})
@@ -40,38 +41,35 @@ def apply_targets(updater: Updater, typed: Sequence[str]) -> list[FileUpdate]:
                 f"{update.path}: only {', '.join(tests)} is ported. For the whole file, take it "
                 f"out of `only` in porter.toml and run `porter regen {shown(update.path)}`."
             )
-        if update.path in brought_in:
+        if others := brought_in.get(update.path):
             update.notes.append(
-                f"{update.path} is ported because {brought_in[update.path]} imports it. To select "
-                f"its tests too, run `porter apply {shown(update.path)}`."
+                f"{update.path} imports {counted(len(others), 'other test file')}, which porter "
+                "has ported too. To select the tests in one, apply it, as in "
+                f"`porter apply {shown(min(others))}`."
             )
     return updates
 
 
 def _remember_imports(
     workspace: Workspace, targets: list[Target], ported: set[str]
-) -> dict[str, str]:
-    """Note the test files that only single tests bring in. Returns the new ones, with a user."""
-    settings, new = workspace.settings, {}
-    if settings.whole_tree:
+) -> dict[str, set[str]]:
+    """Record the test files that only single tests bring in. Returns the new ones, by importer."""
+    settings, recorded = workspace.settings, workspace.imported_test_files
+    if settings.whole_tree or not (settings.only or recorded):
         return {}
+    select_whole(workspace, {target.path for target in targets if not target.test})
+    for user, names in list(recorded.items()):
+        add_imported(workspace, user, [join_id(t.path, t.test) for t in targets if t.path in names])
     typed = {target.path for target in targets}
-    for path, test in ((target.path, target.test) for target in targets):
-        if names := used_by(workspace, path):
-            set_used_by(workspace, path, [*names, join_id(path, test)] if test else [])
-    if not settings.only:
-        return {}
-    narrowed = {path for path in typed if settings.options(path).only}
-    whole = {path for path in typed if selected_tests(workspace, path) is None}
-    for path in (needed_whole := with_dependencies(workspace, whole)):
-        set_used_by(workspace, path, [])
+    whole = with_dependencies(workspace, (p for p in typed if selected_tests(workspace, p) is None))
+    select_whole(workspace, whole)
+    narrowed, new = {path for path in typed if settings.options(path).only}, {}
+    # What was ported before is selected, unless it is on record as imported.
+    selected = (ported - set().union(*recorded.values())) | whole | narrowed
     for user in sorted(narrowed):
-        for path in with_dependencies(workspace, [user]) - needed_whole - narrowed:
-            names = used_by(workspace, path)
-            if is_test_file(path) and (names or path not in ported):
-                set_used_by(workspace, path, [*names, user])
-                if not names:
-                    new[path] = user
+        imported = set(filter(is_test_file, with_dependencies(workspace, [user]) - selected))
+        add_imported(workspace, user, imported)
+        new[user] = imported - ported
     return new
 
 

@@ -21,7 +21,7 @@ from porter.workspace.unmerged import unmerged_files
 RULE_SUFFIX = ".diff"
 MANUAL_SUFFIX = ".manual.diff"
 CONFLICTS_SUFFIX = ".conflicts.json"
-USED_BY_SUFFIX = ".used-by.txt"
+IMPORTS_SUFFIX = ".imports.txt"
 # It does not load under pytest 9 and imports torch too early; porter's plugin takes its place.
 CONFTEST = "test/conftest.py"
 
@@ -142,6 +142,20 @@ class Workspace:
         """Every file that has conflicts on record, open or closed."""
         names = (name for name in self._patches_listing if name.endswith(CONFLICTS_SUFFIX))
         return {name.removesuffix(CONFLICTS_SUFFIX) for name in names}
+
+    @cached_property
+    def imported_test_files(self) -> dict[str, set[str]]:
+        """For a file with single tests, the test files that are ported only for its sake."""
+        found = {}
+        for name in self._patches_listing:
+            if name.endswith(IMPORTS_SUFFIX):
+                lines = map(
+                    str.strip, os.fsdecode(self.read(self.patches, name) or b"").split("\n")
+                )
+                found[name.removesuffix(IMPORTS_SUFFIX)] = {
+                    x for x in lines if x.startswith("test/")
+                }
+        return found
 
     @cached_property
     def diff_files(self) -> set[str]:

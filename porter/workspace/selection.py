@@ -1,19 +1,20 @@
 """Which tests of a file the user has selected.
 
-`only` in the settings names single tests. A test file that such a test imports is ported whole,
-because others need its helpers, but its own tests were not selected. `patches/FILE.used-by.txt`
-says so. It names the files that brought it in, and those of its tests that were selected later.
+`only` in the settings names single tests. A test file that their file imports is ported whole, for
+its helpers, but its own tests were not selected. `patches/FILE.imports.txt` lists the test files
+that FILE brought in like this, and those of their tests that were selected later.
 """
 
 import os
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from porter.syntax.test_ids import split_first
+from porter.syntax.test_ids import first_part, split_first
 from porter.workspace.files import remove, write_atomic
-from porter.workspace.layout import USED_BY_SUFFIX, Workspace
+from porter.workspace.layout import IMPORTS_SUFFIX, Workspace
 
-_HEADER = "# Written by porter: this file is ported only for the following."
+_HEADER = "# Written by porter: these files are ported only because the selected tests import them."
 
 
 def selected_tests(workspace: Workspace, path: str) -> tuple[str, ...] | None:
@@ -23,22 +24,31 @@ def selected_tests(workspace: Workspace, path: str) -> tuple[str, ...] | None:
         return None
     if only := settings.options(path).only:
         return only
-    named = list(map(split_first, used_by(workspace, path)))
-    users = [file for file, _ in named if file != path]
-    if settings.whole_tree or not users or not all(settings.options(f).only for f in users):
+    tests = defaultdict(list)
+    for user, names in workspace.imported_test_files.items():
+        for file, test in map(split_first, names):
+            if file == path:
+                tests[user].append(test)
+    if settings.whole_tree or not tests or not all(settings.options(user).only for user in tests):
         return None
-    return tuple(test for file, test in named if file == path)
+    return tuple(sorted({test for each in tests.values() for test in each} - {""}))
 
 
-def used_by(workspace: Workspace, path: str) -> list[str]:
-    text = os.fsdecode(workspace.read(workspace.patches, path + USED_BY_SUFFIX) or b"")
-    return [line.strip() for line in text.splitlines() if line.startswith("test/")]
+def add_imported(workspace: Workspace, user: str, names: Iterable[str]) -> None:
+    _store(workspace, user, workspace.imported_test_files.get(user, set()).union(names))
 
 
-def set_used_by(workspace: Workspace, path: str, names: Iterable[str]) -> None:
-    """With no names, the whole file is selected."""
-    lines, target = sorted(set(names)), workspace.at(workspace.patches, path + USED_BY_SUFFIX)
-    if lines and lines != used_by(workspace, path):
-        write_atomic(target, os.fsencode("\n".join([_HEADER, *lines, ""])))
-    elif not lines and os.path.exists(target):
+def select_whole(workspace: Workspace, paths: Collection[str]) -> None:
+    for user, names in list(workspace.imported_test_files.items()):
+        _store(workspace, user, {name for name in names if first_part(name) not in paths})
+
+
+def _store(workspace: Workspace, user: str, names: set[str]) -> None:
+    if names == workspace.imported_test_files.get(user, set()):
+        return
+    workspace.imported_test_files[user] = names
+    target = workspace.at(workspace.patches, user + IMPORTS_SUFFIX)
+    if names:
+        write_atomic(target, os.fsencode("\n".join([_HEADER, *sorted(names), ""])))
+    else:
         remove(Path(target), workspace.patches)

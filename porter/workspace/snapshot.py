@@ -13,9 +13,9 @@ from porter.workspace.files import read, walk, write_atomic
 from porter.workspace.git_history import History
 from porter.workspace.layout import (
     CONFLICTS_SUFFIX,
+    IMPORTS_SUFFIX,
     MANUAL_SUFFIX,
     RULE_SUFFIX,
-    USED_BY_SUFFIX,
     Workspace,
 )
 from porter.workspace.ledger import is_blob, kept
@@ -45,8 +45,9 @@ class Snapshot(Workspace):
 
     def fill(self, paths: Collection[str] | None = None, *, with_data: bool = False) -> None:
         """Write the diffs and the upstream files: those of these paths, or all but plain data."""
-        suffixes = RULE_SUFFIX, MANUAL_SUFFIX, CONFLICTS_SUFFIX, USED_BY_SUFFIX
+        suffixes = RULE_SUFFIX, MANUAL_SUFFIX, CONFLICTS_SUFFIX
         names = {f"patches/{path}{suffix}" for path in paths or () for suffix in suffixes}
+        names.update(name for name in self.committed if name.endswith(IMPORTS_SUFFIX))
         self._write_committed(self.committed if paths is None else names & self.committed.keys())
         files = self._upstream_files(paths, with_data)
         self._recover(files)

@@ -95,5 +95,6 @@ def test_an_imported_test_file_is_not_selected_until_it_is_applied(project):
 def test_a_file_that_was_ported_whole_stays_selected(project):
     project.porter("apply", "test_show.py")
     project.porter("apply", "test_wide.py::TestShowWide::test_rows")
+    project.porter("apply", "test_wide.py")
     project.edit("test_show.py", "self.assertExpected(str(torch.ones(99, device=device)))", "pass")
     assert "lost-assertion" in project.porter("check", code=1)
