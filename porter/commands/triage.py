@@ -171,13 +171,15 @@ def _compare(old: outcomes.Run, new: outcomes.Run, verbose: bool) -> bool:
 
 def _diagnose(run: outcomes.Run, save: bool) -> None:
     from porter.runner.failure_owners import add_owners
+    from porter.runtime.bare_script import without_paths
 
     workspace = Workspace.find()
     failures = [result for result in run.results if result.outcome == outcomes.FAILED]
     reproductions = add_owners(workspace, run, failures)
     if save:
         write_atomic(workspace.private / junit.NAME, junit.to_xml(run))
-    for path in write_bug_reports(workspace, run.facts, reproductions):
+    facts = {name: without_paths(fact) for name, fact in run.facts.items()}
+    for path in write_bug_reports(workspace, facts, reproductions):
         click.echo(f"Wrote a bug report for torch_npu to {os.path.relpath(path)}.")
 
 

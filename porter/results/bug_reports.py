@@ -20,6 +20,7 @@ class Reproduction(NamedTuple):
     result: Result  # the one that the script is made from
     script: str | None
     output: str
+    simulated: bool
 
 
 def write_bug_reports(
@@ -65,7 +66,7 @@ def bug_report(
 
 
 def _of_group(reproduction: Reproduction, versions: Sequence[str]) -> str:
-    group, result, script, output = reproduction
+    group, result, script, output, simulated = reproduction
     tests = [each.id for each in group.results[:TESTS_LISTED]]
     if more := len(group.results) - len(tests):
         tests.append(f"and {more:,} more")
@@ -82,5 +83,5 @@ def _of_group(reproduction: Reproduction, versions: Sequence[str]) -> str:
         versions,
         script,
         output,
-        simulated=result.place.device == "sim",
+        simulated=simulated,
     )

@@ -13,7 +13,8 @@ _NARROW = r"\b(float32|complex64|(Complex)?Float|float)\b"
 _SHOWN_BY = {
     FLOAT64: rf"^.*{_WIDE}.*{_NARROW}|^.*{_NARROW}.*{_WIDE}|for DT_(DOUBLE|COMPLEX128)"
     r"|assert.*npu\.DoubleTensor",
-    "torch_npu says itself that it does not support this.": r"\bERR0\d007\b",
+    # An operator that is "not currently supported" is only missing.
+    "torch_npu refuses this on purpose.": r"^(?!.*\b(currently|yet)\b).*\bERR0\d007\b",
     "An NPU has no compute capability.": r"npu\.get_device_capability\(",
     "torch_npu calls this argument `device_name`.": r"get_device_(name|properties)\(\) got an unex",
     "The handle of an NPU's default stream is not 0.": r"default_stream\S*\.npu_stream, 0\)",

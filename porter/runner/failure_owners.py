@@ -14,11 +14,12 @@ from porter.plural import counted
 from porter.results import causes, known_differences, outcomes, owners
 from porter.results.bug_reports import Reproduction
 from porter.results.outcomes import FAILED, PASSES, Result, Run
+from porter.runner import tested_code
 from porter.runner.branch_changes import current_file
 from porter.runner.pool.experiments import run_tests
 from porter.runner.reproduction import evidence, plugin
 from porter.runner.reproduction.trials import Trials
-from porter.runtime import device, patches
+from porter.runtime import device, patches, torch_npu_code
 from porter.runtime.bare_script import without_paths
 from porter.workspace.layout import Workspace
 
@@ -61,9 +62,11 @@ class _OwnerSearch:
         self._pass_on_cpu: set[str] = set()
         self._scripts: dict[str, str] = {}
         place = failures[0].place
-        self._simulated = place.device == "sim"
+        self._simulated = (place.device or device.choose()) == "sim"
         chip = place.chip if self._simulated else ""
         self._on_device = _without_empty({"PORTER_DEVICE": place.device, "PORTER_SIM_CHIP": chip})
+        if run.facts.get(tested_code.CODE) == tested_code.INSTALLED_WHEEL:
+            self._on_device[torch_npu_code.VARIABLE] = torch_npu_code.WHEEL
         # A script cannot find the workspace's own patches, and needs no list of them.
         env = {**self._on_device, "PORTER_PATCHES_OFF": ""}
         self._trials = Trials(workspace.root, env, _timeout(failures))
@@ -81,8 +84,8 @@ class _OwnerSearch:
         self._run_unported()
         self._read_errors(owners.PORT, owners.fault_of_the_port)
         self._read_errors(owners.KNOWN_DIFFERENCE, known_differences.shown_by)
-        verdicts = self._run_scripts(records)
         self._run_without_the_move(records)
+        verdicts = self._run_scripts(records)
         self._run_without_patches()
         for test in list(self._open):
             self._decide(test, verdicts[test].owner, verdicts[test].evidence)
@@ -95,9 +98,11 @@ class _OwnerSearch:
             result = min(tests, key=lambda each: len(self._scripts[each.id]))
             script = self._scripts[result.id]
             if output := self._trials.by_itself(script, self._failures[result.id]):
-                return Reproduction(group, result, script, output)
-            result = replace(result, evidence=f"{result.evidence} A second run did not fail so.")
-        return Reproduction(group, result, None, without_paths(result.traceback or result.message))
+                return Reproduction(group, result, script, output, self._simulated)
+            why = f"{result.evidence} But the script did not fail again in a second run."
+            result = replace(result, evidence=why)
+        output = without_paths(result.traceback or result.message)
+        return Reproduction(group, result, None, output, self._simulated)
 
     def _decide(self, test: str, owner: str, evidence: str) -> None:
         del self._open[test]

@@ -15,14 +15,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from porter.analysis.imports import imported_modules
 from porter.analysis.steps import Step, Use, as_source, steps_to
-from porter.runner.reproduction.preamble import Preamble, Unwritable
+from porter.runner.reproduction.preamble import Preamble, Unwritable, may_import
 
 MOST_LINES = 80
 MOST_CHARACTERS = 6000
 _HARNESS = "torch.testing._internal"
-# A reader may have neither PyTorch's harness nor porter.
-_NEEDS_MORE = re.compile(r"\b(from|import) (torch\.testing\._internal|porter)\b")
 
 
 class Draft(Struct, frozen=True):
@@ -123,7 +122,9 @@ class _Drafter:
         preamble.define(given, self._variables)
         script = re.sub(r"\n{3,}", "\n\n", f"{preamble.text()}\n\n") + f"{as_source(steps)}\n"
         lines = script.count("\n")
-        if lines > MOST_LINES or len(script) > MOST_CHARACTERS or _NEEDS_MORE.search(script):
+        if lines > MOST_LINES or len(script) > MOST_CHARACTERS:
+            raise Unwritable
+        if not all(map(may_import, imported_modules(script))):  # the test's own imports
             raise Unwritable
         taken = {name for name, _ in given} & self._results & self._variables.keys()
         from_start = self._is_test and not taken

@@ -20,7 +20,7 @@ from porter.syntax.test_ids import cpu_variant
 _NATIVE_STACK = {"TORCH_SHOW_CPP_STACKTRACES": "1", "TORCH_DISABLE_ADDR2LINE": "1"}
 # The frames and libraries of a stand-in, and torch_npu's codes for an error of CANN's.
 _FROM_STAND_IN = re.compile(
-    rf"{build.KERNEL}|{build.OPERATORS}|porter/simulator/|\bERR\d\d[12]00\b"
+    rf"{build.KERNEL}|{build.OPERATORS}|porter(/|'s )simulator|\bERR\d\d[12]00\b"
 )
 _FROM_TORCH_NPU = re.compile(r"\bERR0\d{4}\b|Could not run .* from the '\w*(npu|PrivateUse1)' back")
 _QUOTED = re.compile(r"""(["']).*?\1""")

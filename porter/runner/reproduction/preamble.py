@@ -76,8 +76,8 @@ class Preamble:
     def _is_only_a_holder(self, value: Any) -> bool:
         """Whether the script can have only the attributes of the value, as for an OpInfo sample."""
         if isinstance(value, ModuleType):
-            return not _may_import(value.__name__)
-        return not _may_import(type(value).__module__)
+            return not may_import(value.__name__)
+        return not may_import(type(value).__module__)
 
     def _define_attribute(self, name: str, attribute: str, owner: object) -> None:
         if not hasattr(owner, attribute):
@@ -90,7 +90,7 @@ class Preamble:
             self._assign(f"{name}.{attribute}", value)
 
     def _assign(self, target: str, value: Any) -> None:
-        if isinstance(value, ModuleType) and _may_import(value.__name__) and "." not in target:
+        if isinstance(value, ModuleType) and may_import(value.__name__) and "." not in target:
             alias = "" if value.__name__ == target else f" as {target}"
             self._imports.add(f"import {value.__name__}{alias}")
         elif (code := self._code(value)) != target:
@@ -165,7 +165,7 @@ class Preamble:
             found = reduce(
                 lambda x, y: getattr(x, y, None), path.split("."), sys.modules.get(module)
             )
-            if found is value and _may_import(module):
+            if found is value and may_import(module):
                 if not module.startswith(("torch._C", "torch.testing", "torch.nn")):
                     self._imports.add(f"import {module}")
                 return f"{module}.{path}"
@@ -173,9 +173,9 @@ class Preamble:
 
     def _copy(self, helper: Any, variables: Mapping[str, Any]) -> str:
         """Put the definition of a helper into the script, and return its name."""
+        helper = inspect.unwrap(helper)
         if not isinstance(helper, FunctionType | type) or not helper.__name__.isidentifier():
             raise Unwritable
-        helper = inspect.unwrap(helper)
         self._helpers += 1
         if self._helpers > MOST_HELPERS or helper.__module__.startswith("porter."):
             raise Unwritable
@@ -189,7 +189,8 @@ class Preamble:
         return helper.__name__
 
 
-def _may_import(module: str) -> bool:
+def may_import(module: str) -> bool:
+    """Whether a reader is sure to have it, and it leaves torch_npu as it is."""
     package = module.partition(".")[0]
     if package in ("torch", "torch_npu"):
         return not module.startswith(_NOT_FOR_SCRIPTS)
