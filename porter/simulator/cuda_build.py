@@ -31,7 +31,7 @@ def hide(native: ctypes.CDLL) -> None:
         )
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     _hide_triton()
-    after_import("torch._C", native.porter_forget_cuda_allocator)
+    after_import("torch._C", native.porter_forget_cuda)
     after_import("torch._C", _hide_bindings)
     after_import("torch.version", _hide_version)
     after_import("torch.distributed.constants", _hide_nccl)

@@ -7,6 +7,8 @@ using Config = c10::CachingAllocator::AcceleratorAllocatorConfig;
 struct Config {};
 #endif
 
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+
 #include <functional>
 
 namespace {
@@ -25,4 +27,8 @@ const std::function<void()> restore = remember<Config>();
 
 }  // namespace
 
-extern "C" void porter_forget_cuda_allocator() { restore(); }
+extern "C" void porter_forget_cuda() {
+  restore();
+  // A CPU build has no guard for CUDA, so a "cuda" that nothing has redirected raises an error.
+  c10::impl::DeviceGuardImplRegistrar(c10::DeviceType::CUDA, nullptr);
+}

@@ -15,8 +15,11 @@ namespace porter {
 namespace {
 
 // torch_npu picks its code paths by these. They are the releases whose calls it looks for.
-constexpr char kCannVersion[] = "9.1.0";
 constexpr char kDriverVersion[] = "26.0.0";
+const char* cann_version() {
+  const char* chosen = getenv("PORTER_SIM_CANN");
+  return chosen && *chosen && std::strlen(chosen) < 32 ? chosen : "9.1.0";
+}
 
 thread_local int thread_device = -1;
 thread_local std::string recent_error;
@@ -40,6 +43,17 @@ int count_visible(const char* list) {
   return count;
 }
 
+void append_line(const char* path, const std::string& line) {
+  const int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+  if (file < 0) return;
+  [[maybe_unused]] const auto written = write(file, line.data(), line.size());
+  close(file);
+}
+
+void open_device(int device) {
+  if (!std::exchange(devices()[device].active, true)) record("open", device);
+}
+
 }  // namespace
 
 std::vector<Device>& devices() {
@@ -55,12 +69,16 @@ State& state() {
 }
 
 void write_note(const std::string& kind, const std::string& what, const std::string& sign) {
-  const char* path = getenv("PORTER_TEST_NOTES");
-  const int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
-  if (file < 0) return;
   const auto line = kind + "\t" + std::to_string(getpid()) + "\t" + what + "\t" + sign + "\n";
-  [[maybe_unused]] const auto written = write(file, line.data(), line.size());
-  close(file);
+  append_line(getenv("PORTER_TEST_NOTES"), line);
+}
+
+void record(const char* call, int device) {
+  static const char* const named = getenv("PORTER_SIM_CALLS");
+  static const auto& path = *new std::string(named ? named : "");
+  if (path.empty()) return;
+  const auto number = std::to_string(device < 0 ? thread_device : device);
+  append_line(path.c_str(), std::to_string(getpid()) + "\t" + call + "\t" + number + "\n");
 }
 
 std::string gap(const std::string& what) {
@@ -89,7 +107,7 @@ aclError current_device(int* device) {
   if (thread_device < 0) thread_device = default_device;
   if (thread_device < 0) return fail(ACL_ERROR_RT_CONTEXT_NULL, "No device is set.");
   PORTER_TRY(check_device(thread_device));
-  devices()[thread_device].active = true;
+  open_device(thread_device);
   *device = thread_device;
   return ACL_SUCCESS;
 }
@@ -129,6 +147,7 @@ void aclAppLog(aclLogLevel, const char*, const char*, uint32_t, const char*, ...
 aclError aclprofMarkEx(const char*, size_t, aclrtStream) { return ACL_SUCCESS; }
 
 aclError aclInit(const char* config_path) {
+  record();
   std::string config;
   std::getline(std::ifstream(config_path ? config_path : ""), config, '\0');
   // torch_npu allows no default device but 0.
@@ -140,16 +159,19 @@ aclError aclFinalize() { return ACL_SUCCESS; }
 
 aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion* version) {
   *version = {};
-  std::strcpy(version->version, name == ACL_PKG_NAME_DRIVER ? kDriverVersion : kCannVersion);
+  std::strcpy(version->version, name == ACL_PKG_NAME_DRIVER ? kDriverVersion : cann_version());
   return ACL_SUCCESS;
 }
 
 aclError aclsysGetVersionStr(char* package, char* version) {
-  std::strcpy(version, strcasecmp(package, "driver") == 0 ? kDriverVersion : kCannVersion);
+  std::strcpy(version, strcasecmp(package, "driver") == 0 ? kDriverVersion : cann_version());
   return ACL_SUCCESS;
 }
 
-const char* aclrtGetSocName() { return state().chip.c_str(); }
+const char* aclrtGetSocName() {
+  record();
+  return state().chip.c_str();
+}
 
 int drvGetDevNum(uint32_t* count) {
   *count = state().device_count;
@@ -157,19 +179,21 @@ int drvGetDevNum(uint32_t* count) {
 }
 
 aclError aclrtGetDeviceCount(uint32_t* count) {
+  record();
   *count = devices().size();
   return ACL_SUCCESS;
 }
 
 aclError aclrtSetDevice(int32_t device) {
-  Lock lock;
+  Lock lock(__func__, device);
   PORTER_TRY(check_device(device));
   thread_device = device;
-  devices()[device].active = true;
+  open_device(device);
   return ACL_SUCCESS;
 }
 
 aclError aclrtGetDevice(int32_t* device) {
+  record();
   const int found = thread_device < 0 ? default_device : thread_device;
   if (found < 0) return fail(ACL_ERROR_RT_CONTEXT_NULL, "No device is set.");
   *device = found;
@@ -177,7 +201,7 @@ aclError aclrtGetDevice(int32_t* device) {
 }
 
 aclError aclrtResetDevice(int32_t device) {
-  Lock lock;
+  Lock lock(__func__, device);
   PORTER_TRY(check_device(device));
   devices()[device].active = false;
   if (thread_device == device) thread_device = -1;
@@ -206,6 +230,7 @@ aclError aclrtGetPrimaryCtxState(int32_t device, uint32_t*, int32_t* active) {
 }
 
 aclError aclGetDeviceCapability(uint32_t device, aclDeviceInfo info, int64_t* value) {
+  record(__func__, device);
   PORTER_TRY(check_device(device));
   // Those of an Ascend 910B1, whichever chip is named.
   switch (info) {
@@ -217,6 +242,7 @@ aclError aclGetDeviceCapability(uint32_t device, aclDeviceInfo info, int64_t* va
 }
 
 aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value) {
+  record(__func__, device);
   PORTER_TRY(check_device(device));
   constexpr int kUnifiedBufferSize = 204;  // older headers have no name for it
   if (attribute == kUnifiedBufferSize) {

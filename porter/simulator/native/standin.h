@@ -56,6 +56,8 @@ void porter_configure(int device_count, const char* chip, size_t memory);
 void porter_set_error(const char* message);
 aclError porter_refuse(const char* what);
 aclError porter_sleep(aclrtStream stream, int64_t cycles);
+// As if a kernel failed after its launch: whoever next waits for the stream gets the error.
+aclError porter_fail_later(aclrtStream stream);
 // The driver's count of devices, visible or not. torch_npu asks it before the runtime has started.
 int drvGetDevNum(uint32_t* count);
 }

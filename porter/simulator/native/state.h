@@ -38,6 +38,7 @@ struct Stream {
   std::shared_ptr<Graph> capture;
   Progress progress;
   Launches waited;
+  bool has_fault = false;
 };
 
 struct Device {
@@ -67,9 +68,14 @@ State& state();
 // The devices that ASCEND_RT_VISIBLE_DEVICES names when this is first called.
 std::vector<Device>& devices();
 
+// Appends a line to the file that PORTER_SIM_CALLS names. With -1, the device is the thread's.
+void record(const char* call = __builtin_FUNCTION(), int device = -1);
+
 // Each exported call takes the lock. Everything declared below expects it to be held.
 struct Lock : std::unique_lock<std::mutex> {
-  Lock() : unique_lock(state().mutex) {}
+  Lock(const char* call = __builtin_FUNCTION(), int device = -1) : unique_lock(state().mutex) {
+    record(call, device);
+  }
 };
 
 #define PORTER_TRY(call) \

@@ -57,11 +57,18 @@ aclError wait_until(Lock& lock, Clock::time_point time) {
   return ACL_SUCCESS;
 }
 
+aclError check_fault(const Stream& stream) {
+  return stream.has_fault ? fail(ACL_ERROR_RT_AICORE_EXCEPTION, "A kernel failed.") : ACL_SUCCESS;
+}
+
+aclError check_fault(const Event&) { return ACL_SUCCESS; }
+
 template <class StreamOrEvent>
-aclError wait_for(void* handle) {
-  Lock lock;
+aclError wait_for(void* handle, const char* call = __builtin_FUNCTION()) {
+  Lock lock(call);
   StreamOrEvent* work;
   PORTER_TRY(find_running(handle, &work));
+  PORTER_TRY(check_fault(*work));
   join(waited_by_host, work->waited);
   return wait_until(lock, work->done_at);
 }
@@ -147,6 +154,13 @@ aclError porter_sleep(aclrtStream handle, int64_t cycles) {
   });
 }
 
+aclError porter_fail_later(aclrtStream handle) {
+  return launch(handle, [](aclrtStream running) {
+    Lock lock;
+    static_cast<Stream*>(running)->has_fault = true;
+  });
+}
+
 aclError aclrtCreateStream(aclrtStream* stream) {
   Lock lock;
   int device;
@@ -204,6 +218,7 @@ aclError aclrtSynchronizeDevice() {
   for (Stream* stream : state().streams) {
     if (stream->device != device) continue;
     PORTER_TRY(find_running(stream, &stream));
+    PORTER_TRY(check_fault(*stream));
     last = std::max(last, stream->done_at);
     join(waited_by_host, stream->waited);
   }
