@@ -42,11 +42,7 @@ RUNTIME_PATCHES = (
     Replacement(f"{_HARNESS}/common_methods_invocations.py", "onlyCUDA onlyPRIVATEUSE1", "opinfo"),
     Replacement(f"{_HARNESS}/common_nn.py", "test_npu to_npu", "nn-module-tests"),
     Replacement(f"{_HARNESS}/common_utils.py", "TEST_NPU to_npu", "npu-harness-names"),
-    Replacement(
-        f"{_HARNESS}/common_utils.py",
-        "_npu_setStream enforceNonDefaultStream",
-        "leak-and-stream-checks",
-    ),
+    Replacement(f"{_HARNESS}/common_utils.py", "_npu_setStream", "leak-and-stream-checks"),
     Replacement(
         f"{_HARNESS}/distributed/fake_pg.py", "register_backend devices", "fake-process-group"
     ),
@@ -61,7 +57,12 @@ OTHER_MEANS = (
     Replacement(
         f"{_HARNESS}/common_utils.py",
         "TERMINATION",
-        "`porter test` checks the device after a failure",
+        "`porter test` checks the device after each test",
+    ),
+    Replacement(
+        f"{_HARNESS}/common_utils.py",
+        "enforceNonDefaultStream",
+        "not replaced; porter still moves a test off the default stream, on its own device only",
     ),
     Replacement(
         f"{_HARNESS}/common_methods_invocations.py",

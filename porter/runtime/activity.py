@@ -16,6 +16,7 @@ from porter.runtime import cpu_fallback
 STREAMS = "torch_npu.npu.streams"
 _RELAYS = ("torch_npu", "porter.")
 _handles = 0
+_used: set[int] = set()
 
 
 def initialised_npu() -> Any:
@@ -32,9 +33,17 @@ def reading() -> dict[int | str, int]:
             try:
                 statistics = npu.memory_stats_as_nested_dict(device)
                 counters[device] = statistics["allocation"]["all"]["allocated"]
+                if statistics["segment"]["all"]["current"] or counters[device]:
+                    _used.add(device)
             except Exception:  # a device that was never used, or a test's mock
                 continue
     return {name: count for name, count in counters.items() if count}
+
+
+def used_devices() -> list[int]:
+    """Those on which this process has had memory. Asking opens no device."""
+    reading()
+    return sorted(_used) if initialised_npu() else []
 
 
 def count_handles(test_folder: str) -> None:

@@ -33,6 +33,12 @@ def test_each_hunk_is_accounted_for(project):
         "some.patch": diff(HARNESS, TEXT, known, unknown, root="torch"),
         "none.patch": diff("nn/x.py", TEXT, known, root="torch"),
         "own.patch": diff("fx/__init__.py", TEXT, known, root="torch"),
+        "streams.patch": diff(
+            "testing/_internal/common_utils.py",
+            TEXT,
+            ("return 1", "enforceNonDefaultStream = None"),
+            root="torch",
+        ),
     }
     (project.root / "runtime_patches").mkdir()
     (project.root / "runtime_patches" / "my_fix.py").write_text('AFTER = "torch.fx"\n')
@@ -42,5 +48,6 @@ def test_each_hunk_is_accounted_for(project):
         r"some.patch: .* replaces 1 of its 2 hunks\n +line 10: not replaced",
         r"none.patch: .* no runtime patch replaces it\n.* write a runtime patch",
         r"own.patch: .*\n.* runtime_patches/my_fix.py",
+        r"streams.patch: .* no runtime patch replaces it\n.* on its own device only",
     ):
         assert re.search(pattern, output), output

@@ -521,6 +521,12 @@ def fixed_leak_check():
     del leaked
 
 
+def fixed_cudnn_is_known_to_be_missing():
+    from torch.testing._internal.common_cuda import TEST_CUDNN
+
+    assert TEST_CUDNN is False
+
+
 def fixed_jit_utils_imports():
     from torch.testing._internal.jit_utils import RUN_CUDA_HALF
 

@@ -6,7 +6,7 @@ import itertools
 import sys
 from typing import Any
 
-from porter.runtime.activity import initialised_npu
+from porter.runtime.activity import used_devices
 
 # What torch_npu's task queue (NPUQueue.cpp) and CANN say when a device will do no more work.
 FATAL_ERRORS = (
@@ -56,22 +56,26 @@ def is_fatal(text: str) -> bool:
     return any(words in text for words in FATAL_ERRORS) and "Predicted by porter" not in text
 
 
-def probe(devices: list[int]) -> str | None:
-    """What is wrong with a tiny sum on the current device and on these, if anything is."""
-    if (npu := initialised_npu()) is None:
+def probe(devices: list[int] | None = None) -> str | None:
+    """What is wrong with these devices, if anything is. By default, they are those in use."""
+    if not (devices := devices or used_devices()):
         return None
     import torch
     from torch.utils._python_dispatch import _disable_current_modes
 
     # A poisoned queue drops its work, and the memory may still hold the last probe's answer.
     factor = 2 + next(_probes) % 1000
+    step = "the check"
     try:
         with torch._C.DisableTorchFunction(), _disable_current_modes():
-            for device in {npu.current_device(), *devices}:
+            for device in devices:
+                step = "waiting for the device"
+                torch.npu.synchronize(device)  # work on any stream may fail after its test ends
+                step = "a tiny sum"
                 ones = torch.ones(4, dtype=torch.float32, device=f"npu:{device}")
                 total = (ones * factor).sum().item()
                 if total != 4 * factor:
                     return f"a sum that should be {4 * factor} gave {total}"
     except Exception as error:
-        return f"a tiny sum raised {type(error).__name__}: {error}"
+        return f"{step} raised {type(error).__name__}: {error}"
     return None

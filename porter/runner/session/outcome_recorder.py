@@ -159,8 +159,7 @@ class OutcomeRecorder:
 
     def _close(self, item: pytest.Item, test: RunningTest, report: pytest.TestReport) -> None:
         before, after = test.counters_before, activity.reading()
-        moved = [name for name in {*after, *before} if after.get(name) != before.get(name)]
-        if moved:
+        if after != before:
             test.activity.add(notes.TOUCHED)
         test.fallbacks.update(cpu_fallback.named_in_warnings(test.output))
         if test.entry and test.result_so_far().outcome in outcomes.PASSES:
@@ -170,7 +169,7 @@ class OutcomeRecorder:
             item.ihook.pytest_porter_progress(result=test.result_so_far(), probing=True)
             with _showing_failure_if_slow(item, test):
                 device_health.end_captures()
-                fault = device_health.probe([name for name in moved if isinstance(name, int)])
+                fault = device_health.probe()
         errors = [each.message for each in test.failures + test.expected_failures]
         fatal = errors and device_health.is_fatal("\n".join([*errors, test.output]))
         test.poisoned = bool(fault or fatal)

@@ -69,7 +69,8 @@ def _redirect_factories_from_a_tensor() -> None:
     _libraries.append(library)
     for name in _FACTORIES_FROM_A_TENSOR:
         op = getattr(torch.ops.aten, name).default
-        library.impl(name, partial(on_npu, op), "BackendSelect", with_keyset=True)
+        kernel = torch._disable_dynamo(partial(on_npu, op))
+        library.impl(name, kernel, "BackendSelect", with_keyset=True)
 
 
 def _wrap_guarded_factories() -> None:

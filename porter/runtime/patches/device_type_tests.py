@@ -25,12 +25,19 @@ def fix() -> None:
     npu = harness.PrivateUse1TestBase
     # What setUpClass would settle, without initialising the device as it does.
     npu.device_type, npu.device_mod = "npu", torch.npu
+    npu.get_primary_device = classmethod(_primary_device)
     # What tests expect of the CUDA class that this one stands in for.
     npu._do_cuda_memory_leak_check = npu._do_cuda_non_default_stream = True
     npu.no_magma = npu.no_cudnn = True
     npu.cudnn_version = None
     npu.has_cudnn = harness.CUDATestBase.has_cudnn
     harness.filter_desired_device_types = _filter
+
+
+def _primary_device(cls: Any) -> str:
+    """Without an answer before setUpClass, torch calls that while the file is being imported."""
+    current = torch.npu.current_device() if torch.npu.is_initialized() else 0
+    return getattr(cls, "primary_device", f"npu:{current}")
 
 
 def _filter(bases: Any, except_for: Any = None, only_for: Any = None) -> list[Any]:
