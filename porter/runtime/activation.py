@@ -1,15 +1,35 @@
 """Starts the layer when torch is first imported. A process that never imports it pays nothing."""
 
+import os
 import sys
 from importlib import import_module
 from types import ModuleType
 
 from porter.import_hooks import Execute, around_import
+from porter.runtime import children
 
 
 def activate_with_torch() -> None:
     around_import("torch", _activate_instead)
     around_import("torch_npu", _activate_instead)
+
+
+def activate_in_child() -> None:
+    """A child that is told not to load torch_npu with torch gets the layer only with torch_npu."""
+    if not children.asks_for_torch_alone():
+        activate_with_torch()
+        return
+    around_import("torch_npu", _activate_instead)
+    if os.environ.get("PORTER_DEVICE") == "sim":
+        around_import("torch", _prepare_simulator)
+
+
+def _prepare_simulator(execute: Execute, module: ModuleType) -> None:
+    """It can hide a GPU only before torch is loaded."""
+    from porter.simulator.start import load_runtime
+
+    load_runtime()
+    execute(module)
 
 
 def _activate_instead(execute: Execute, module: ModuleType) -> None:

@@ -1,26 +1,40 @@
 """Gives the layer to every Python process that a ported test starts, once it imports torch."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
 STARTUP = str(Path(__file__).with_name("startup"))
+AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
+# Set for torch_npu's own tests: they get the device, but no patch and no transfer_to_npu.
+DEVICE_ONLY = "PORTER_DEVICE_ONLY"
+_AUTOLOAD_OFF_FOR_ALL = "PORTER_AUTOLOAD_WAS_OFF"
+# Without these, a child would not find CANN, or would use devices that the run was not given.
+_INHERITED = ("PORTER_", "ASCEND_", "HCCL_", "LD_LIBRARY_PATH", "PYTORCH_HAL_BASED_NPU_CHECK")
+_WARM_POOL = "TORCH_WARM_POOL"
+_COMPILE_POOL = os.path.join("_inductor", "compile_worker", "__main__.py")
 
 
 def pass_on(device: str) -> None:
     """In the parent. Python runs the `sitecustomize` that it finds first on PYTHONPATH."""
     os.environ["PORTER_DEVICE"] = device
+    if not is_child() and os.environ.get(AUTOLOAD) == "0":
+        os.environ[_AUTOLOAD_OFF_FOR_ALL] = "1"  # so it is no request about one child
     os.environ.update(_additions(os.environ))
     _cover_own_environments()
 
 
 def _additions(environment: Mapping[str, str]) -> dict[str, str]:
     from_scratch = "PORTER_DEVICE" not in environment
-    settings = [name for name in os.environ if from_scratch and name.startswith("PORTER_")]
+    settings = [name for name in os.environ if from_scratch and name.startswith(_INHERITED)]
     missing = {name: os.environ[name] for name in settings if name not in environment}
     folders = str(environment.get("PYTHONPATH", "")).split(os.pathsep)
+    if cann := os.environ.get("ASCEND_HOME_PATH"):  # it imports Python packages of its own
+        ours = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        folders += [folder for folder in ours if folder.startswith(cann) and folder not in folders]
     others = [folder for folder in folders if folder and folder != STARTUP]
     return {**missing, "PYTHONPATH": os.pathsep.join([STARTUP, *others])}
 
@@ -36,9 +50,35 @@ def _cover_own_environments() -> None:
     def start_with_layer(*args: Any, **options: Any) -> None:
         if (environment := options.get("env")) is not None:
             options["env"] = {**environment, **_additions(environment)}
+            if _is_compile_pool(args[1] if args[1:] else options.get("args")):
+                options["env"] |= {DEVICE_ONLY: "1", _AUTOLOAD_OFF_FOR_ALL: ""}
         start(*args, **options)
 
     subprocess.Popen.__init__ = start_with_layer  # type: ignore[method-assign]
+
+
+def _is_compile_pool(command: object) -> bool:
+    """It runs no test code, and forks its workers after whatever it imports."""
+    return isinstance(command, list) and any(str(w).endswith(_COMPILE_POOL) for w in command[:2])
+
+
+@contextmanager
+def no_compile_pool() -> Iterator[None]:
+    """Older releases of torch start the pool when inductor is imported. That is too early:
+    torch_npu must start it, to keep itself out.
+    """
+    before = os.environ.get(_WARM_POOL)
+    os.environ[_WARM_POOL] = "0"
+    try:
+        yield
+    finally:
+        del os.environ[_WARM_POOL]
+        os.environ.update({} if before is None else {_WARM_POOL: before})
+
+
+def asks_for_torch_alone() -> bool:
+    """This is how torch_npu keeps itself out of inductor's pool of compile workers."""
+    return os.environ.get(AUTOLOAD) == "0" and not os.environ.get(_AUTOLOAD_OFF_FOR_ALL)
 
 
 def is_child() -> bool:

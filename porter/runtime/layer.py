@@ -17,10 +17,18 @@ from porter.errors import PorterError
 from porter.import_hooks import after_import
 from porter.plural import counted
 from porter.results import notes
-from porter.runtime import activity, children, device, patch_use, patches, torch_npu_code
+from porter.runtime import (
+    activity,
+    children,
+    device,
+    hccl_resources,
+    patch_use,
+    patches,
+    torch_npu_code,
+)
+from porter.runtime.chip import of_this_machine
 
-# Set for torch_npu's own tests: they get the device, but no patch and no transfer_to_npu.
-DEVICE_ONLY = "PORTER_DEVICE_ONLY"
+DEVICE_ONLY = children.DEVICE_ONLY
 _CACHE_TAG = "TORCH_COMPILE_CACHE_KEY_TAG"
 
 
@@ -108,7 +116,7 @@ def describe_device() -> str:
 
 def chip() -> str:
     activate()
-    return import_module("torch").npu.get_device_name(0)
+    return of_this_machine().name
 
 
 def load(name: str) -> ModuleType:
@@ -139,6 +147,8 @@ def _bring_up(chosen: str, off: set[str]) -> None:
             start()
     else:
         _import_on_hardware(need_device=not inherited)  # a test may hide them all from its child
+        hccl_resources.choose_ports()
+        hccl_resources.wait_for_killed_ranks()
     children.pass_on(chosen)
     if not os.environ.get(DEVICE_ONLY):
         _patch_torch(off)
@@ -164,12 +174,18 @@ def _patch_torch(off: set[str]) -> None:
         with _recording_errors(name):
             after_import(load(name).AFTER, partial(apply, name))
     # It announces changes that the patches undo, and makes every warning show only once.
-    with warnings.catch_warnings(record=True), torch_npu_code.explaining_misfit():
+    with (
+        warnings.catch_warnings(record=True),
+        torch_npu_code.explaining_misfit(),
+        children.no_compile_pool(),
+    ):
         import_module(patches.TRANSFER)
 
 
 def _import_on_hardware(need_device: bool) -> None:
     advice = "Run `npu-smi info` to check the driver, or `export PORTER_DEVICE=sim` to simulate."
+    # Otherwise is_available() starts CANN's runtime, whose threads a later fork would lack.
+    os.environ.setdefault("PYTORCH_HAL_BASED_NPU_CHECK", "1")
     try:
         with torch_npu_code.explaining_misfit():
             import torch_npu

@@ -4,7 +4,7 @@ The guards here ask the NPU directly, so they hold with every runtime patch swit
 """
 
 # ruff: noqa: E402
-from porter.runtime import layer
+from porter.runtime import chip, layer
 
 layer.activate()
 
@@ -66,7 +66,7 @@ TEST_NPU = HAS_NPU = TEST_NPU_FUSED_ATTENTION = bool(torch.npu.is_available())
 HAS_NPU_TRITON = TEST_NPU and importlib.util.find_spec("triton") is not None
 TEST_MULTINPU = TEST_NPU and torch.npu.device_count() > 1
 TEST_NPU_GRAPH = TEST_NPU and hasattr(torch.npu, "NPUGraph")
-TEST_NPU_BF16 = TEST_NPU and bool(torch.npu.is_bf16_supported())
+TEST_NPU_BF16 = TEST_NPU and chip.of_this_machine().has_bfloat16
 
 # An NPU answers as upstream's oldest well-tested GPU does, so that a check for a floor passes and
 # one for a recent NVIDIA feature does not.
@@ -126,8 +126,21 @@ def requires_npu_triton(test: Any = None) -> Any:
 
 
 def requires_npu_memory(min_mem_required: int) -> Decorator:
-    enough = TEST_NPU and torch.npu.get_device_properties(0).total_memory >= min_mem_required
-    return unittest.skipUnless(enough, f"requires an NPU with {min_mem_required / 1e9:g} GB")
+    """It asks when the test runs, because asking initialises the device."""
+
+    @contextlib.contextmanager
+    def enough_memory() -> Iterator[None]:
+        if not TEST_NPU or torch.npu.get_device_properties().total_memory < min_mem_required:
+            raise unittest.SkipTest(f"requires an NPU with {min_mem_required / 1e9:g} GB")
+        yield
+
+    def decorate(test: Any) -> Any:
+        if hasattr(test, "setUp"):
+            test.setUp = enough_memory()(test.setUp)
+            return test
+        return enough_memory()(test)
+
+    return decorate
 
 
 def requires_hccl(*_: object, **__: object) -> Decorator:

@@ -80,7 +80,7 @@ def await_torch(suite: Suite) -> None:
         return
     activation.activate_with_torch()
     after_import(activity.STREAMS, partial(activity.count_handles, f"{suite.tests}{os.sep}"))
-    after_import("torch_npu", cpu_fallback.watch)
+    after_import("torch_npu", cpu_fallback.watch_and_prove)
     after_import(device_health.GRAPHS, device_health.track_captures)
 
 
@@ -127,8 +127,7 @@ class RunContext:
         """Learn about the device once, before any test can put a mock in the way."""
         if not self._chip:
             self._described = layer.describe_device()
-            npu = sys.modules["torch"].npu
-            self._chip = npu.get_device_name(0) if npu.device_count() else "no chip"
+            self._chip = layer.chip()
 
     @property
     def place(self) -> Place:
@@ -175,6 +174,8 @@ class RunContext:
         facts = {"device": f"{self._described}, {chip}" if chip else self._described}
         if self.device == "sim" and wrong_values.level() != wrong_values.OFF:
             facts["wrong-values"] = wrong_values.level()
+        if fault := layer.started() and cpu_fallback.fault():
+            facts["cpu-fallback-watch"] = f"not working, so a pass may have run on the CPU: {fault}"
         facts |= {"pair": device.describe_pair(), **self._tested_code}
         if self.suite.kind != "ported":
             return {**facts, "patches-in-force": "none"}

@@ -9,9 +9,9 @@ sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
 
 # A test may start another installation of Python, which has no porter.
 with contextlib.suppress(ImportError):
-    from porter.runtime.activation import activate_with_torch
+    from porter.runtime.activation import activate_in_child
 
-    activate_with_torch()
+    activate_in_child()
 
 # This file hides any other sitecustomize, such as a distribution's or coverage's.
 this = sys.modules.pop(__name__)
