@@ -32,6 +32,11 @@ class CountDevices:
 
 
 @dataclass
+class TryDevice:
+    """In place of a task. The answer says what is wrong with the first device, or is None."""
+
+
+@dataclass
 class Unfit:
     """The file needs a process in which only these modules were imported ahead."""
 
@@ -57,6 +62,7 @@ class ResultSoFar:
 class Finished:
     result: Result
     poisoned: bool
+    device_works: bool  # this process has used one, and it passed the check after the test
 
 
 @dataclass

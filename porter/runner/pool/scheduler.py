@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import wait
 
 from porter.errors import PorterError
@@ -13,6 +13,7 @@ from porter.results.known_failures import KnownFailures
 from porter.results.outcomes import Place, Result
 from porter.runner import processes
 from porter.runner.pool import devices, messages
+from porter.runner.pool.fork_health import ForkHealth, may_come_from_the_device
 from porter.runner.pool.jobs import AT_EXIT, Job
 from porter.runner.pool.progress import INTERRUPTED, Progress
 from porter.runner.pool.unfinished_tests import result_of_unfinished
@@ -34,6 +35,7 @@ class Pool:
     place: Place
     progress: Progress
     collect_only: bool = False
+    forks: ForkHealth = field(init=False)
 
     def run(self, jobs: list[Job], workers: int | None) -> None:
         """With no number of workers, there is one for each real device, or else for each CPU."""
@@ -41,6 +43,7 @@ class Pool:
             return
         processes.adopt_orphans()
         with closing(ForkServers(self.suite)) as servers:
+            self.forks = ForkHealth(servers, self.place.device, self._say_forking_is_off)
             if workers is None and self.place.device != "npu":
                 workers = len(os.sched_getaffinity(0))
             shares_devices = (
@@ -53,6 +56,10 @@ class Pool:
                 _Pass(self, servers, jobs, [None] * workers).run()
             else:
                 self._run_on_several(servers, jobs, workers, visible)
+
+    def _say_forking_is_off(self, why: str) -> None:
+        self.progress.run.facts["forking"] = why = " ".join(why.split())[:300]
+        self.progress.say(f"Each file now imports torch itself. Forking is {why}")
 
     def _run_on_several(
         self, servers: ForkServers, jobs: list[Job], workers: int, visible: list[str]
@@ -111,10 +118,9 @@ class _Pass:
             if slot in self.workers:
                 continue
             if job := self.waiting.popleft() if self.waiting else self._worth_sharing():
-                steps = (
-                    job.preloads if device is None else (messages.ON_DEVICE + device, *job.preloads)
-                )
-                self.workers[slot] = WorkerHandle(job, self.servers.request_worker(steps))
+                steps = () if self.pool.forks.is_broken else job.preloads
+                steps = steps if device is None else (messages.ON_DEVICE + device, *steps)
+                self.workers[slot] = WorkerHandle(job, steps, self.servers.request_worker(steps))
 
     def _on(self, job: Job) -> list[WorkerHandle]:
         return [worker for worker in self.workers.values() if worker.job is job]
@@ -171,6 +177,8 @@ class _Pass:
                 self.progress.learn(values)
             case messages.ResultSoFar():
                 worker.so_far = message
+            case messages.Collected() | messages.Finished() if self._fork_failed(worker, message):
+                return False
             case messages.Collected():
                 self.pool.place = message.place if message.place.chip else self.pool.place
                 worker.tests = set(message.tests)
@@ -189,6 +197,18 @@ class _Pass:
                     return False
                 self._feed(worker)
         return True
+
+    def _fork_failed(
+        self, worker: WorkerHandle, message: messages.Collected | messages.Finished
+    ) -> bool:
+        """If so, the result is dropped, and a process that imports torch itself tries again."""
+        if isinstance(message, messages.Collected):
+            is_suspect = any(map(may_come_from_the_device, message.uncollected))
+        else:
+            is_suspect = message.poisoned or may_come_from_the_device(message.result)
+            if message.device_works:
+                self.pool.forks.saw_it_work(worker)
+        return is_suspect and self.pool.forks.explains_failure_of(worker)
 
     def _plan(self, job: Job, collected: messages.Collected) -> None:
         tests, complaints = job.choose(collected.tests)
@@ -253,6 +273,8 @@ class _Pass:
 
     def _record_death(self, worker: WorkerHandle, cause: str) -> None:
         job = worker.job
+        if (worker.held or worker.tests is None) and self.pool.forks.explains_failure_of(worker):
+            return
         if worker.held:
             job.test_seconds += worker.seconds
             self._fail(job, worker.held.popleft(), cause, worker)

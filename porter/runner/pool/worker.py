@@ -22,9 +22,10 @@ from porter.results.outcomes import Result
 from porter.runner import processes
 from porter.runner.pool import messages
 from porter.runner.pool.fork_check import ForkCheck
+from porter.runner.session import device_health
 from porter.runner.session.hooks import COLLECTION, CONTEXT
 from porter.runner.session.outcome_recorder import RUNNING_TEST
-from porter.runtime import layer
+from porter.runtime import activity, layer
 from porter.syntax.test_ids import SEPARATOR, split_first
 
 
@@ -103,7 +104,8 @@ class Worker:
             test = item.stash[RUNNING_TEST]
             assert test.result is not None
             self._tell_facts(session)
-            self.channel.send(messages.Finished(test.result, test.poisoned))
+            works = bool(activity.used_devices()) and not test.poisoned
+            self.channel.send(messages.Finished(test.result, test.poisoned, works))
             while test.poisoned:
                 signal.pause()  # until the pool kills this process
             current = upcoming
@@ -140,6 +142,9 @@ def main(channel: Connection) -> int:
     task = channel.recv()
     if isinstance(task, messages.CountDevices):
         channel.send(_count_devices())
+        return 0
+    if isinstance(task, messages.TryDevice):
+        channel.send(device_health.probe([0]))
         return 0
     os.setsid()  # only now does the pool know this session, and spare it as no stray
     os.environ[processes.SCRATCH] = task.scratch

@@ -22,6 +22,8 @@ from porter.runner.pool.fork_server import send_request
 from porter.runner.pool.jobs import Job
 from porter.runner.suite import Suite
 
+DEVICE_SECONDS = 120  # to open a real NPU and run a first kernel
+
 
 class ForkServers:
     def __init__(self, suite: Suite) -> None:
@@ -61,6 +63,21 @@ class ForkServers:
             raise answer
         return answer
 
+    def fault_of_device(self, steps: tuple[str, ...]) -> str | None:
+        """What goes wrong when a new worker with these steps uses its device."""
+        with self.request_worker(steps) as channel:
+            try:
+                pid = channel.recv().pid
+            except EOFError:
+                raise self.failure() from None
+            try:
+                channel.send(messages.TryDevice())
+                return channel.recv() if channel.poll(DEVICE_SECONDS) else "it did not answer"
+            except (EOFError, OSError):
+                return "it crashed"
+            finally:
+                processes.kill_and_wait(pid)
+
     def failure(self) -> PorterError:
         self._log.seek(0)
         last_line = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
@@ -78,10 +95,10 @@ class ForkServers:
 
 
 class WorkerHandle:
-    def __init__(self, job: Job, channel: Connection) -> None:
+    def __init__(self, job: Job, steps: tuple[str, ...], channel: Connection) -> None:
         self.job = job
+        self.steps = steps
         self.channel = channel
-        self._preloads = job.preloads
         self.pid: int | None = None  # None until a server has forked it
         self.exit_code: int | None = None
         self.tests: set[str] | None = None  # None until it has imported the file
@@ -104,7 +121,8 @@ class WorkerHandle:
     def start(self, pid: int, file: Path, arguments: list[str]) -> None:
         self.pid = pid
         self.begin_step()
-        self._send(messages.WorkerTask(file, arguments, self.scratch, self._preloads))
+        ahead = tuple(step for step in self.steps if not step.startswith(messages.ON_DEVICE))
+        self._send(messages.WorkerTask(file, arguments, self.scratch, ahead))
 
     def begin_step(self) -> None:
         self.since = time.monotonic()
