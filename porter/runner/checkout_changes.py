@@ -28,7 +28,8 @@ def changed_own_tests(root: Path, ref: str) -> ReachedTests:
 class _OwnTests(ReachedTests):
     def _may_be_computed(self, path: str) -> bool:
         # Nearly every name here begins or ends with "npu", so one would fit all test files.
-        return not is_test_file(path)
+        # And most fixes touch a list of tests or of names, which only a few files read.
+        return path.endswith(".py") and not is_test_file(path)
 
 
 class _Changes:

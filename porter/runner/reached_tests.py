@@ -44,7 +44,7 @@ class ReachedTests:
         self._entries = set(self._known[0].entries) ^ set(self._known[1].entries)
 
     def _may_be_computed(self, path: str) -> bool:
-        """Whether an import whose name is put together at run time may load this file."""
+        """Whether a name that is put together at run time may load this file."""
         return True
 
     def _source(self, path: str) -> str:

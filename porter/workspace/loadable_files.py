@@ -32,7 +32,7 @@ class _Links(NamedTuple):
 class LoadableFiles:
     """`always` are the files that pytest or the runtime layer load for every test.
 
-    `computed` tells whether an import with a computed name may load a file.
+    `computed` tells whether a name that is put together at run time may load a file.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class LoadableFiles:
     ) -> None:
         self._text_of, self._always = text_of, always
         self._sources = {path for path in paths if path.endswith(".py")}
-        self._computable = list(filter(computed, self._sources))
+        self._computed_paths = set(filter(computed, paths))
         self._data = [path for path in paths if path not in self._sources]
         self._modules: dict[str, list[str]] = defaultdict(list)  # by each end of the dotted name
         for path in self._sources:
@@ -96,6 +96,11 @@ class LoadableFiles:
         if self._data:
             words = {word for string in strings for word in re.split(r"[/.]", string)}
             yield from (data for data in self._data if _can_read(path, text, words, data))
+            if "__file__" in text:
+                anywhere = (
+                    d for d in self._data if d.startswith("test/") and not d.endswith(".expect")
+                )
+                yield from self._computed_paths.intersection(anywhere)
 
     def _imported(self, module: str) -> Iterator[str]:
         while module:
@@ -111,7 +116,7 @@ class LoadableFiles:
         if lists_files:
             folders |= {part for name in imported_modules(text) for part in name.split(".")[-2:]}
         starts = tuple(filter(None, pieces))
-        for other in self._computable:
+        for other in self._sources & self._computed_paths:
             name, folder = basename(other).removesuffix(".py"), dirname(other)
             is_listed = basename(folder) in folders or (lists_files and folder == dirname(path))
             if (
@@ -136,4 +141,4 @@ def _can_read(path: str, text: str, words: set[str], data: str) -> bool:
         classes = tuple(re.findall(r"class (\w+)", text))
         is_beside = dirname(folder) == dirname(path)
         return is_beside and ("assertExpected" in text or name.startswith(classes))
-    return data.startswith("test/") and ("__file__" in text or basename(folder) in words - {"test"})
+    return data.startswith("test/") and basename(folder) in words - {"test"}

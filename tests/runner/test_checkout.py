@@ -58,7 +58,7 @@ def origin(tmp_path_factory):
     (project.root / "torch_npu/version.py").unlink()
     files = {"setup.py": "", "version.txt": f"# releases\n{VERSION}\n", ".gitignore": "*.pyc\n"}
     write(project.root, {**files, **sums("x * 3"), "test/test_sums.py": TESTS})
-    write(project.root, {"test/test_other.py": "def test_other(): assert False\n"})
+    write(project.root, {"test/test_other.py": "def test_other(): assert not __file__\n"})
     project.git("init", "-qb", "main")
     project.commit()
     return project
@@ -132,6 +132,7 @@ def test_base_shows_what_fails_before_and_passes_after(checkout):
     checkout.git("switch", "-qc", "fix")
     write(checkout.root, sums("x * 2", half="x"))
     write(checkout.root, {"test/test_sums.py": f"import math\n{TESTS}{NEW_TESTS}"})
+    write(checkout.root, {"test/names.json": "[]"})  # test_other.py does not name it
     output = checkout.porter("test", "--base", "main", code=1)
     assert {name: (r.before, r.outcome) for name, r in by_name(checkout).items()} == {
         "test_old": ("passed-off-device", "passed-off-device"),

@@ -202,3 +202,12 @@ def test_a_class_whose_constructor_takes_only_the_names_of_its_tests(project):
     generate(project, {"test_a.py": source})
     project.porter("test")
     assert outcomes(project) == {"test_a": "passed-off-device"}
+
+
+def test_a_file_that_is_ported_only_for_an_import_runs_only_if_it_is_named(project):
+    shared = "import unittest\nclass TestB(unittest.TestCase):\n  def test_b(self): ...\n"
+    user = "import unittest, test_b\nclass TestA(unittest.TestCase):\n  def test_a(self): ...\n"
+    project.upstream({"test_a.py": user, "test_b.py": shared})
+    project.porter("apply", "test_a.py::TestA::test_a")
+    for targets, expected in ([], "test_a"), (["test_b.py"], "test_b"):
+        assert re.findall(r"::(test_\w+)", project.porter("test", "--co", *targets)) == [expected]

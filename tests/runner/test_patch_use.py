@@ -35,6 +35,10 @@ def test_script(name):
 def test_add():
     assert (torch.ones(2, device="npu") + torch.ones(2, device="npu")).tolist() == [2, 2]
 
+def test_stream_of_a_device_in_use():
+    torch.ones(1, device="npu:1")
+    torch.npu.current_stream(1)
+
 def test_dropout_that_needs_no_patch():
     torch.native_dropout(torch.ones(4, device="npu", requires_grad=True), 0.5, True)
 
@@ -89,7 +93,7 @@ def test_each_test_names_the_patch_without_which_it_fails(project, output):
 
 def test_other_tests_name_none(project, output):
     results = by_name(project, "on.xml")
-    for test in ("test_add", "test_dropout_that_needs_no_patch", "test_import_of_a_patched_module"):
+    for test in re.findall(r"def (test_(?!script|own_patch)\w+)", FILE):
         assert results[test].outcome.startswith("passed")
         assert results[test].patches == ()
 

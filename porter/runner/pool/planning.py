@@ -15,6 +15,7 @@ from porter.syntax.test_ids import first_part, split_first, with_parents
 from porter.workspace import targets
 from porter.workspace.files import walk
 from porter.workspace.layout import Workspace, is_test_file
+from porter.workspace.selection import selected_tests
 from porter.workspace.targets import Target
 from porter.workspace.tracked_files import tracked
 
@@ -30,7 +31,9 @@ def find_targets(
         present = workspace.generated_files
         own = present | workspace.stored_files | (tracked(workspace) & workspace.upstream_files)
         ported = set(filter(is_test_file, own | workspace.upstream_files if with_unported else own))
-        known = ported | present | workspace.upstream_files
+        # A file that is ported only because selected tests import it runs only if it is named.
+        ported = {path for path in ported if selected_tests(workspace, path) != ()}
+        known = own | present | workspace.upstream_files
         managed = (workspace.upstream, workspace.generated, workspace.patches)
         are_elsewhere = bool(paths) and all(
             (path.is_dir() or (path.suffix == ".py" and path.exists()))

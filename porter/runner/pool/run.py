@@ -33,6 +33,7 @@ from porter.runner.stale_files import require_current, warn_of_other_torch
 from porter.runner.suite import Suite
 from porter.workspace.checkout import checkout_around
 from porter.workspace.layout import Workspace, find_root, ignored_private_folder
+from porter.workspace.selection import selected_tests
 from porter.workspace.upstream import require_synced
 
 
@@ -161,7 +162,7 @@ def _narrow(
         require_current(workspace, jobs)
         warn_of_other_torch(workspace)
         for job in jobs.values():
-            job.only = workspace.settings.options(job.path).only
+            job.only = selected_tests(workspace, job.path) or ()
     if options.lf:
         if own.shard.count > 1:
             raise PorterError("--lf differs from machine to machine, so it cannot have --shard.")

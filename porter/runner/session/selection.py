@@ -8,6 +8,7 @@ from porter.syntax.outline import outline
 from porter.syntax.running_names import RunningNames
 from porter.syntax.test_ids import SEPARATOR, first_part, npu_spelling, split_first
 from porter.workspace.layout import Workspace
+from porter.workspace.selection import selected_tests
 
 
 class PortedTestsOnly:
@@ -17,12 +18,12 @@ class PortedTestsOnly:
         self._named = {path_in(argument) for argument in config.args if SEPARATOR in argument}
         if self._named:
             self.reasons.append("single tests were named")
-        self._settings = None
+        self._workspace = None
         if context.suite.kind == "ported":
             config.args = list(map(_with_npu_class, config.args))
             config.option.deselect = list(map(_with_npu_class, config.option.deselect or ()))
             if not is_worker():  # the pool applies `only` itself
-                self._settings = Workspace(context.suite.root).settings
+                self._workspace = Workspace(context.suite.root)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if (owner := item.getparent(pytest.Class)) and owner.name.endswith("NPU"):
@@ -31,12 +32,12 @@ class PortedTestsOnly:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
-        if self._settings is None or not self._settings.only:
+        if self._workspace is None or not self._workspace.settings.only:
             return
         left_out: list[pytest.Item] = []
         for file in {item.path for item in items} - self._named:
             is_ported = file.is_relative_to(self.context.tests)
-            if is_ported and (only := self._settings.options(self.context.path_of(file)).only):
+            if is_ported and (only := selected_tests(self._workspace, self.context.path_of(file))):
                 tests = {split_first(i.nodeid)[1]: i for i in items if i.path == file}
                 source = RunningNames(outline(file.read_bytes()))
                 kept = {test for name in only for test in source.select(name, list(tests))}

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import torch_npu
 
+from porter.runtime.activity import used_devices
 from porter.runtime.patch_use import note_use
 
 AFTER = "torch_npu"
@@ -45,7 +46,7 @@ def fix() -> None:
     def visiting(get_stream: Callable[[int], Any]) -> Callable[[int], Any]:
         @wraps(get_stream)
         def get(index: int) -> Any:
-            if index >= 0 and index != torch.npu.current_device():
+            if index not in (-1, torch.npu.current_device()) and index not in used_devices():
                 note_use(__name__)
             visit(index)
             return get_stream(index)
