@@ -28,8 +28,9 @@ def _prepare_simulator(execute: Execute, module: ModuleType) -> None:
     """It can hide a GPU only before torch is loaded."""
     from porter.simulator.start import load_runtime
 
+    del sys.modules[module.__name__]
     load_runtime()
-    execute(module)
+    import_module(module.__name__)
 
 
 def _activate_instead(execute: Execute, module: ModuleType) -> None:

@@ -29,13 +29,17 @@ subprocess.run([sys.executable, "-c", {REPORT!r}], check=True)
 own = {{name: value for name, value in os.environ.items() if "PORTER" not in name}}
 own["PYTHONPATH"] = os.pathsep.join(sys.path)
 subprocess.run([sys.executable, "-c", "import torch_npu" + {REPORT!r}], env=own, check=True)
+late = "import sys, torch; assert 'torch_npu' not in sys.modules; import torch_npu"
+own["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+subprocess.run([sys.executable, "-c", late + {REPORT!r}], env=own, check=True)
 """
     environment = {**os.environ, "PORTER_PATCHES_OFF": "opinfo"}
+    environment.pop("TORCH_DEVICE_BACKEND_AUTOLOAD", None)
     lines = project.run(sys.executable, "-c", parent, env=environment).splitlines()
     own, *of_children = [json.loads(line) for line in lines if line.startswith("[[")]
     assert "philox-rand" in own[0]
     assert "opinfo" not in own[0]
-    assert of_children == [own, own]
+    assert of_children == [own, own, own]
 
 
 def test_a_child_without_torch_is_left_as_it_was(project, tmp_path):
