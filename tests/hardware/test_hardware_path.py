@@ -289,8 +289,15 @@ def test_a_compile_worker_loads_its_kernel(project):
         """
     generate(project, {"kernel.py": kernel})
     script = f"""
+        import os, subprocess, sys
+        from porter.import_hooks import after_import
+
+        def show():  # with triton, older releases of torch start the pool in this import
+            print("early pool:", os.environ.get("TORCH_WARM_POOL") != "0")
+
+        after_import("torch._inductor.async_compile", show)
         from porter.runtime import npu_support
-        import os, runpy, subprocess, sys
+        assert "TORCH_WARM_POOL" not in os.environ
         from torch._inductor.compile_worker.subproc_pool import SubprocPool
 
         os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
@@ -301,11 +308,12 @@ def test_a_compile_worker_loads_its_kernel(project):
         print("worker:", pool.submit(eval, ask).result(300))
         pool.shutdown()
 
-        show = "import os; print('bare child:', os.environ['ASCEND_RT_VISIBLE_DEVICES'])"
-        subprocess.run([sys.executable, "-c", show], env={{}})
+        code = "import os; print('bare child:', os.environ['ASCEND_RT_VISIBLE_DEVICES'])"
+        subprocess.run([sys.executable, "-c", code], env={{}})
         """
     machine = Machine(project, ASCEND_RT_VISIBLE_DEVICES="4,5")
     output = machine.python(script)
     assert "worker: [(True, True, False)]" in output
+    assert "early pool: False" in output
     assert "bare child: 4,5" in output
     assert len({call.pid for call in machine.calls() if call.name == "aclInit"}) == 1
