@@ -6,7 +6,7 @@ open one that no test may need, so it is tried only after a failure that the for
 
 from collections.abc import Callable
 
-from porter.results import outcomes
+from porter.results import notes, outcomes
 from porter.results.outcomes import Result
 from porter.runner import preloads
 from porter.runner.pool.worker_handle import ForkServers, WorkerHandle
@@ -39,5 +39,7 @@ class ForkHealth:
 
 def may_come_from_the_device(result: Result) -> bool:
     """torch_npu raises each error of CANN's as a RuntimeError."""
+    if notes.TOUCHED in result.activity:  # as when one of its ranks fails
+        return False
     text = f"{result.message}\n{result.detail}"
     return result.outcome in (outcomes.FAILED, outcomes.KNOWN) and "RuntimeError" in text
