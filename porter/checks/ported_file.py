@@ -152,7 +152,9 @@ class PortedFile:
 
     @cached_property
     def by_port(self) -> LineMap:
-        return LineMap.between(self.upstream, self.final)
+        if not self.is_edited:
+            return self.by_rules
+        return self.by_rules.line_by_line().then(LineMap.by_scope(self.ruled, self.final))
 
     def final_line(self, upstream_line: int) -> int:
         return self.by_port.new_line(upstream_line)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from porter.patching.edits import Edit
 from porter.patching.line_map import LineMap
-from porter.report.excerpts import joined_context, with_context
+from porter.report.excerpts import CONTEXT, around, excerpt, joined_context, with_context
 from porter.report.model import EditChange, ShownEdit
 from porter.workspace.stored_diffs import StoredFile
 
@@ -22,7 +22,7 @@ def hand_edits(path: str, by_hand: LineMap, wanted: Collection[int]) -> list[Sho
 
 def edit_changes(path: str, base: StoredFile, branch: StoredFile) -> Iterator[EditChange]:
     old, new = LineMap(base.ruled, base.edits), LineMap(branch.ruled, branch.edits)
-    between = LineMap.between(base.final, branch.final)
+    between = LineMap.by_scope(base.final, branch.final)
     pairs = _pair_up(old, new, between)
     old_places, new_places = _places(old, new, between, pairs)
     for edit in hand_edits(path, new, new_places.keys() - pairs.keys()):
@@ -36,8 +36,12 @@ def edit_changes(path: str, base: StoredFile, branch: StoredFile) -> Iterator[Ed
             yield EditChange(
                 "changed", edit, "" if before == now else before, against_base=bool(place)
             )
-    for edit in hand_edits(path, old, old_places):
-        yield EditChange("removed", edit)
+    for index, place in sorted(old_places.items()):
+        gone, row = old.edits[index], between.new_row(old.new_starts[index])
+        # With no place, the ported lines are the same: the rules or upstream now give them.
+        spans = joined_context(between, place) or excerpt(between, [around(row, CONTEXT)])
+        edit = ShownEdit(path, row + 1, gone.test, gone.reason, spans)
+        yield EditChange("removed", edit, against_base=True)
 
 
 def _places(

@@ -1,17 +1,25 @@
 """Cuts the lines to show out of two versions of a file."""
 
-from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from porter.patching.line_map import LineMap
 from porter.report.model import Span
 
 CONTEXT = 3
-_LONGEST_REMOVAL = 80  # lines of one change that an excerpt shows
+_LONGEST = 120  # lines on one side of a change that an excerpt shows whole
 
 
 def texts(lines: Sequence[bytes]) -> list[str]:
     return [line.decode(errors="replace").rstrip("\r\n").removeprefix("\ufeff") for line in lines]
+
+
+def clipped(text: str, limit: int) -> str:
+    """A text that reaches the limit ends in a mark, and not in a part of a word."""
+    if len(text) < limit:
+        return text
+    return re.sub(r"(?<=\W)\w*$", "", text[:limit]).rstrip() + " …"
 
 
 def joined_context(pair: LineMap, wanted: Collection[int]) -> list[Span]:
@@ -30,37 +38,75 @@ def with_context(pair: LineMap, wanted: Collection[int]) -> Iterator[list[Span]]
         top, room = max(done, edit.start - CONTEXT), following[0] - edit.end
         is_shared = index + 1 < len(pair.edits) and index + 1 in wanted
         done = edit.end + min(CONTEXT, room // 2 if is_shared else room)
-        removed = texts(pair.old[edit.start : edit.end])
         yield [
             *_unchanged(pair, top, edit.start, added.start - edit.start),
-            Span(edit.start + 1, added.start + 1, removed, texts(edit.lines)),
+            _change(pair, index),
             *_unchanged(pair, edit.end, done, added.stop - edit.end),
         ]
 
 
-def excerpt(pair: LineMap, first: int, last: int, old_focus: int = 0) -> list[Span]:
-    """These rows of the new text, beside the old ones.
+def around(row: int, reach: int) -> range:
+    return range(max(row - reach, 0), row + reach + 1)
 
-    Of a very long removal, only the lines around `old_focus` are given.
+
+def excerpt(
+    pair: LineMap, windows: Iterable[range], old_focus: range = range(0), longest: int = _LONGEST
+) -> list[Span]:
+    """These rows of the new text beside the old ones, with the whole of each change among them.
+
+    Of a longer change, only the old rows in `old_focus` and the new ones in `windows` are given.
+    They are in spans of their own, because they need not belong side by side.
     """
     spans: list[Span] = []
-    old_at = shift = 0
-    for index in range(max(bisect_left(pair.new_starts, first) - 1, 0), len(pair.edits)):
-        edit, added = pair.edits[index], pair.new_range(index)
-        shift = added.start - edit.start
-        if added.start > last:
-            last = min(last, added.start)
-            break
-        spans += _unchanged(pair, max(old_at, first - shift), edit.start, shift)
-        if added.stop > first or added.start == first:
-            top = min(old_focus - _LONGEST_REMOVAL // 2, edit.end - _LONGEST_REMOVAL)
-            top = max(edit.start, top)
-            removed = texts(pair.old[top : min(edit.end, top + _LONGEST_REMOVAL)])
-            skipped = max(first - added.start, 0)
-            kept = texts(edit.lines[skipped : last - added.start])
-            spans.append(Span(top + 1, added.start + skipped + 1, removed, kept))
-        old_at, shift = edit.end, added.stop - edit.end
-    return [*spans, *_unchanged(pair, max(old_at, first - shift), last - shift, shift)]
+    done = -1  # the last edit whose old rows are given
+    for rows in _merged(windows):
+        at = rows.start
+        first = max(bisect_left(pair.new_starts, rows.start) - 1, 0)
+        shift = pair.new_starts[first] - pair.old_starts[first] if pair.edits else 0
+        for index in range(first, bisect_right(pair.new_starts, rows.stop)):
+            edit, added = pair.edits[index], pair.new_range(index)
+            spans += _unchanged(pair, at - shift, edit.start, shift)
+            at, shift = max(at, added.stop), added.stop - edit.end
+            shown = _overlap(added, rows)
+            if not shown and (added or added.start < rows.start):
+                continue
+            if max(edit.end - edit.start, len(added)) > longest:
+                removed = _overlap(range(edit.start, edit.end), old_focus)
+                spans += _part(pair, index, removed if index > done else range(0), shown)
+            elif index > done:
+                spans.append(_change(pair, index))
+            done = index
+        spans += _unchanged(pair, at - shift, rows.stop - shift, shift)
+    return spans
+
+
+def _merged(windows: Iterable[range]) -> list[range]:
+    merged: list[range] = []
+    for rows in sorted(windows, key=lambda rows: rows.start):
+        if merged and rows.start <= merged[-1].stop + 1:
+            merged[-1] = range(merged[-1].start, max(rows.stop, merged[-1].stop))
+        else:
+            merged.append(rows)
+    return merged
+
+
+def _overlap(one: range, other: range) -> range:
+    return range(max(one.start, other.start), min(one.stop, other.stop))
+
+
+def _change(pair: LineMap, index: int) -> Span:
+    edit = pair.edits[index]
+    removed = texts(pair.old[edit.start : edit.end])
+    return Span(edit.start + 1, pair.new_starts[index] + 1, removed, texts(edit.lines))
+
+
+def _part(pair: LineMap, index: int, old_rows: range, new_rows: range) -> Iterator[Span]:
+    edit, top = pair.edits[index], pair.new_starts[index]
+    if old_rows:
+        yield Span(old_rows.start + 1, top + 1, texts(pair.old[old_rows.start : old_rows.stop]), [])
+    if new_rows:
+        lines = edit.lines[new_rows.start - top : new_rows.stop - top]
+        yield Span(edit.end + 1, new_rows.start + 1, [], texts(lines))
 
 
 def _unchanged(pair: LineMap, first: int, last: int, shift: int) -> list[Span]:

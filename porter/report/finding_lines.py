@@ -13,9 +13,9 @@ from porter.errors import PorterError
 from porter.patching.hand_edits import find_hand_edits
 from porter.patching.line_map import LineMap
 from porter.porting.rule_cache import RulesOutput
-from porter.report.excerpts import CONTEXT, excerpt, joined_context, texts
+from porter.report.excerpts import CONTEXT, around, excerpt, joined_context, texts
 from porter.report.model import LocatedFinding, Origin, Span
-from porter.report.rewrites import RuleOutput
+from porter.rewrite.model import Reference
 from porter.syntax.outline import lines_of, outline
 from porter.workspace.conflict_record import RecordedConflict
 from porter.workspace.layout import Workspace
@@ -49,15 +49,13 @@ def located(
 
 def _of_conflict(finding: Finding, conflict: RecordedConflict) -> LocatedFinding:
     """The hunk that did not fit, numbered from the line where it probably belongs."""
-    old, new = (
-        "".join(f"{line[1:]}\n" for line in conflict.hunk if not line.startswith(sign))
-        for sign in "+-"
-    )
-    whole = LineMap.between(old.encode(errors="replace"), new.encode(errors="replace"))
-    spans = [
-        replace(span, old=span.old + conflict.near, new=span.new + conflict.near)
-        for span in excerpt(whole, 0, len(conflict.hunk))
-    ]
+    spans: list[Span] = []
+    old = new = conflict.near + 1
+    for is_changed, run in groupby(conflict.hunk, key=lambda line: line.startswith(("+", "-"))):
+        lines = list(run)
+        before, after = ([line[1:] for line in lines if line[:1] != sign] for sign in "+-")
+        spans.append(Span(old, new, before, after if is_changed else None))
+        old, new = old + len(before), new + len(after)
     what = "patch" if conflict.is_imported else "hand edit"
     sides = (f"What the {what} expects", f"What the {what} makes of it")
     return LocatedFinding(finding, conflict.test, spans, sides)
@@ -66,7 +64,9 @@ def _of_conflict(finding: Finding, conflict: RecordedConflict) -> LocatedFinding
 def _in_progress(workspace: Workspace, verdict: Verdict, path: str) -> bytes | None:
     """The file in generated/, if that is what the gate has checked."""
     for finding in (*verdict.findings, *verdict.accepted):
-        if finding.file == path and finding.finding in (kinds.UNSAVED, kinds.CONFLICT):
+        # A conflict on record has no line. The gate then checks the stored file, with no markers.
+        is_in_file = finding.file == path and finding.line
+        if is_in_file and finding.finding in (kinds.UNSAVED, kinds.CONFLICT):
             return workspace.read(workspace.generated, path)
     return None
 
@@ -99,11 +99,12 @@ class _PortedFile:
         if in_progress is not None:
             final, edits = in_progress, find_hand_edits(stored.ruled, in_progress, _UNSAVED, edits)
         self.outline = outline(final)
-        self.whole = LineMap.between(stored.upstream, final)
+        self.by_rules = LineMap.between(stored.upstream, stored.ruled).line_by_line()
         self.by_hand = LineMap(stored.ruled, edits)
-        self.rules = None
+        self.whole = self.by_rules.then(self.by_hand)
+        self.references: Sequence[Reference] = ()
         if isinstance(ruled, RulesOutput) and ruled.gives(stored.ruled):
-            self.rules = RuleOutput(ruled, self.by_hand)
+            self.references = ruled.references
 
     def locate(self, finding: Finding) -> LocatedFinding:
         line, old_line = finding.line - 1, finding.upstream_line - 1
@@ -118,9 +119,10 @@ class _PortedFile:
         origins = None
         if finding.finding != kinds.CONFLICT:
             origins = self._origins(finding, line, old_line)
-        windows = [(line - _REACH, line + _REACH + 1)]
-        windows += [(each.line - 1 - CONTEXT, each.line + CONTEXT) for each in origins or ()]
-        spans = [s for window in _merged(windows) for s in excerpt(self.whole, *window, old_line)]
+        windows = [around(line, _REACH), *(around(o.line - 1, CONTEXT) for o in origins or ())]
+        if removal is not None:
+            windows.append(around(self.whole.new_row(old_line), CONTEXT))
+        spans = excerpt(self.whole, windows, around(old_line, _REACH))
         marks = (0 if removal is None else old_line + 1, 0 if is_gone else line + 1)
         return LocatedFinding(finding, test, spans, marks=marks, origins=origins)
 
@@ -131,8 +133,7 @@ class _PortedFile:
         """The best explanation that there is: on the line itself, in its test, or by name."""
         if touching := self._touching(line, old_line):
             return self._hand_edits(touching, certain=True)
-        references = self.rules.ruled.references if self.rules else ()
-        on_line = [each for each in references if each.line == old_line + 1]
+        on_line = [each for each in self.references if each.line == old_line + 1]
         named = [each for each in on_line if each.text in finding.cause]
         if left := [each for each in named if each.state == "reported"]:
             return [Origin("rule", left[0].rule, line + 1, note=left[0].why)]
@@ -163,9 +164,7 @@ class _PortedFile:
 
     def _touching(self, line: int, old_line: int) -> list[int]:
         """The hand edits that removed upstream's line, or wrote the port's."""
-        removing = None
-        if self.rules and old_line >= 0:
-            removing = self.by_hand.removing(self.rules.by_rules.new_row(old_line))
+        removing = self.by_hand.removing(self.by_rules.new_row(old_line))
         found = dict.fromkeys([removing, self.by_hand.adding(line)])
         return [index for index in found if index is not None]
 
@@ -178,13 +177,3 @@ class _PortedFile:
             else:
                 origins.append(Origin("hand edit", reason, line, certain))
         return origins
-
-
-def _merged(windows: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    merged: list[tuple[int, int]] = []
-    for first, last in sorted(windows):
-        if merged and first <= merged[-1][1] + 1:
-            merged[-1] = merged[-1][0], max(last, merged[-1][1])
-        else:
-            merged.append((max(first, 0), last))
-    return merged

@@ -9,6 +9,7 @@ from porter.checks.findings import by_seriousness
 from porter.checks.gate import Verdict, check
 from porter.errors import PorterError
 from porter.patching.line_map import LineMap
+from porter.plural import counted
 from porter.porting.rule_cache import RulesOutput
 from porter.report.branch import compare_with_base
 from porter.report.edit_changes import hand_edits
@@ -19,7 +20,7 @@ from porter.report.rewrites import RuleOutput
 from porter.results.outcomes import Run
 from porter.workspace.git_history import History
 from porter.workspace.layout import Workspace
-from porter.workspace.stored_diffs import read_stored
+from porter.workspace.stored_diffs import StoredFile, read_stored, read_upstream
 from porter.workspace.tracked_files import tracked
 
 
@@ -72,27 +73,37 @@ def _add_whole_tree(report: Report, workspace: Workspace, verdict: Verdict, run:
     for result in run.results:
         outcomes[result.file][result.outcome] += 1
     with_findings = {each.finding.file for each in report.findings}
+    outdated = 0
     for path in sorted(workspace.upstream_files | verdict.rules.keys() | outcomes.keys()):
-        by_hand = _by_hand(workspace, path)
+        stored = _stored(workspace, path)
+        by_hand = LineMap(stored.ruled, stored.edits) if stored else LineMap(None, ())
         edits = hand_edits(path, by_hand, range(len(by_hand.edits)))
         report.edits += edits
         ruled = verdict.rules.get(path)
         is_ruled = isinstance(ruled, RulesOutput) and (workspace.has_diffs(path) or not ruled.diff)
         rewrites = []
         if isinstance(ruled, RulesOutput) and is_ruled and (ruled.diff or ruled.references):
-            rewrites = report.rewrites[path] = list(RuleOutput(ruled, by_hand).rewrites())
+            if workspace.has_diffs(path) and not (stored and ruled.gives(stored.ruled)):
+                outdated += 1  # its port does not hold what the rules give now
+            else:
+                origin = workspace.twins.get(path)
+                original = read_upstream(workspace, origin) if origin else None
+                rewrites = list(RuleOutput(ruled, by_hand, original).rewrites())
+                report.rewrites[path] = rewrites
         state = _state(workspace, path, is_ruled)
         if state or edits or rewrites or path in outcomes or path in with_findings:
             states = Counter(rewrite.state for rewrite in rewrites)
             report.files.append(FileSummary(path, state, len(edits), states, outcomes[path]))
+    if outdated:
+        files = counted(outdated, "file")
+        report.notes.append(f"The references leave out {files} with a stale or damaged diff.")
 
 
-def _by_hand(workspace: Workspace, path: str) -> LineMap:
-    if workspace.has_hand_edits(path):
+def _stored(workspace: Workspace, path: str) -> StoredFile | None:
+    if workspace.has_diffs(path):
         with suppress(PorterError):  # a damaged diff is among the findings
-            stored = read_stored(workspace, path)
-            return LineMap(stored.ruled, stored.edits)
-    return LineMap(None, ())
+            return read_stored(workspace, path)
+    return None
 
 
 def _state(workspace: Workspace, path: str, is_ruled: bool) -> str:

@@ -188,7 +188,7 @@ def _edit_change(change: EditChange) -> str:
     title = change.status.capitalize()
     if change.old_reason:
         title += f" (the reason was {code_span(change.old_reason)})"
-    return _edit(change.edit, title, backwards=change.status == "removed")
+    return _edit(change.edit, title)
 
 
 def _hand_edits(edits: Sequence[ShownEdit]) -> Iterator[str]:
@@ -198,9 +198,9 @@ def _hand_edits(edits: Sequence[ShownEdit]) -> Iterator[str]:
         yield _edits_of_file(path, [_edit(edit, "Hand edit") for edit in own], is_open=False)
 
 
-def _edit(edit: ShownEdit, title: str, *, backwards: bool = False) -> str:
+def _edit(edit: ShownEdit, title: str) -> str:
     where = f"in {code_span(edit.test)}" if edit.test else "at module level"
-    return f"{title} {where}: {code_span(edit.reason)}\n\n{_diff(edit.spans, backwards)}"
+    return f"{title} {where}: {code_span(edit.reason)}\n\n{_diff(edit.spans)}"
 
 
 def _edits_of_file(path: str, edits: list[str], *, is_open: bool) -> str:
@@ -214,10 +214,10 @@ def _edits_of_file(path: str, edits: list[str], *, is_open: bool) -> str:
 def _file_change(change: FileChange) -> str:
     counts = f"{counted(change.added, 'line')} added, {change.removed:,} removed"
     title = f"{_html_code(change.file)}: {change.title.lower()}, {counts}"
-    return _folded(title, [_diff(change.spans, False)])
+    return _folded(title, [_diff(change.spans)])
 
 
-def _diff(spans: Sequence[Span], backwards: bool) -> str:
+def _diff(spans: Sequence[Span]) -> str:
     lines: list[str] = []
     expected = 0
     for span in spans:
@@ -227,8 +227,7 @@ def _diff(spans: Sequence[Span], backwards: bool) -> str:
         if span.after is None:
             lines += (f" {text}" for text in span.before)
         else:
-            removed, added = (span.after, span.before) if backwards else (span.before, span.after)
-            lines += [*(f"-{text}" for text in removed), *(f"+{text}" for text in added)]
+            lines += [*(f"-{text}" for text in span.before), *(f"+{text}" for text in span.after)]
     if lines[_MOST_LINES:]:
         lines[_MOST_LINES:] = [f"@@ and {counted(len(lines) - _MOST_LINES, 'more line')} @@"]
     return _fenced("diff", lines)

@@ -45,7 +45,7 @@ class Rewrite(Struct, frozen=True, array_like=True):
     text: str
     result: str  # what the text became, or why it stayed
     test: str
-    spans: list[Span]  # upstream beside the rules' output, numbered as the ported file is
+    spans: list[Span]  # upstream beside the ported file
     edited: bool = False  # a hand edit then changed these lines
 
 

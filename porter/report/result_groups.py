@@ -5,6 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
+from porter.report.excerpts import clipped
 from porter.report.model import ResultDetail, ResultGroup, ResultRow
 from porter.results import causes
 from porter.results.outcomes import FAILED, FALLBACK, LABELS, PASSES, Result
@@ -25,7 +26,10 @@ def grouped(results: Sequence[Result]) -> list[ResultGroup]:
     groups = []
     for each in causes.group(result for result in results if result.outcome == FAILED):
         details = list(map(_detail, each.results))
-        about = each.category, each.cause, each.where
+        # These are cut, so that they stay the same in stored signatures and in the group's name.
+        file, _, statement = each.where.partition(": ")
+        where = f"{file}: {clipped(statement, 200)}" if statement else file
+        about = each.category, clipped(each.cause, 200), where
         groups.append(ResultGroup(each.name, FAILED, *about, rows(each.results), details))
     others = defaultdict(list)
     for result in results:

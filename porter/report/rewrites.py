@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from porter.analysis.skips import PORTERS_SKIP
 from porter.patching import diffs
-from porter.patching.edits import Edit
 from porter.patching.line_map import LineMap
 from porter.porting.rule_cache import RulesOutput
-from porter.report.excerpts import texts
+from porter.report.excerpts import CONTEXT, around, clipped, excerpt, texts
 from porter.report.model import Rewrite, Span
 from porter.rewrite.model import Reference, Skip
 
@@ -22,18 +21,30 @@ _ADDITIONS = {
 }
 # Two ways to split a line: with each string as one piece, and with its words apart.
 _PIECES = (re.compile(r"""'[^']*'|"[^"]*"|[\w.]+"""), re.compile(r"[\w.]+"))
-_REACH = 10  # lines of a long change that are shown on each side of a reference
+_LONGEST = 20  # lines of a change that are shown whole for each reference in it
 
 
 class RuleOutput:
-    """`by_hand` leads from the rules' output to the ported file."""
+    """`by_hand` leads from the rules' output to the ported file.
 
-    def __init__(self, ruled: RulesOutput, by_hand: LineMap) -> None:
-        self.ruled, self.by_hand = ruled, by_hand
-        edits = diffs.parse(ruled.path, ruled.diff).edits if ruled.diff else []
-        self.by_rules = LineMap(ruled.upstream, list(_line_by_line(edits)))
+    `original` is upstream's text of an `.expect` file that the rules copy under a new name.
+    """
+
+    def __init__(self, ruled: RulesOutput, by_hand: LineMap, original: bytes | None = None) -> None:
+        self.ruled, self.by_hand, self.is_copy = ruled, by_hand, original is not None
+        if self.is_copy:
+            by_rules = LineMap.between(original, ruled.source)
+        else:
+            edits = diffs.parse(ruled.path, ruled.diff).edits if ruled.diff else []
+            by_rules = LineMap(ruled.upstream, edits)
+        # Neighbouring lines are often the work of different rules.
+        self.by_rules = by_rules.line_by_line()
+        self.whole = self.by_rules.then(by_hand)
 
     def rewrites(self) -> Iterator[Rewrite]:
+        if self.is_copy:
+            spans = excerpt(self.whole, [around(0, CONTEXT)])
+            yield Rewrite("expect", "other", "a copy for the NPU's test class", "", "", spans)
         explained = set()
         for reference in self.ruled.references:
             if reference.state != "kept":
@@ -49,7 +60,8 @@ class RuleOutput:
                 rules = {"expect" if self.ruled.path.endswith(".expect") else "other"}
             for rule in sorted(rules):
                 lines = [line.strip() for line in texts(edit.lines) if line.strip()]
-                yield Rewrite(rule, "other", "; ".join(lines)[:160], "", "", *self._change(index))
+                text = clipped("; ".join(lines), 160)
+                yield Rewrite(rule, "other", text, "", "", *self._shown([index]))
         starts = [self.by_rules.edits[index].start for index in decorators]
         for skip in self.ruled.skips:
             above = decorators[: bisect_right(starts, skip.line - 1)]
@@ -57,10 +69,10 @@ class RuleOutput:
 
     def _of_reference(self, reference: Reference) -> Rewrite:
         line, index = reference.line - 1, self.by_rules.removing(reference.line - 1)
-        spans, edited = self._line(line) if index is None else self._change(index, line)
+        spans, edited = self._shown([] if index is None else [index], line)
         result = reference.why
         if reference.state == "rewritten":
-            result = _new_text(reference.text, spans[0], reference.line) if spans else ""
+            result = "" if index is None else self._new_text(reference.text, index, line)
         rule, state = reference.rule, reference.state
         return Rewrite(rule, state, reference.text, result, reference.test, spans, edited)
 
@@ -74,50 +86,39 @@ class RuleOutput:
                 PORTERS_SKIP in line for line in self.by_hand.edits[hand_edit].lines
             ):
                 return
-            spans, edited = self._change(index)
-            if edit.end < skip.line:
-                spans += self._line(skip.line - 1)[0]
+            spans, edited = self._shown([index], skip.line - 1)
             yield Rewrite("skips", "skipped", skip.cause, "", skip.test, spans, edited)
             return
 
-    def _line(self, line: int) -> tuple[list[Span], bool]:
-        """A line that the rules left, and whether a hand edit changed it."""
-        at = self.by_rules.new_row(line)
-        shown = texts(self.by_rules.old[line : line + 1])
-        span = Span(line + 1, self.by_hand.new_row(at) + 1, shown, None)
-        return [span] if shown else [], self.by_hand.removing(at) is not None
+    def _shown(self, changes: Sequence[int], old_row: int | None = None) -> tuple[list[Span], bool]:
+        """Changes of the rules and a row of upstream, beside what the ported file has for them.
 
-    def _change(self, index: int, focus: int | None = None) -> tuple[list[Span], bool]:
-        """A change of the rules, and whether a hand edit changed it again."""
-        edit, added = self.by_rules.edits[index], self.by_rules.new_range(index)
-        removed, lines, skipped = self.by_rules.old[edit.start : edit.end], edit.lines, 0
-        if focus is not None and len(removed) > 2 * _REACH:
-            skipped = max(focus - edit.start - _REACH, 0)
-            part = slice(skipped, skipped + 2 * _REACH)
-            removed, lines, added = removed[part], lines[part], added[part]
-        first = self.by_hand.new_row(added.start)
-        span = Span(edit.start + skipped + 1, first + 1, texts(removed), texts(lines))
-        return [span], any(self.by_hand.removing(line) is not None for line in added)
-
-
-def _line_by_line(edits: Sequence[Edit]) -> Iterator[Edit]:
-    """Splits edits into single lines, because neighbours are often the work of different rules."""
-    for edit in edits:
-        if edit.growth or len(edit.lines) == 1:
-            yield edit
+        This also tells whether a hand edit has changed any of these lines.
+        """
+        rows = [row for index in changes for row in self.by_rules.new_range(index)]
+        if old_row is None:
+            old_row = self.by_rules.edits[changes[0]].start
         else:
-            yield from (Edit(at, at + 1, (line,)) for at, line in enumerate(edit.lines, edit.start))
+            own = self.by_rules.new_row(old_row)
+            rows = [*rows, own] if len(rows) <= _LONGEST else [own]
+        is_edited = any(self.by_hand.removing(row) is not None for row in rows)
+        windows = [around(self.by_hand.new_row(row), 0) for row in rows]
+        windows = windows or [around(self.whole.new_row(old_row), 0)]
+        return excerpt(self.whole, windows, around(old_row, CONTEXT), _LONGEST), is_edited
+
+    def _new_text(self, text: str, index: int, old_row: int) -> str:
+        """What a reference became. Empty if the code around it changed too."""
+        edit = self.by_rules.edits[index]
+        # Decorators and imports are added above a line, so the lines pair up from the bottom.
+        at = old_row - edit.start + edit.growth
+        if at < 0:
+            return ""
+        return _replacement(text, *texts([self.by_rules.old[old_row], edit.lines[at]]))
 
 
-def _new_text(text: str, span: Span, line: int) -> str:
-    """What a reference became. Empty if the code around it changed too."""
-    after = span.after or []
-    # Decorators and imports are added above a line, so the lines pair up from the bottom.
-    at = line - span.old + len(after) - len(span.before)
-    if not 0 <= at < len(after):
-        return ""
+def _replacement(text: str, before: str, after: str) -> str:
     for pieces in _PIECES:
-        old, new = pieces.findall(span.before[line - span.old]), pieces.findall(after[at])
+        old, new = pieces.findall(before), pieces.findall(after)
         if len(old) != len(new):
             old, new = (
                 [each for each in old if each not in new],

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from porter.analysis.skips import PORTERS_SKIP, expects_failure, may_skip
 from porter.checks.edits.edited_file import surplus
+from porter.patching.edits import Edit
 from porter.patching.line_map import LineMap
-from porter.report.excerpts import texts
-from porter.report.model import SkipChange
+from porter.report.excerpts import clipped, texts
+from porter.report.model import SkipChange, Status
 from porter.syntax.outline import code_of, outline, statements
 from porter.workspace.stored_diffs import StoredFile
 
@@ -39,27 +40,49 @@ def skip_changes(path: str, base: StoredFile, branch: StoredFile) -> Iterator[Sk
         for skip in gained:
             arrived_skipped = test not in old_scopes and skip.by == _UPSTREAM
             if skip not in same and not arrived_skipped:
-                yield SkipChange("added", path, skip.line, test, skip.text, skip.by)
+                yield _change("added", path, test, skip)
         if test in new_scopes and len(new[test]) < len(old[test]):
             for skip in lost:
                 if skip not in same:
-                    yield SkipChange("removed", path, skip.line, test, skip.text, skip.by)
+                    yield _change("removed", path, test, skip)
+
+
+def _change(status: Status, path: str, test: str, skip: _Skip) -> SkipChange:
+    return SkipChange(status, path, skip.line, test, clipped(skip.text, 300), skip.by)
 
 
 def _skips(file: StoredFile) -> dict[str, list[_Skip]]:
     """The skips of each test, class and helper."""
-    final, by_hand = file.final or b"", LineMap(None, file.edits)
+    final = file.final or b""
     layout, code = outline(final), code_of(final)
     offsets = [0, *accumulate(map(len, layout.lines))]  # `code` has no line breaks inside strings
-    found = defaultdict(list)
+    found: dict[str, list[_Skip]] = defaultdict(list)
     for first, end in statements(final):
         if _is_skip(code[offsets[first] : offsets[end]]):
-            text = " ".join(" ".join(texts(layout.lines[first:end])).split())[:300]
+            text = " ".join(" ".join(texts(layout.lines[first:end])).split())
+            test = layout.owners[first]
             by = "the rules" if PORTERS_SKIP.decode() in text else _UPSTREAM
-            if edits := [at for at in map(by_hand.adding, range(first, end)) if at is not None]:
-                by = f"hand edit: {file.edits[edits[0]].reason}"
-            found[layout.owners[first]].append(_Skip(first + 1, text, by))
+            if edit := _edit_behind(file, test, range(first, end)):
+                by = f"hand edit: {edit.reason}"
+            # The same decorator twice skips no more than it does once.
+            if not (text.startswith("@") and any(text == skip.text for skip in found[test])):
+                found[test].append(_Skip(first + 1, text, by))
     return found
+
+
+def _edit_behind(file: StoredFile, test: str, rows: range) -> Edit | None:
+    """The hand edit that wrote these rows, or that left them in a test which is not theirs."""
+    if not file.edits:
+        return None
+    by_hand, before = LineMap(None, file.edits), outline(file.ruled or b"")
+    for index in map(by_hand.adding, rows):
+        if index is not None:
+            return file.edits[index]
+    old_row = by_hand.old_line(rows.start + 1) - 1
+    if test not in before.scopes or before.owners[old_row] == test:
+        return None
+    low, high = sorted([old_row, before.scopes[test].line])
+    return next((edit for edit in file.edits if low <= edit.end and edit.start <= high), None)
 
 
 def _is_skip(statement: bytes) -> bool:

@@ -123,6 +123,20 @@ def test_skips_and_reasons_that_change(project):
     assert re.findall(r"::(\w+)`", parts["Skips removed"]) == ["test_inside"]
 
 
+def test_a_skip_that_a_deleted_test_leaves_behind(project):
+    guard = '@unittest.skipIf(SLOW, "slow")\n'
+    tests = [f"def test_{n}():\n    assert f({n})\n\n\n" for n in range(4)]
+    source = f"import unittest\n\n{guard}{tests[0]}{guard}{tests[1]}{guard}{tests[2]}{tests[3]}"
+    project.upstream({"test_a.py": source})
+    project.porter("apply", "--all")
+    commit(project)
+    for gone in tests[0], tests[2]:
+        project.edit("test_a.py", gone, "")
+    project.porter("save", "--reason", "Deleted")
+    skipped = sections(summary(project, "--base", "HEAD"))["Tests newly skipped"]
+    assert re.findall(r"::(\w+)` .* by `(.*)`", skipped) == [("test_3", "hand edit: Deleted")]
+
+
 def test_a_new_upstream_is_compared_with_the_old_pin(project):
     file = project.origin / "test" / "test_a.py"
     file.write_text('import torch\nx = torch.ones(2, device="cuda")\n')
@@ -298,6 +312,20 @@ def test_each_finding_shows_its_own_lines_and_cause(project, tmp_path):
     check("stale", "stale-diff", 'lane = torch.ones(2, device="cuda")', [])
     check("damaged", "damaged-diff", "a stray line", [])
     check("imported", "conflict-marker", "assert other == 2", [])
+
+
+def test_the_markers_of_a_conflict_do_not_move_the_lines_of_another_finding(project):
+    source = "def test_a():\n    first = 1\n\n\ndef test_b():\n    f()\n    assert f() == 1\n"
+    project.upstream({"test_a.py": source})
+    project.porter("apply", "--all")
+    project.edit("test_a.py", "first = 1", "first = 2")
+    project.edit("test_a.py", "assert f() == 1", "pass")
+    project.porter("save", "--reason", "Both")
+    project.upstream({"test_a.py": source.replace("first = 1", "first = 3")})
+    project.porter("regen", code=1)
+    _conflict, lost = gather(Workspace(project.root), Run(), None).findings
+    changed = [span for span in lost.spans if span.after is not None]
+    assert changed == [model.Span(7, 7, ["    assert f() == 1"], ["    pass"])]
 
 
 def test_two_conflicts_with_the_same_description_each_show_their_own_lines(project):

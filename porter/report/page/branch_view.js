@@ -23,15 +23,14 @@ function drawResolved(items) {
   return findingList(ofBase, badges, false);
 }
 
-/** A changed or a removed edit. The branch is always on the right, so a removed one is turned. */
+/** A changed or a removed edit. */
 function editSinceBase(item) {
-  const isRemoved = item.status === "removed";
-  const turned = ([old, now, before, after]) => [now, old, after ?? before, after && before];
   const oldReason = item.old_reason && [" The reason was ", h("q", item.old_reason)];
+  const isSame = changedLines(item.spans).length === 0;
   return codeBox(
-    item.against_base || isRemoved ? BRANCH_SIDES : EDIT_SIDES,
-    editCaption(item, oldReason),
-    lines(isRemoved ? item.spans.map(turned) : item.spans),
+    item.against_base ? BRANCH_SIDES : EDIT_SIDES,
+    editCaption(item, oldReason, isSame && " The port has the same lines without it."),
+    lines(item.spans),
   );
 }
 
@@ -45,13 +44,20 @@ function drawEditChanges(items) {
 }
 
 function drawSkips(items) {
-  const draw = ({ file, line, test, statement, by }) =>
+  const draw = ({ status, file, line, test, statement, by }) =>
     h(
       "div.entry",
       h(
         "span.grow",
         path(file, test && `::${test}`),
-        h("span.cause", h("code", statement), h("span.soft", ` line ${line}, by ${by}`)),
+        h(
+          "span.cause",
+          h("code", statement),
+          h(
+            "span.soft",
+            ` line ${line}${status === "removed" ? ` on ${branch.base}` : ""}, by ${by}`,
+          ),
+        ),
       ),
     );
   return h("div.card", paged(items, draw));

@@ -26,8 +26,8 @@ const leavesTheLine = ({ state }) => state === "kept" || state === "reported";
 
 /** The places of one group. Several references on one line are shown once. */
 function places(items) {
-  const single = leavesTheLine(items[0]);
-  const onLines = Map.groupBy(items, ({ file, spans }) => `${file}:${spans.at(-1)?.[0]}`);
+  const single = items.every((item) => leavesTheLine(item) && !item.edited);
+  const onLines = Map.groupBy(items, ({ file, spans }) => `${file}:${spans.map(([old]) => old)}`);
   const draw = (same) => {
     const { file, test, spans, edited } = same[0];
     return [
