@@ -20,6 +20,8 @@ FEWER_CASES = "fewer-cases"
 GUARD = "leftover-guard"
 HIDES_EVERY_TEST = "hides-every-test"
 
+RENAMED = " is renamed to "  # in the cause of a lost test that is still there under another name
+
 KEEP_TEST = "Put it back. If it cannot pass, skip it with a reason or record a known failure."
 KEEP_ASSERTION = "Put it back, or replace it with one that holds on the NPU."
 
@@ -69,7 +71,11 @@ class Finding(Struct, frozen=True, order=True):
             return f"generated/{self.file}:{self.line}"
         return f"{self.diff or f'upstream_tests/{self.file}'}:{self.diff_line}"
 
+    @property
+    def is_rename(self) -> bool:
+        return self.finding == LOST_TEST and RENAMED in self.cause
 
-def by_seriousness(finding: Finding) -> tuple[int, Finding]:
-    """A sort key that puts the most serious kind first."""
-    return list(MEANINGS).index(finding.finding), finding
+
+def by_seriousness(finding: Finding) -> tuple[int, bool, Finding]:
+    """A sort key that puts the most serious kind first, and deleted tests before renamed ones."""
+    return list(MEANINGS).index(finding.finding), finding.is_rename, finding

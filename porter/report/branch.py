@@ -1,13 +1,11 @@
 """Compares a workspace with the commit at which its branch left the base."""
 
-import re
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from porter.checks import findings as kinds
 from porter.checks.edits.edited_file import surplus
-from porter.checks.findings import Finding
 from porter.checks.gate import Verdict, check
 from porter.errors import PorterError
 from porter.patching.edits import blob_id
@@ -15,7 +13,7 @@ from porter.patching.line_map import LineMap
 from porter.porting.rule_cache import RulesOutput
 from porter.report.edit_changes import edit_changes
 from porter.report.excerpts import joined_context
-from porter.report.finding_lines import located
+from porter.report.finding_lines import identity, located
 from porter.report.list_changes import accepts_of, changes, known_failures_of, settings_of
 from porter.report.model import BranchChanges, FileChange, LocatedFinding
 from porter.report.rewrites import RuleOutput
@@ -163,20 +161,15 @@ def _compare_findings(
     blocking = [each for each in findings if not each.finding.accepted]
     accepted = [each for each in findings if each.finding.accepted]
     for group, known in (blocking, blocked), (accepted, blocked + verdict.accepted):
-        new = set(surplus([each.finding for each in group], known, _identity))
+        new = set(surplus([each.finding for each in group], known, identity))
         for each in group:
             each.is_new = each.finding in new
-    reasons = {_identity(each.finding): each.finding.accepted for each in accepted}
+    reasons = {identity(each.finding): each.finding.accepted for each in accepted}
     # The gate does not look inside such a file, so its old findings may still be there.
     unread = {each.finding.file for each in findings if each.finding.finding in _STOPS_THE_GATE}
     unread |= {each.finding.file for each in findings} & branch.not_compared.keys()
-    gone = surplus(blocked, [each.finding for each in blocking], _identity)
+    gone = surplus(blocked, [each.finding for each in blocking], identity)
     resolved = [each for each in gone if each.file not in unread or each.finding in _STOPS_THE_GATE]
     for each in located(old, verdict, resolved):
-        each.finding = replace(each.finding, accepted=reasons.get(_identity(each.finding), ""))
+        each.finding = replace(each.finding, accepted=reasons.get(identity(each.finding), ""))
         branch.resolved.append(each)
-
-
-def _identity(finding: Finding) -> tuple[str, str, str]:
-    """What stays the same when lines move."""
-    return finding.file, finding.finding, re.sub(r"\blines? \d+|:\d+\b", "", finding.cause)

@@ -1,5 +1,6 @@
 """Finds the lines that each finding is about, and the hand edit or rule that led to it."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -38,13 +39,25 @@ def located(
             stored = None
         for finding in own:
             if conflict := verdict.conflicts.get(replace(finding, accepted="")):
-                yield _of_conflict(finding, conflict)
-                continue
-            if not finding.line or stored is None:
-                yield _of_diff(workspace, finding, stored, ruled)
-                continue
-            file = file or _PortedFile(stored, ruled, _in_progress(workspace, verdict, path))
-            yield file.locate(finding)
+                shown = _of_conflict(finding, conflict)
+            elif not finding.line or stored is None:
+                shown = _of_diff(workspace, finding, stored, ruled)
+            else:
+                file = file or _PortedFile(stored, ruled, _in_progress(workspace, verdict, path))
+                shown = file.locate(finding)
+            yield replace(shown, is_rename=finding.is_rename, key=_key(finding))
+
+
+def identity(finding: Finding) -> tuple[str, str, str]:
+    """What stays the same when lines move."""
+    return finding.file, finding.finding, re.sub(r"\blines? \d+(, \d+)*|:\d+\b", "", finding.cause)
+
+
+def _key(finding: Finding) -> str:
+    # The numbers in the cause of a conflict are those of its patch, and they do not move.
+    cause = identity(finding)[2] if finding.line else finding.cause
+    digest = hashlib.sha256(cause.encode(errors="replace")).hexdigest()[:7]
+    return f"{finding.file}:{finding.finding}:{digest}"
 
 
 def _of_conflict(finding: Finding, conflict: RecordedConflict) -> LocatedFinding:

@@ -15,9 +15,11 @@ from porter.report.branch import compare_with_base
 from porter.report.edit_changes import hand_edits
 from porter.report.finding_lines import located
 from porter.report.model import FileSummary, Report
+from porter.report.recorded_failures import as_known
 from porter.report.result_groups import grouped
 from porter.report.rewrites import RuleOutput
-from porter.results.outcomes import Run
+from porter.results import known_failures
+from porter.results.outcomes import Result, Run
 from porter.workspace.git_history import History
 from porter.workspace.layout import Workspace
 from porter.workspace.stored_diffs import StoredFile, read_stored, read_upstream
@@ -40,18 +42,23 @@ def gather(workspace: Workspace, run: Run, base: str | None) -> Report:
         "Not tested": run.facts.get("not-tested", ""),
         "Tests chosen by": run.facts.get("partial", ""),
     }
+    results = as_known(run.results, workspace.root)
     report = Report(
         facts={name: value for name, value in facts.items() if value},
         notes=list(verdict.notes),
-        simulated=any(result.place.device == "sim" for result in run.results),
         findings=sorted(findings, key=lambda each: by_seriousness(each.finding)),
-        results=grouped(run.results),
+        results=grouped(results),
         unfinished=_unfinished(run),
     )
+    if recorded := sum(now is not then for now, then in zip(results, run.results, strict=True)):
+        report.notes.append(
+            f"The results are older than {known_failures.NAME}, which now covers "
+            f"{counted(recorded, 'failed test')}. Known failures do not block."
+        )
     if base is not None and fork is not None:
         report.branch = compare_with_base(workspace, verdict, report.findings, base, fork)
     else:
-        _add_whole_tree(report, workspace, verdict, run)
+        _add_whole_tree(report, workspace, verdict, results)
     return report
 
 
@@ -68,9 +75,11 @@ def diffs_newer_than(workspace: Workspace, results: Path) -> int:
     )
 
 
-def _add_whole_tree(report: Report, workspace: Workspace, verdict: Verdict, run: Run) -> None:
+def _add_whole_tree(
+    report: Report, workspace: Workspace, verdict: Verdict, results: list[Result]
+) -> None:
     outcomes: dict[str, Counter[str]] = defaultdict(Counter)
-    for result in run.results:
+    for result in results:
         outcomes[result.file][result.outcome] += 1
     with_findings = {each.finding.file for each in report.findings}
     outdated = 0

@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from porter.checks.findings import MEANINGS
+from porter.report import meanings
 from porter.report.model import FILE_STATES, REFERENCE_STATES, Report
 from porter.results.outcomes import LABELS
 
@@ -28,7 +29,12 @@ def as_html(report: Report) -> bytes:
             "files": FILE_STATES,
             "references": REFERENCE_STATES,
             "outcomes": LABELS,
+        },
+        "meanings": {
             "findings": MEANINGS,
+            "owners": meanings.OWNERS,
+            "actions": meanings.ACTIONS,
+            "rules": meanings.of_rules(),
         },
         "edits": report.edits,
         "rewrites": report.rewrites,

@@ -29,6 +29,7 @@ COMMENT_BYTES = 60_000  # GitHub takes 65,536 characters in a comment
 _LIST_BYTES = 6_000  # for each list but that of the findings
 _MOST_LINES = 80  # of one diff or traceback
 _MOST_EDITS = 40  # of one file
+_DEVICES = {"sim": " on the simulator, not on hardware", "npu": " on hardware"}
 
 
 def as_markdown(report: Report, root: Path, room: int = COMMENT_BYTES) -> bytes:
@@ -98,17 +99,23 @@ def _totals(report: Report) -> Iterator[str]:
         yield f"- **CUDA references:** {_tally(references, REFERENCE_STATES)}"
     states = Counter("accepted" if f.finding.accepted else "blocking" for f in report.findings)
     yield f"- **Findings:** {_tally(states, {'blocking': 'blocking', 'accepted': 'accepted'})}"
-    outcomes: Counter[str] = Counter()
-    for group in report.results:
-        outcomes[group.outcome] += len(group.rows)
-    where = " on the simulator, not on hardware" if report.simulated else ""
-    yield f"- **Test results{where}:** {_tally(outcomes, LABELS)}"
-    rows = (row for group in report.results for row in group.rows if row.patches)
+    yield from _result_totals(report)
+    if report.unfinished:
+        yield f"- **The test run is not finished:** {code_span(report.unfinished)}"
+
+
+def _result_totals(report: Report) -> Iterator[str]:
+    results = [(group.outcome, row) for group in report.results for row in group.rows]
+    for device in sorted({row.device for _, row in results}) or [""]:
+        outcomes = Counter(outcome for outcome, row in results if row.device == device)
+        yield f"- **Test results{_DEVICES.get(device, '')}:** {_tally(outcomes, LABELS)}"
+    if report.branch and (failed := [row.file for outcome, row in results if outcome == FAILED]):
+        own = sum(file in report.branch.files for file in failed)
+        yield f"- **Failed tests in files that this branch changes:** {own:,} of {len(failed):,}"
+    rows = (row for _, row in results if row.patches)
     if patches := Counter(name for row in rows for name in row.patches.split(", ")):
         parts = (f"{code_span(name)} ({counted(n, 'test')})" for name, n in patches.most_common())
         yield f"- **Ran through a patch to torch_npu:** {', '.join(parts)}"
-    if report.unfinished:
-        yield f"- **The test run is not finished:** {code_span(report.unfinished)}"
 
 
 def _finding_lines(findings: Iterable[LocatedFinding], root: Path) -> list[str]:

@@ -69,6 +69,8 @@ class LocatedFinding(Struct):
     marks: tuple[int, int] = (0, 0)  # the line to point at on each side, or 0
     origins: list[Origin] | None = None  # empty if porter cannot tell; None for a diff's fault
     is_new: bool = False
+    is_rename: bool = False
+    key: str = ""  # names it in an address of the page, whatever its line
 
 
 class ResultDetail(Struct, frozen=True, omit_defaults=True):
@@ -88,6 +90,7 @@ class ResultRow(Struct, frozen=True, array_like=True):
     owner: str = ""
     place: str = ""  # where it ran, if the results are from more than one place
     patches: str = ""  # the patches to torch_npu that it ran through
+    device: str = ""  # "npu" or "sim", if the results say
 
 
 class ResultGroup(Struct, frozen=True):
@@ -172,7 +175,6 @@ class Report(Struct):
 
     facts: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    simulated: bool = False
     findings: list[LocatedFinding] = field(default_factory=list)
     results: list[ResultGroup] = field(default_factory=list)
     branch: BranchChanges | None = None

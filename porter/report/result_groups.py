@@ -16,12 +16,7 @@ def grouped(results: Sequence[Result]) -> list[ResultGroup]:
     has_places = len({result.place for result in results}) > 1
 
     def rows(members: list[Result]) -> list[ResultRow]:
-        return [
-            ResultRow(
-                r.file, r.test, r.owner, _place(r) if has_places else "", ", ".join(r.patches)
-            )
-            for r in members
-        ]
+        return [_row(result, _place(result) if has_places else "") for result in members]
 
     groups = []
     for each in causes.group(result for result in results if result.outcome == FAILED):
@@ -40,6 +35,11 @@ def grouped(results: Sequence[Result]) -> list[ResultGroup]:
         groups.append(ResultGroup(name, outcome, "", reason, "", rows(members), []))
     order = [FAILED, *reversed(LABELS)]
     return sorted(groups, key=lambda group: (order.index(group.outcome), -len(group.rows)))
+
+
+def _row(result: Result, place: str) -> ResultRow:
+    patches = ", ".join(result.patches)
+    return ResultRow(result.file, result.test, result.owner, place, patches, result.place.device)
 
 
 def _reason(result: Result) -> str:

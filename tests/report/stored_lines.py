@@ -1,4 +1,4 @@
-"""Holds the excerpts of a review page against the files of its workspace, with no code of porter's."""
+"""Holds the excerpts of a review page against its workspace's files, with no code of porter's."""
 
 import json
 import re

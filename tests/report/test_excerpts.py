@@ -1,4 +1,4 @@
-"""Each line that the page shows has its true number, and is changed only if a stored diff says so."""
+"""Each line on the page has its true number, and is changed only if a stored diff says so."""
 
 import ast
 import os

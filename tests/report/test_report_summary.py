@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import review_branch
@@ -16,7 +17,7 @@ from porter.report.edit_changes import edit_changes
 from porter.report.gather import gather
 from porter.report.markdown import as_markdown
 from porter.results.junit import to_xml
-from porter.results.outcomes import Result, Run
+from porter.results.outcomes import Place, Result, Run
 from porter.workspace.layout import Workspace
 from porter.workspace.stored_diffs import StoredFile
 
@@ -43,6 +44,7 @@ def test_a_branch_is_shown_as_its_own_changes(project):
     review_branch.build(project)
     said = summary(project, "--base", "main")
     assert said.startswith("## Ported tests: blocked by 2 findings and 3 failed tests")
+    assert "in files that this branch changes:** 0 of 3" in said
     parts = sections(said)
     new, _, old = parts["2 new findings"].partition("1 finding from before this branch")
     assert re.search(r"lost-test.*test_close.*from the hand edit `` Tidied", new)
@@ -231,6 +233,30 @@ def test_results_from_before_an_edit_are_called_old(project):
     assert "1 diff changed after these results" in summary(project)
 
 
+def test_only_a_failure_that_the_next_run_would_excuse_stops_blocking(project):
+    project.upstream({"test_a.py": "x = 1\n"})
+    cases = {
+        "skipped": ("skip", "ValueError: bad", ""),
+        "expected": ("xfail", "ValueError: bad", ""),
+        "crashed": ("xfail", "The process crashed", ""),
+        "passes": ("xfail", "A known failure now passes", ""),
+        "asked": ("skip", "ValueError: bad", "porter test --porter-run-known"),
+    }
+    results = [Result("test/test_a.py", "test_ok", "passed", place=Place("npu"), patches=("rng",))]
+    with open(project.root / "known_failures.txt", "w") as known:
+        for name, (action, message, rerun) in cases.items():
+            print(f"test/test_a.py::test_{name} | simulator | {action} | other | Why", file=known)
+            failure = Result("test/test_a.py", f"test_{name}", "failed", message, rerun=rerun)
+            results.append(replace(failure, place=Place("sim")))
+    (project.root / "run.xml").write_bytes(to_xml(Run(results)))
+    said = summary(project, "--results", "run.xml")
+    assert set(re.findall(r"- `test/test_a.py::test_(\w+)", said)) == {"crashed", "passes", "asked"}
+    assert "which now covers 2 failed tests" in said
+    assert "**Test results on hardware:** 1 passed on the device\n" in said
+    assert "not on hardware:** 2 skipped or failed as a known failure, 3 failed\n" in said
+    assert "**Ran through a patch to torch_npu:** `rng` (1 test)" in said
+
+
 def report_with(text):
     """A report of a branch with this text wherever users' text can be."""
     spans = [model.Span(1, 1, [text], None), model.Span(2, 2, [text], [text, "````"])]
@@ -251,7 +277,7 @@ def report_with(text):
         not_compared={text: text},
     )
     results = [model.ResultGroup("0", "failed", "other", text, text, [row], [detail])]
-    return model.Report({text: text}, [text], False, [located], results, branch)
+    return model.Report({text: text}, [text], [located], results, branch)
 
 
 def test_users_text_stays_text(monkeypatch):

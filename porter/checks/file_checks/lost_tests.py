@@ -9,7 +9,7 @@ from porter.checks.edits.checkpoints import Checkpoint
 from porter.checks.edits.edited_file import UnitChange
 from porter.checks.edits.module import CodeUnit
 from porter.checks.edits.spelling import keyword, literal, plain, plain_name, quoted
-from porter.checks.findings import BYPASSED_TEST, KEEP_TEST, LOST_TEST, Finding
+from porter.checks.findings import BYPASSED_TEST, KEEP_TEST, LOST_TEST, RENAMED, Finding
 from porter.checks.ported_file import PortedFile
 
 _HARMLESS_KEYWORDS = {"only_for", "except_for", "allow_mps", "allow_xpu", "include_lazy", "needs"}
@@ -19,7 +19,7 @@ def find(file: PortedFile) -> Iterator[Finding]:
     for old in file.edit.old.units.values():
         if cause := _why_gone(old, file.edit.counterparts.get(old)):
             mend = "Keep upstream's name: lists of disabled tests use it."
-            mend = mend if " is renamed to " in cause else KEEP_TEST
+            mend = mend if RENAMED in cause else KEEP_TEST
             yield file.lost(LOST_TEST, old.scope.line + 1, cause, mend)
     for change in file.edit.changes:
         if change.old and change.old.name and change.old.scope.is_class:
@@ -33,7 +33,7 @@ def _why_gone(old: CodeUnit, new: CodeUnit | None) -> str:
     if old.scope.is_test:
         if new is None:
             return f"{old.name} is in upstream, but the port does not define it"
-        return f"{old.name} is renamed to {new.name}" if new.name != old.name else ""
+        return f"{old.name}{RENAMED}{new.name}" if new.name != old.name else ""
     if not (old.name and old.scope.is_class and old.scope.bases and "Test" in old.name):
         return ""
     # A class with no test of its own runs those that it inherits.
@@ -41,7 +41,7 @@ def _why_gone(old: CodeUnit, new: CodeUnit | None) -> str:
         return ""
     if new is None:
         return f"the class {old.name} is in upstream, but gone from the port"
-    return f"{old.name} is renamed to {new.name}" if new.name != old.name else ""
+    return f"{old.name}{RENAMED}{new.name}" if new.name != old.name else ""
 
 
 def _changed_bases(file: PortedFile, old: CodeUnit, new: CodeUnit) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-// The address holds all that is on the screen: `#view=findings&q=autocast&open=KEY&line=R88`.
+// The address holds all that is on the screen: `#view=findings&q=autocast&open=KEY&line=R88~1x9fk`.
 // `open` is given once for each fold around the place, from the outermost in.
 
 import { h } from "./dom.js";

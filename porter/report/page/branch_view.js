@@ -1,22 +1,22 @@
 // What does this branch change? Only what differs from its base, with the rules' output folded.
 
-import { codeBox, lines } from "./code.js";
+import { changedLines, codeBox, lines } from "./code.js";
 import { once, report } from "./data.js";
 import { badge, count, counted, h, path, section, withCode } from "./dom.js";
-import { changedLines, EDIT_SIDES, editBox, editCaption } from "./edits_view.js";
-import { acceptedBadge, findingItems, findingList, findingWords } from "./findings_view.js";
+import { EDIT_SIDES, editBox, editCaption } from "./edits_view.js";
+import { acceptedBadge, findingItems, findingList, findingWords, kindOf } from "./findings_view.js";
 import { fold, paged } from "./folds.js";
 
 const branch = report.branch;
 const BRANCH_SIDES = [`On ${branch?.base}`, "On this branch"];
 const STATUS_TONES = { added: "good", changed: "warn", removed: "bad" };
 
-const kindBadges = (item) => [badge("bad", item.finding), acceptedBadge(item)];
+const kindBadges = (item) => [badge("bad", kindOf(item)), acceptedBadge(item)];
 const drawNewFindings = (items) => findingList(items, kindBadges, items.length <= 5);
 
 function drawResolved(items) {
   const badges = (item) => [
-    badge("quiet", item.finding),
+    badge("quiet", kindOf(item)),
     item.accepted ? badge("warn", "only accepted") : badge("good", "fixed"),
   ];
   const ofBase = items.map((item) => ({ ...item, key: `resolved:${item.key}`, mend: "" }));
@@ -139,7 +139,8 @@ const PARTS = {
 function changeWords(item) {
   if (item.origins) return findingWords(item);
   const texts = Object.values(item).filter((value) => typeof value === "string");
-  return [...texts, ...(item.rules ?? []), ...changedLines(item.spans ?? [])];
+  const id = `${item.file}::${item.test ?? ""}`;
+  return [id, ...texts, ...(item.rules ?? []), ...changedLines(item.spans ?? [])];
 }
 
 function drawBranch(items) {
@@ -153,7 +154,7 @@ export const branchView = {
   name: "branch",
   title: "Changes on this branch",
   noun: "change",
-  searchHint: "file, test, reason or code",
+  searchHint: "file, line, test, reason or code",
   items: once(() =>
     Object.entries(PARTS).flatMap(([part, [, , itemsOf]]) =>
       itemsOf().map((item) => ({ ...item, part })),

@@ -1,8 +1,8 @@
 // Draws lines of code: the old text beside the new one. Each line number is a link to its line.
 
 import { button, counted, h } from "./dom.js";
-import { paged } from "./folds.js";
-import { alignLines, changedWords } from "./words.js";
+import { expand, paged } from "./folds.js";
+import { alignLines, canAlign, changedWords } from "./words.js";
 
 const ROWS_A_PAGE = 400;
 const NEAR = 4; // rows that are shown on each side of a line in focus
@@ -15,6 +15,7 @@ function rowsOf([oldStart, newStart, before, after]) {
     old: side(oldStart, before, i),
     now: side(newStart, after ?? before, j),
     changed: after !== null,
+    isAligned: after !== null && canAlign(before, after),
   }));
 }
 
@@ -62,7 +63,7 @@ function cell(row, side, pieces, { marks = [], file = "" }) {
 
 function drawRow(row, options) {
   const [before, after] =
-    row.changed && row.old && row.now
+    row.isAligned && row.old && row.now
       ? changedWords(row.old.text, row.now.text)
       : [[{ text: row.old?.text }], [{ text: row.now?.text }]];
   const element = h(
@@ -88,11 +89,8 @@ function nearFocus(rows, options) {
   return runs.map((run) => {
     const draw = () => run.rows.map((row) => drawRow(row, options));
     if (run.isNear || run.rows.length < 2) return draw();
-    const more = button("button.more", `Show ${counted(run.rows.length, "more line")}`, () => {
-      const [hadFocus, drawn] = [document.activeElement === more, draw()];
-      more.replaceWith(...drawn);
-      if (hadFocus) drawn[0].querySelector(".now a, a").focus();
-    });
+    const label = `Show ${counted(run.rows.length, "more line")}`;
+    const more = button("button.more", label, () => expand(more, draw()));
     return more;
   });
 }
@@ -105,6 +103,11 @@ export function lines(spans, options = {}) {
   const rows = withoutMargin(withGaps(spans.flatMap(rowsOf)));
   if (options.marks?.some(Boolean)) return nearFocus(rows, { focus: [], ...options });
   return paged(rows, (row) => drawRow(row, options), ROWS_A_PAGE);
+}
+
+/** The text of the lines that some spans remove or add. */
+export function changedLines(spans) {
+  return spans.flatMap(([, , before, after]) => (after ? [...before, ...after] : []));
 }
 
 /** A box for lines, with a title over each side. */

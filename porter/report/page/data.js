@@ -20,6 +20,10 @@ export function block(name) {
 
 export const report = block("report");
 export const labels = block("labels");
+export const meanings = block("meanings");
+
+/** The text that a table has for a key, which may be any word from an address. */
+export const lookUp = (table, key) => (Object.hasOwn(table, key) ? table[key] : undefined);
 
 const TOP_LEVEL = "(top level)";
 

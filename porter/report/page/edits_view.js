@@ -1,6 +1,6 @@
 // What did people change after the rules, and why? The hand edits by file.
 
-import { caption, codeBox, lines } from "./code.js";
+import { caption, changedLines, codeBox, lines } from "./code.js";
 import { block } from "./data.js";
 import { count, h, path } from "./dom.js";
 import { fold, paged } from "./folds.js";
@@ -39,13 +39,9 @@ export const editsView = {
   name: "edits",
   title: "Hand edits",
   noun: "hand edit",
-  searchHint: "file, test, reason or code",
+  searchHint: "file, line, test, reason or code",
   items: () => block("edits"),
-  words: (edit) => [edit.file, edit.test, edit.reason, ...changedLines(edit.spans)],
+  words: (edit) => [`${edit.file}::${edit.test}`, edit.reason, ...changedLines(edit.spans)],
   facets: [],
   draw: drawEdits,
 };
-
-export function changedLines(spans) {
-  return spans.flatMap(([, , before, after]) => (after ? [...before, ...after] : []));
-}

@@ -5,25 +5,49 @@ import { block, folderOf, labels, largestFirst, once, report } from "./data.js";
 import { badge, count, counted, h, joined, number, path, section, sum } from "./dom.js";
 import { editBox } from "./edits_view.js";
 import { fold, paged } from "./folds.js";
+import { resultsView, simulatedNote } from "./results_view.js";
 import { REWRITE_NOUNS, rewriteGroups, rewritesOf } from "./rules_view.js";
 
 const FOLDERS_SHOWN = 8;
+const RANKING = "The most work left comes first.";
 const FILE_LABELS = { ...labels.files, data: "not Python" };
 
-/** The files, those that need a person first. */
+/** Work is what blocks, and a file that is not ported. Doubts are what someone should look at. */
+const byWork = (a, b) => b.work - a.work || b.doubts - a.doubts;
+
+/** The files, those with the most work left first. */
 function fileItems() {
   const blocking = report.findings.filter(({ finding }) => !finding.accepted);
-  const findings = Map.groupBy(blocking, ({ finding }) => finding.file);
-  const items = report.files.map((file) => ({
-    ...file,
-    state: file.state || "data",
-    findings: findings.get(file.file)?.length ?? 0,
-  }));
-  const rank = (item) =>
-    [item.findings, item.outcomes.failed, item.edits, item.state === "ruled", true].findIndex(
-      Boolean,
-    );
-  return items.sort((a, b) => rank(a) - rank(b));
+  const byFile = Map.groupBy(blocking, ({ finding }) => finding.file);
+  const items = report.files.map((file) => {
+    const [findings, failed] = [byFile.get(file.file)?.length ?? 0, file.outcomes.failed ?? 0];
+    const work = findings + failed || Number(file.state === "left");
+    const doubts = (file.rewrites.skipped ?? 0) + (file.rewrites.reported ?? 0);
+    return { ...file, state: file.state || "data", findings, failed, work, doubts };
+  });
+  const isRuled = (item) => item.state === "ruled";
+  return items.sort((a, b) => byWork(a, b) || b.edits - a.edits || isRuled(b) - isRuled(a));
+}
+
+/** The files by folder, those with the most work left first. */
+function folderItems(files) {
+  const folders = largestFirst(files, (item) => folderOf(item.file)).map(([folder, items]) => {
+    const countsOf = ({ work, doubts, findings, failed, state }) => {
+      return { work, doubts, findings, failed, left: Number(state === "left") };
+    };
+    return { folder, items, ...totals(items, countsOf) };
+  });
+  return folders.sort(byWork);
+}
+
+function workLeft({ folder, findings, failed, left }) {
+  const listOf = (n, label, address) => n > 0 && link({ ...address, folder }, label);
+  const lists = [
+    listOf(findings, counted(findings, "finding"), { view: "findings", status: "blocking" }),
+    listOf(failed, counted(failed, "failed test"), { view: "results", outcome: "failed" }),
+    listOf(left, `${number(left)} ${labels.files.left}`, { view: "files", state: "left" }),
+  ];
+  return h("div.legend", lists);
 }
 
 function bar(counts, names) {
@@ -64,7 +88,7 @@ function coverage(files, address) {
         link({ view: "rules", state: "rewritten", folder }, `${number(rewritten)} rewritten`),
     },
     {
-      title: report.simulated ? "Test results, simulated" : "Test results",
+      title: joined(["Test results", simulatedNote(resultsView.items())], ", "),
       names: labels.outcomes,
       countsOf: (item) => item.outcomes,
       list: (key) => ({ view: "results", outcome: key }),
@@ -81,20 +105,20 @@ function coverage(files, address) {
     const keys = Object.keys(names).filter((key) => counts[key]);
     return h("div", h("b", title), h("div.legend", keys.map(entry)));
   };
-  const row = ([folder, items]) => {
+  const row = (work) => {
+    const { folder, items } = work;
     const meter = (column) => {
       const counts = totals(items, column.countsOf);
       const isShown = !isEmpty(column, counts);
       return h("div.meter", isShown && [bar(counts, column.names), column.figure(counts, folder)]);
     };
-    return h("div.folder", h("span.path", folder), shown.map(meter));
+    return h("div.folder", h("span.path", folder), workLeft(work), shown.map(meter));
   };
-  const folders = largestFirst(files, (item) => folderOf(item.file));
-  const head = h("div.folder", h("span"), shown.map(legend));
+  const head = h("div.folder", h("span"), h("div", h("b", "Work left")), shown.map(legend));
   return section(
     "Coverage by folder",
-    null,
-    h("div.card.coverage", head, paged(folders, row, FOLDERS_SHOWN)),
+    h("span.grow", RANKING),
+    h("div.card.coverage", head, paged(folderItems(files), row, FOLDERS_SHOWN)),
   );
 }
 
@@ -141,7 +165,14 @@ export const filesView = {
   searchHint: "path",
   items: once(fileItems),
   words: (item) => [item.file],
+  listsFiles: true, // so a line or a test in the filter stands for its file
   facets: [
+    {
+      key: "work",
+      title: "Work left",
+      labels: { left: "findings, failed tests or not ported", none: "none" },
+      of: (item) => (item.work ? "left" : "none"),
+    },
     {
       key: "state",
       title: "Port",
@@ -152,6 +183,6 @@ export const filesView = {
   draw: (items, address) => [
     // The coverage is that of the whole tree, so it would contradict a filtered list.
     items.length === report.files.length && coverage(items, address),
-    section("Files", null, h("div.card", paged(items, fileFold))),
+    section("Files", h("span.grow", RANKING), h("div.card", paged(items, fileFold))),
   ],
 };

@@ -1,22 +1,18 @@
 // Applies the address's filters to the items of a view, and draws the controls that set them.
 
 import { link, refiltered } from "./address.js";
-import { folderOf } from "./data.js";
-import { byId, h, number } from "./dom.js";
-
-function searchText(view, item) {
-  item.searchText ??= view.words(item).join("\n").toLowerCase();
-  return item.searchText;
-}
+import { folderOf, lookUp } from "./data.js";
+import { byId, factList, h, number, withCode } from "./dom.js";
+import { fold } from "./folds.js";
+import { having } from "./search.js";
 
 /** The items that pass the text, folder and file filters, which every view has. */
 export function searched(view, { q = "", folder, file }) {
   let items = view.items();
   if (file) items = items.filter((item) => item.file === file);
   if (folder) items = items.filter((item) => item.file && folderOf(item.file) === folder);
-  for (const word of q.toLowerCase().match(/\S+/g) ?? []) {
-    items = items.filter((item) => searchText(view, item).includes(word));
-  }
+  const words = q.toLowerCase().match(/\S+/g) ?? [];
+  for (const word of words) items = items.filter(having(view, word));
   return items;
 }
 
@@ -44,7 +40,9 @@ function facetRow(view, facet, items, address) {
   if (!facet.labels) shown.sort((a, b) => b[1] - a[1]);
   const offersNoChoice = () => view.items().every((item) => facet.of(item) === shown[0][0]);
   if (shown.length === 0 || (shown.length === 1 && offersNoChoice())) return null;
-  const labelOf = (value) => new Map(Object.entries(facet.labels ?? {})).get(value) ?? value;
+  const labelOf = (value) => lookUp(facet.labels ?? {}, value) ?? value;
+  const explained = () =>
+    factList(shown.map(([value]) => [labelOf(value), withCode(facet.meaningOf(value) ?? "")]));
   return h(
     "div.facet",
     { role: "group", "aria-label": facet.title },
@@ -53,6 +51,7 @@ function facetRow(view, facet, items, address) {
       "div.chips",
       chip(address, facet.key, "", "all", candidates.length),
       shown.map(([value, total]) => chip(address, facet.key, value, labelOf(value), total)),
+      facet.meaningOf && fold(facet.key, "What do these mean?", explained),
     ),
   );
 }

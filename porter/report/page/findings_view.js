@@ -1,18 +1,17 @@
 // What blocks this pull request? The findings by kind, each with its lines and its cause.
 
 import { link } from "./address.js";
-import { codeBox, lines } from "./code.js";
-import { labels, once, report } from "./data.js";
-import { badge, capitalized, count, factList, h, joined, path, section, withCode } from "./dom.js";
+import { changedLines, codeBox, lines } from "./code.js";
+import { meanings, once, report } from "./data.js";
+import { badge, count, factList, h, joined, path, section, withCode } from "./dom.js";
 import { fold, paged } from "./folds.js";
 
 const OPEN_AT_MOST = 3; // a longer list starts folded
 
-/** Findings as items. Two on one line get different keys. */
+/** Findings as items. Two with the same cause get different keys. */
 export function findingItems(located) {
   const seen = new Map();
-  return located.map(({ finding, origins, ...rest }) => {
-    const key = `${finding.file}:${finding.line}:${finding.finding}`;
+  return located.map(({ finding, origins, key, ...rest }) => {
     seen.set(key, (seen.get(key) ?? 0) + 1);
     return {
       ...finding,
@@ -24,13 +23,21 @@ export function findingItems(located) {
   });
 }
 
+/** A renamed test still runs, so it must not hide the tests that are gone. */
+export const kindOf = (item) => (item.is_rename ? `${item.finding} (renamed)` : item.finding);
+const RENAME = "The test is still there, but lists of disabled tests know it by upstream's name.";
+const meaningOf = (item) => (item.is_rename ? RENAME : meanings.findings[item.finding]);
+
 export const findingWords = (item) => [
-  item.file,
-  item.finding,
-  item.test,
+  `${item.file}:${item.line}`,
+  `${item.file}::${item.test}`,
+  `${item.diff}:${item.diff_line}`,
+  kindOf(item),
   item.cause,
+  item.cause.replaceAll("`", ""),
   item.accepted,
-  ...item.origins.map((origin) => origin.name),
+  ...item.origins.flatMap((origin) => [origin.name, origin.note]),
+  ...changedLines(item.spans),
 ];
 
 function originText({ kind, name, line, note }, file) {
@@ -80,10 +87,10 @@ export const acceptedBadge = (item) => item.accepted && badge("quiet", "accepted
 
 function drawFindings(items) {
   const badges = (item) => [item.is_new && badge("bad", "new"), acceptedBadge(item)];
-  return [...Map.groupBy(items, (item) => item.finding)].map(([kind, own]) =>
+  return [...Map.groupBy(items, kindOf)].map(([kind, own]) =>
     section(
       h("code", kind),
-      [h("span.grow", withCode(capitalized(labels.findings[kind]))), count(own.length, "finding")],
+      [h("span.grow", withCode(meaningOf(own[0]))), count(own.length, "finding")],
       findingList(own, badges, items.length <= OPEN_AT_MOST),
     ),
   );
@@ -93,7 +100,7 @@ export const findingsView = {
   name: "findings",
   title: "Findings",
   noun: "finding",
-  searchHint: "file, test, cause or reason",
+  searchHint: "file, line, test, cause or code",
   items: once(() => findingItems(report.findings)),
   words: findingWords,
   facets: [
@@ -109,7 +116,7 @@ export const findingsView = {
       labels: { new: "new on this branch", old: `already on ${report.branch?.base}` },
       of: (item) => report.branch && (item.is_new ? "new" : "old"),
     },
-    { key: "kind", title: "Kind", of: (item) => item.finding },
+    { key: "kind", title: "Kind", of: kindOf },
   ],
   draw: drawFindings,
 };

@@ -21,6 +21,17 @@ export function setOpen(details, open) {
   details.open = open;
 }
 
+/** Puts elements in the place of the button that stood for them. They take over its focus. */
+export function expand(more, elements) {
+  const hadFocus = document.activeElement === more;
+  more.replaceWith(...elements);
+  if (!hadFocus) return;
+  const controls = [...elements[0].querySelectorAll("summary, a")];
+  const first = controls.find((each) => each.checkVisibility());
+  if (!first) elements[0].tabIndex = -1;
+  (first ?? elements[0]).focus({ preventScroll: true });
+}
+
 /** The first `size` items, and a button that adds more. */
 export function paged(items, draw, size = 25) {
   const page = (start, length) => {
@@ -28,10 +39,7 @@ export function paged(items, draw, size = 25) {
     const drawn = items.slice(start, end).flatMap((item, at) => draw(item, start + at));
     if (end >= items.length) return drawn;
     const more = button("button.more", `Show more (${number(items.length - end)} left)`, () => {
-      const hadFocus = document.activeElement === more;
-      const added = page(end, length * 2).filter(Boolean);
-      more.replaceWith(...added);
-      if (hadFocus) added[0].querySelector("summary, a")?.focus({ preventScroll: true });
+      expand(more, page(end, length * 2).filter(Boolean));
     });
     return [...drawn, more];
   };
@@ -44,26 +52,17 @@ export function keysAround(element) {
   return details ? [...keysAround(details.parentElement), details.dataset.key] : [];
 }
 
-/** The first element directly in `scope` that passes a test, also on a later page of a list. */
-function findIn(scope, selector, test) {
+/** The elements in `scope` that are drawn so far, and in no further fold. */
+export function allIn(scope, selector) {
   const isOwn = (element) => element.parentElement.closest("details") === scope.closest("details");
+  return [...scope.querySelectorAll(selector)].filter(isOwn);
+}
+
+/** The first element directly in `scope` that passes a test, also on a later page of a list. */
+export function findIn(scope, selector, test) {
   for (;;) {
-    const found = [...scope.querySelectorAll(selector)].find((each) => test(each) && isOwn(each));
-    const more = [...scope.querySelectorAll("button.more")].filter(isOwn);
+    const [found, more] = [allIn(scope, selector).find(test), allIn(scope, "button.more")];
     if (found || more.length === 0) return found;
     for (const each of more) each.click();
   }
-}
-
-/** Opens the folds with these keys. Returns the line in them, or else the last fold found. */
-export function reveal(root, keys, line = "") {
-  let scope = root;
-  for (const key of keys) {
-    const details = findIn(scope, "details", (each) => each.dataset.key === key);
-    if (!details) break;
-    setOpen(details, true);
-    scope = details;
-  }
-  const found = line && findIn(scope, "[data-line]", (each) => each.dataset.line === line);
-  return found || (scope === root ? null : scope.firstElementChild);
 }

@@ -4,6 +4,9 @@ import { link } from "./address.js";
 import { branchView } from "./branch_view.js";
 import { labels, report } from "./data.js";
 import { counted, h, joined, number, plural, sum, withCode } from "./dom.js";
+import { filesView } from "./files_view.js";
+import { faceted } from "./filters.js";
+import { resultsView, simulatedNote } from "./results_view.js";
 
 const findingsThat = (test) => report.findings.filter(test).length;
 const resultsThat = (test) => sum(report.results.filter(test).map((group) => group.rows.length));
@@ -14,6 +17,7 @@ const failedCount = resultsThat((group) => group.outcome === "failed");
 const resultCount = resultsThat(() => true);
 const BLOCKING = { view: "findings", status: "blocking" };
 const FAILED = { view: "results", outcome: "failed" };
+const WORK_LEFT = { view: "files", work: "left" };
 
 /** A number with what it counts, as a link to its list. Nothing if it is 0. */
 const figureLink = (n, noun, address) => n > 0 && link(address, counted(n, noun));
@@ -39,22 +43,47 @@ function aboutFindings() {
   return parts.some(Boolean) && [joined(parts, ", "), ". "];
 }
 
+/** A number of results with words after it, as a link to their list. Nothing if there are none. */
+function resultLink(filters, words) {
+  const n = faceted(resultsView, resultsView.items(), filters).length;
+  return n > 0 && link({ view: "results", ...filters }, words(n));
+}
+
+/** Every outcome is named, so that the numbers add up. */
 function aboutResults() {
   if (!resultCount) return "There are no test results in this report.";
-  const passed = resultsThat((group) => group.outcome === "passed");
-  const patched = sum(report.results.map((group) => group.rows.filter((row) => row[4]).length));
-  const where = report.simulated ? "passed on the simulated device" : labels.outcomes.passed;
+  const { passed, failed, ...others } = labels.outcomes;
+  const part = (filters, label) => resultLink(filters, (n) => `${number(n)} ${label}`);
+  const parts = [
+    part({ outcome: "passed", device: "npu" }, "passed on hardware"),
+    part({ outcome: "passed", device: "sim" }, "passed on the simulated device"),
+    part({ outcome: "passed", device: "unnamed" }, passed),
+    ...Object.entries({ failed, ...others }).map(([outcome, label]) => part({ outcome }, label)),
+  ];
+  const patched = resultLink({ code: "patched" }, (n) => counted(n, "test"));
   return [
-    "Of ",
-    figureLink(resultCount, "test result", { view: "results" }),
-    ", ",
-    link({ view: "results", outcome: "passed" }, `${number(passed)} ${where}`),
-    report.simulated ? ", which is not hardware." : ".",
-    patched > 0 && [
-      " ",
-      figureLink(patched, "test", { view: "results", code: "patched" }),
-      " ran through a patch to torch_npu, which may hide a fault.",
-    ],
+    [figureLink(resultCount, "test result", { view: "results" }), ": ", joined(parts, ", "), "."],
+    simulatedNote(resultsView.items()) && " The simulated device is not hardware.",
+    patched && [" ", patched, " ran through a patch to torch_npu, which may hide a fault."],
+  ];
+}
+
+function aboutFailuresOnBranch() {
+  if (!failedCount) return "";
+  const own = resultLink({ outcome: "failed", files: "changed" }, (n) => counted(n, "failed test"));
+  return ["The files that this branch changes have ", own || "no failed test", "."];
+}
+
+function aboutProgress() {
+  const python = report.files.filter((file) => file.state);
+  if (python.length === 0) return "";
+  const ported = python.filter((file) => file.state !== "left").length;
+  const share = Math.floor((100 * ported) / python.length);
+  const withWork = filesView.items().filter((file) => file.work > 0).length;
+  return [
+    `Ported, or with nothing to port: ${number(ported)} of ${counted(python.length, "Python file")}`,
+    ` (${share}%).`,
+    withWork > 0 && [" Work is left in ", figureLink(withWork, "file", WORK_LEFT), "."],
   ];
 }
 
@@ -72,7 +101,10 @@ function verdict() {
   return h(
     isBlocked ? "div.verdict.bad" : "div.verdict.good",
     h("span.sign", { "aria-hidden": "true" }, isBlocked ? "✕" : "✓"),
-    h("div", h("h2", headline), h("p", aboutFindings(), aboutResults())),
+    h("div", h("h2", headline), [
+      h("p", aboutFindings(), report.branch ? aboutFailuresOnBranch() : aboutProgress()),
+      h("p", aboutResults()),
+    ]),
   );
 }
 

@@ -2,17 +2,48 @@
 
 import { refiltered, toHash } from "./address.js";
 import { byId } from "./dom.js";
-import { keysAround, reveal, setOpen } from "./folds.js";
+import { keysAround, setOpen } from "./folds.js";
+import { lineName, markLine, reveal } from "./places.js";
 import { currentAddress, drawView } from "./screen.js";
 
-// What Back and Forward bring back beyond the address: the open folds and the scroll position.
+// What Back and Forward bring back beyond the address: the list itself, as long as it had grown,
+// its open folds, the focus and the scroll position.
 const leftScreens = new Map();
+const MOST_SCREENS = 50; // as many as a browser's history holds
 let entryOnScreen = null;
 
 const openFolds = () => [...byId("list").querySelectorAll("details[open]")];
+const topOf = (element) => element.getBoundingClientRect().top;
 
 function leaveEntry() {
-  leftScreens.set(entryOnScreen, { folds: openFolds().map(keysAround), top: scrollY });
+  const focus = document.activeElement;
+  const list = byId("list").firstElementChild;
+  leftScreens.delete(entryOnScreen);
+  leftScreens.set(entryOnScreen, {
+    list,
+    folds: openFolds(),
+    focus,
+    focusTop: topOf(focus),
+    top: scrollY,
+  });
+  if (leftScreens.size > MOST_SCREENS) leftScreens.delete(leftScreens.keys().next().value);
+}
+
+/** The chips are drawn anew with each address, so the focus goes to the one in the same place. */
+function refocus(element) {
+  const controls = [...byId("facets").querySelectorAll("[data-control]")];
+  const control = controls.find((each) => each.dataset.control === element.dataset.control);
+  (control ?? element).focus({ preventScroll: true });
+}
+
+function returnTo({ list, folds, focus, focusTop, top }) {
+  drawAddress({ list });
+  for (const details of openFolds()) setOpen(details, false);
+  for (const details of folds) setOpen(details, true);
+  refocus(focus);
+  scrollTo(0, top);
+  // A later step of the history may have made the same list longer above the focus.
+  if (list.contains(focus) && focus.checkVisibility()) scrollBy(0, topOf(focus) - focusTop);
 }
 
 function writeAddress(hash, { replace = false, typed = false } = {}) {
@@ -25,21 +56,12 @@ function writeAddress(hash, { replace = false, typed = false } = {}) {
   history.pushState({ entry: entryOnScreen, typed }, "", hash);
 }
 
-function markLine(anchor) {
-  byId("list").querySelector(".addressed")?.classList.remove("addressed");
-  anchor?.closest(".cell")?.classList.add("addressed");
-}
-
 /** Draws the address, and returns the element that it names. */
 function drawAddress(options) {
-  const address = currentAddress();
-  const control = document.activeElement?.dataset.control;
+  const [address, focus] = [currentAddress(), document.activeElement];
   drawView(address, options);
-  const controls = [...byId("facets").querySelectorAll("[data-control]")];
-  controls.find((each) => each.dataset.control === control)?.focus({ preventScroll: true });
-  const target = reveal(byId("list"), address.open, address.line);
-  markLine(target);
-  return target;
+  refocus(focus);
+  return reveal(address);
 }
 
 /** Brings the addressed place into view, or else the top of the list. */
@@ -57,12 +79,8 @@ export function showEntry() {
   if (entryOnScreen) leaveEntry();
   entryOnScreen = history.state?.entry ?? Math.random();
   history.replaceState({ entry: entryOnScreen }, "");
-  const target = drawAddress();
-  const left = leftScreens.get(entryOnScreen);
-  if (!left) return goTo(target);
-  for (const details of openFolds()) setOpen(details, false);
-  for (const keys of left.folds) reveal(byId("list"), keys);
-  scrollTo(0, left.top);
+  if (leftScreens.has(entryOnScreen)) returnTo(leftScreens.get(entryOnScreen));
+  else goTo(drawAddress());
 }
 
 export function setFilter(changes) {
@@ -77,15 +95,16 @@ export function setFilter(changes) {
 export function addressLine(event) {
   const anchor = event.target.closest?.("a[data-line]");
   if (anchor) {
-    const place = { open: keysAround(anchor), line: anchor.dataset.line };
+    const place = { open: keysAround(anchor), line: lineName(anchor) };
     anchor.href = toHash({ ...currentAddress(), ...place });
   }
 }
 
+/** A fold changes the address, but is no step of the history. */
 function clickFold(details) {
   const keys = keysAround(details);
   const open = details.open ? keys.slice(0, -1) : keys;
-  writeAddress(toHash({ ...currentAddress(), open, line: "" }), { replace: details.open });
+  writeAddress(toHash({ ...currentAddress(), open, line: "" }), { replace: true });
   setOpen(details, !details.open);
   markLine(null);
 }
@@ -99,7 +118,7 @@ function clickLink(anchor) {
 }
 
 export function handleClick(event) {
-  const target = event.target.closest("a, summary");
+  const target = event.target.closest("a, #list summary");
   if (!target || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
   addressLine(event);

@@ -1,7 +1,7 @@
 // Why did this test fail? Results by outcome and cause, each failure with its traceback.
 
 import { link } from "./address.js";
-import { block, labels, largestFirst, once, report } from "./data.js";
+import { block, labels, largestFirst, lookUp, meanings, once, report } from "./data.js";
 import {
   badge,
   button,
@@ -16,12 +16,34 @@ import {
 } from "./dom.js";
 import { fold, paged } from "./folds.js";
 
+const changedFiles = new Set(report.branch?.files);
+
 function resultItems() {
   return report.results.flatMap((group) =>
-    group.rows.map(([file, test, owner, place, patches], row) => {
-      return { file, test, owner, place, patches, group, row };
+    group.rows.map(([file, test, owner, place, patches, device], row) => {
+      return { file, test, owner, place, patches, device, group, row, searchText: null };
     }),
   );
+}
+
+const detailOf = ({ group, row }) => block(`details-${group.name}`)[row];
+
+// An owner may be followed by the name of a runtime patch.
+const ownerMeaning = (owner) => lookUp(meanings.owners, owner.split(" ")[0]);
+
+/** The warning that results need if any of them are from the simulator. */
+export function simulatedNote(items) {
+  const simulated = items.filter((item) => item.device === "sim").length;
+  if (simulated === 0) return "";
+  return simulated === items.length ? "simulated, not hardware" : "partly simulated";
+}
+
+function resultWords(item) {
+  const { file, test, owner, place, patches, group } = item;
+  const words = [`${file}::${test}`, owner, place, patches, group.cause, group.where];
+  if (group.outcome !== "failed") return words;
+  const { message, location, statement, raised_in, evidence } = detailOf(item);
+  return [...words, group.category, group.name, message, location, statement, raised_in, evidence];
 }
 
 const testName = ({ file, test, place, patches }) => [
@@ -50,13 +72,15 @@ const preformatted = (title, text) => [
   h("pre", { tabindex: 0, role: "group", "aria-label": title }, text),
 ];
 
-function failureBody({ file, owner, group, row }) {
-  const detail = block(`details-${group.name}`)[row];
+function failureBody(item) {
+  const [{ file, owner }, detail] = [item, detailOf(item)];
   const { command, evidence, location, statement, raised_in } = detail;
   const rows = [
     [
       "Owner",
-      owner ? h("b", owner) : ["Not known yet. Run ", h("code", "porter triage --diagnose"), "."],
+      owner
+        ? [h("b", owner), " ", h("span.soft", ownerMeaning(owner))]
+        : ["Not known yet. Run ", h("code", "porter triage --diagnose"), "."],
     ],
     ["Evidence", evidence && h("span.wrapped", evidence)],
     ["Failed at", location && [path(location), " ", statement && h("code.statement", statement)]],
@@ -111,7 +135,7 @@ function drawResults(items) {
   return [...Map.groupBy(items, (item) => item.group.outcome)].map(([outcome, own]) =>
     section(
       [h(`i.dot.${outcome}`), capitalized(labels.outcomes[outcome])],
-      [h("span.grow", report.simulated && "Simulated, not hardware"), count(own.length, "test")],
+      [h("span.grow", capitalized(simulatedNote(own))), count(own.length, "test")],
       resultGroups(own, items.length <= 3),
     ),
   );
@@ -121,16 +145,9 @@ export const resultsView = {
   name: "results",
   title: "Test results",
   noun: "test result",
-  searchHint: "file, test, cause, owner or patch",
+  searchHint: "file, test, error, owner or patch",
   items: once(resultItems),
-  words: ({ file, test, owner, patches, group }) => [
-    `${file}::${test}`,
-    owner,
-    patches,
-    group.cause,
-    group.where,
-    group.category,
-  ],
+  words: resultWords,
   facets: [
     {
       key: "outcome",
@@ -138,7 +155,19 @@ export const resultsView = {
       labels: { failed: "", ...labels.outcomes },
       of: (item) => item.group.outcome,
     },
-    { key: "owner", title: "Owner", of: (item) => item.owner },
+    { key: "owner", title: "Owner", meaningOf: ownerMeaning, of: (item) => item.owner },
+    {
+      key: "device",
+      title: "Device",
+      labels: { npu: "hardware", sim: "simulator", unnamed: "not named" },
+      of: (item) => item.device || "unnamed",
+    },
+    {
+      key: "files",
+      title: "Files",
+      labels: { changed: "changed by this branch", same: "not changed" },
+      of: (item) => report.branch && (changedFiles.has(item.file) ? "changed" : "same"),
+    },
     {
       key: "code",
       title: "Patches to torch_npu",

@@ -2,8 +2,8 @@
 
 import { link } from "./address.js";
 import { caption, codeBox, lines } from "./code.js";
-import { block, labels, largestFirst, once } from "./data.js";
-import { badge, counted, h, path } from "./dom.js";
+import { block, labels, largestFirst, lookUp, meanings, once } from "./data.js";
+import { badge, capitalized, counted, factList, h, path, withCode } from "./dom.js";
 import { fold, paged } from "./folds.js";
 
 export const REWRITE_NOUNS = {
@@ -14,8 +14,10 @@ export const REWRITE_NOUNS = {
   other: "other change",
 };
 
+const ACTIONS = { ...labels.references, skipped: "test skipped", other: "other change" };
+
 export function rewritesOf(file) {
-  const rows = Object.hasOwn(block("rewrites"), file) ? block("rewrites")[file] : [];
+  const rows = lookUp(block("rewrites"), file) ?? [];
   return rows.map(([rule, state, text, result, test, spans, edited]) => {
     const group = `${rule}:${state}:${text}${result && `:${result}`}`;
     return { file, rule, state, text, result, test, spans, edited, group, searchText: null };
@@ -61,7 +63,12 @@ export function rewriteGroups(items) {
       badge("rule", rule),
       h("span.count", `${counted(own.length, REWRITE_NOUNS[state])} in ${files}`),
     ];
-    return fold(key, summary, () => places(own));
+    const facts = () =>
+      factList([
+        [`The rule ${rule}`, withCode(meanings.rules[rule] ?? "")],
+        [capitalized(ACTIONS[state]), meanings.actions[state]],
+      ]);
+    return fold(key, summary, () => [facts(), places(own)]);
   };
   return h(
     "div.card",
@@ -72,22 +79,34 @@ export function rewriteGroups(items) {
   );
 }
 
+function rewriteWords({ file, test, group, spans }) {
+  const words = [`${file}::${test}`, group];
+  for (const [, , before, after] of spans) words.push(...before, ...(after ?? []));
+  return words;
+}
+
 export const rulesView = {
   name: "rules",
   title: "What the rules did",
   noun: "place",
-  nounFor: ({ state }) => new Map(Object.entries(REWRITE_NOUNS)).get(state),
-  searchHint: "name, file, test or cause",
+  nounFor: ({ state }) => lookUp(REWRITE_NOUNS, state),
+  searchHint: "file, line, test, cause or code",
   items: once(() => Object.keys(block("rewrites")).flatMap(rewritesOf)),
-  words: (item) => [item.file, item.test, item.group],
+  words: rewriteWords,
   facets: [
     {
       key: "state",
       title: "Action",
-      labels: { ...labels.references, skipped: "test skipped", other: "other change" },
+      labels: ACTIONS,
+      meaningOf: (state) => lookUp(meanings.actions, state),
       of: (item) => item.state,
     },
-    { key: "rule", title: "Rule", of: (item) => item.rule },
+    {
+      key: "rule",
+      title: "Rule",
+      meaningOf: (rule) => lookUp(meanings.rules, rule),
+      of: (item) => item.rule,
+    },
   ],
   draw: rewriteGroups,
 };

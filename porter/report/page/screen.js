@@ -1,6 +1,6 @@
 // Draws what an address says: the view, its filters, and the place in it.
 
-import { link, readAddress } from "./address.js";
+import { link, readAddress, toHash } from "./address.js";
 import { branchView } from "./branch_view.js";
 import { report } from "./data.js";
 import { byId, counted, h, number } from "./dom.js";
@@ -23,33 +23,46 @@ export function currentAddress() {
   return viewOf(address) ? address : { ...homeAddress(), open: [] };
 }
 
+const tabAddresses = new Map();
+
 export function drawFrame() {
   byId("top").append(...header());
   for (const { n, label, address } of tabs()) {
     const tab = link(address, h("b", number(n)), " ", label);
     tab.dataset.view = address.view;
+    tabAddresses.set(tab, address);
     byId("views").append(tab);
+  }
+}
+
+/** Another tab keeps what is in the filter and in the menu of folders. */
+function updateTabs({ view, q, folder }) {
+  for (const [tab, address] of tabAddresses) {
+    tab.ariaCurrent = address.view === view ? "page" : null;
+    tab.href = toHash({ ...address, q, folder });
   }
 }
 
 let listed = [];
 
-/** While someone is `typing`, a list that the last key has not changed stays as it is. */
-export function drawView(address, { typing = false } = {}) {
+/**
+ * `list` is what was drawn for this address before. While someone is `typing`, a list that the last
+ * key has not changed stays as it is.
+ */
+export function drawView(address, { typing = false, list = null } = {}) {
   const view = viewOf(address);
   const found = searched(view, address);
   const items = faceted(view, found, address);
   document.title = `${view.title} · ${pageTitle}`;
   byId("main").ariaLabel = view.title;
-  for (const tab of byId("views").children) {
-    tab.ariaCurrent = tab.dataset.view === view.name ? "page" : null;
-  }
+  updateTabs(address);
   drawFilters(view, found, address);
   const noun = view.nounFor?.(address) ?? view.noun;
   byId("shown").textContent = `Showing ${counted(items.length, noun)}`;
   const isSame = items.length === listed.length && items.every((item, at) => item === listed[at]);
   listed = items;
-  if (typing && isSame) return;
+  if ((typing && isSame) || list?.isConnected) return;
+  if (list) return byId("list").replaceChildren(list);
   const isFiltered = view.items().length > 0;
   const nothing = h(
     "p.card.nothing",

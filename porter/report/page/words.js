@@ -30,10 +30,12 @@ function likeness(one, other) {
   return share < 0.4 ? 0 : share;
 }
 
+export const canAlign = (before, after) => before.length * after.length <= MOST_CELLS;
+
 /** Rows of `[old index, new index]`, with like lines side by side. A missing side is -1. */
 export function alignLines(before, after) {
   const wordSet = (line) => new Set(line.match(/[\p{L}\p{N}]+/gu));
-  const isSmall = before.length * after.length <= MOST_CELLS;
+  const isSmall = canAlign(before, after);
   const pairs = isSmall ? bestPairs(before.map(wordSet), after.map(wordSet), likeness) : [];
   const rows = [];
   let [i, j] = [0, 0];
@@ -47,8 +49,7 @@ export function alignLines(before, after) {
 /** Each of two lines as pieces `{ text, changed }`. Lines that are not alike are one piece. */
 export function changedWords(before, after) {
   const sides = [wordsOf(before), wordsOf(after)];
-  const isSmall = sides[0].length * sides[1].length <= MOST_CELLS;
-  const pairs = isSmall ? bestPairs(...sides, (a, b) => (a === b ? a.length : 0)) : [];
+  const pairs = canAlign(...sides) ? bestPairs(...sides, (a, b) => (a === b ? a.length : 0)) : [];
   const shared = pairs.map(([i]) => sides[0][i].trim()).join("").length;
   const isAlike = shared * 2.5 > Math.min(before.trim().length, after.trim().length);
   return sides.map((words, side) => {

@@ -5,8 +5,11 @@ import { test } from "node:test";
 import axe from "axe-core";
 import {
   click,
+  copy,
+  equal,
   go,
   hash,
+  holds,
   isInSight,
   NARROW,
   openEverything,
@@ -18,8 +21,6 @@ import {
 } from "./reviewer.mjs";
 
 const { HOSTILE } = process.env;
-const equal = assert.deepEqual;
-const holds = (whole, part) => assert.ok(whole.includes(part), `"${part}" is not in "${whole}"`);
 const TREE_VIEWS = ["findings", "results", "edits", "rules", "files"];
 
 test("What blocks this pull request?", async () => {
@@ -104,27 +105,22 @@ test("Why did this test fail?", async () => {
   assert.match(groups[0], /not implemented for DT_DOUBLE.* owner: torch_npu 2 tests$/);
   await click("summary", "test_4");
   const failure = 'details[data-key="test/test_many.py::test_4"]';
-  holds(await text(`${failure} .facts`), `Owner torch_npu Evidence ${HOSTILE}`);
+  const facts = await text(`${failure} .facts`);
+  assert.match(facts, /^Owner torch_npu /);
+  holds(facts, `Evidence ${HOSTILE}`);
   const traceback = await text(`${failure} [aria-label=Traceback]`);
   assert.ok(traceback.length > 1000 && traceback.endsWith("(the last line)"));
-  await page.evaluate(() => {
-    navigator.clipboard.writeText = async (text) => {
-      globalThis.copied = text;
-    };
-  });
-  await click(`${failure} button`, "Copy");
-  const command = "porter test test/test_many.py::test_4 --porter-device sim";
-  equal(await page.evaluate(() => globalThis.copied), command);
+  equal(await copy(failure), "porter test test/test_many.py::test_4 --porter-device sim");
 });
 
 test("What does this rule do to the tree?", async () => {
   await visit("tree.html");
   await click("#views a", "rewritten by rules");
   await click(".chips a", "namespace");
-  equal(await texts("summary"), [
+  equal(await texts("#list summary"), [
     "torch.cuda.synchronize → torch.npu.synchronize namespace 81 rewritten references in 2 files",
   ]);
-  await click("summary");
+  await click("#list summary");
   equal((await texts(".caption"))[0], "test/test_lanes.py TestLanes::test_open");
   equal((await texts("mark")).slice(0, 2), ["cuda", "npu"]);
   await click(".chips a", "all");
@@ -140,7 +136,7 @@ test("Can I send this to a colleague?", async () => {
   await page.keyboard.press("/");
   await page.keyboard.type("MANY sync");
   await page.select("#folder", "(top level)");
-  await click("summary");
+  await click("#list summary");
   await click("button.more");
   await click(".now .number", "244");
   const line = await text(".addressed");
@@ -158,7 +154,6 @@ test("Can I send this to a colleague?", async () => {
 
   const steps = [
     [...filtered, 1],
-    [...filtered, 0],
     ["rules", "MANY sync", "", "Showing 80 rewritten references", 0],
     ["rules", "", "", unfiltered, 0],
     ["findings", "", "", "Showing 2 findings", 2],

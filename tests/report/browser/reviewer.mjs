@@ -7,6 +7,10 @@ import { launch } from "./launch.mjs";
 export const WIDE = { width: 1300, height: 700 };
 export const NARROW = { width: 320, height: 700 };
 
+export const equal = assert.deepEqual;
+export const holds = (whole, part) =>
+  assert.ok(whole.includes(part), `"${part}" is not in "${whole}"`);
+
 export let page;
 let browser;
 let visits = 0;
@@ -56,6 +60,17 @@ export async function click(selector, words = "") {
   assert.ok(element.asElement(), `No ${selector} holds "${words}"`);
   await element.evaluate((each) => each.scrollIntoView({ block: "center" }));
   await element.click();
+}
+
+/** Presses the Copy button in an element, and returns what it has copied. */
+export async function copy(selector) {
+  await page.evaluate(() => {
+    navigator.clipboard.writeText = async (text) => {
+      globalThis.copied = text;
+    };
+  });
+  await click(`${selector} button`, "Copy");
+  return page.evaluate(() => globalThis.copied);
 }
 
 /** Back is -1 and Forward is 1. */
