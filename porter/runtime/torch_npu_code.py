@@ -57,9 +57,7 @@ def wheel_folder() -> Path:
     spec = find_spec(PACKAGE)
     folders = [Path(str(metadata.distribution(PACKAGE).locate_file(PACKAGE)))]
     folders += map(Path, (spec and spec.submodule_search_locations) or ())
-    if not (found := next((each for each in folders if any(each.glob("_C.*.so"))), None)):
-        raise PorterError("torch_npu is installed without its compiled files. Reinstall it.")
-    return found.resolve()
+    return next((each for each in folders if any(each.glob("_C.*.so"))), folders[0]).resolve()
 
 
 def use(checkout: Path | None) -> None:

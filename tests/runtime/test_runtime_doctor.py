@@ -115,4 +115,4 @@ def test_every_patch_is_in_the_manual():
         .read_text()
         .partition("## Patches")[2]
     )
-    assert sorted(re.findall(r"^\| `([a-z0-9-]+)` \|", page, re.MULTILINE)) == patches.names()
+    assert sorted(re.findall(r"^\| `([a-z0-9-]+)` (?:\\\* )?\|", page, re.M)) == patches.names()
