@@ -70,8 +70,9 @@ function aboutResults() {
 
 function aboutFailuresOnBranch() {
   if (!failedCount) return "";
-  const own = resultLink({ outcome: "failed", files: "changed" }, (n) => counted(n, "failed test"));
-  return ["The files that this branch changes have ", own || "no failed test", "."];
+  const inFiles = { outcome: "failed", files: "changed" };
+  const own = resultLink(inFiles, (n) => `${number(n)} of the failed tests`);
+  return ["In files that this branch changes: ", own || "none of the failed tests", "."];
 }
 
 function aboutProgress() {

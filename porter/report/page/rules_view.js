@@ -79,12 +79,6 @@ export function rewriteGroups(items) {
   );
 }
 
-function rewriteWords({ file, test, group, spans }) {
-  const words = [`${file}::${test}`, group];
-  for (const [, , before, after] of spans) words.push(...before, ...(after ?? []));
-  return words;
-}
-
 export const rulesView = {
   name: "rules",
   title: "What the rules did",
@@ -92,7 +86,8 @@ export const rulesView = {
   nounFor: ({ state }) => lookUp(REWRITE_NOUNS, state),
   searchHint: "file, line, test, cause or code",
   items: once(() => Object.keys(block("rewrites")).flatMap(rewritesOf)),
-  words: rewriteWords,
+  words: (item) => [`${item.file}::${item.test}`, item.group],
+  searchesAllLines: true,
   facets: [
     {
       key: "state",

@@ -35,7 +35,12 @@ export function having(view, typed) {
     return (item) =>
       (isIn(item, place.file) && isThere(item)) || `${textOf(view, item)}\n`.includes(printed);
   }
-  const isPrinted = (item) => textOf(view, item).includes(word);
+  // There are too many lines to keep a copy of each in lower case.
+  const pattern = new RegExp(word.replace(/\W/g, "\\$&"), "i");
+  const inLine = (line) => pattern.test(line);
+  const inSpan = (span) => span[2].some(inLine) || span[3]?.some(inLine);
+  const isPrinted = (item) =>
+    textOf(view, item).includes(word) || (view.searchesAllLines && item.spans.some(inSpan));
   if (!word.includes("::")) return isPrinted;
   const { file, test } = word.match(TEST_ID).groups;
   const isTest = (item) => (view.listsFiles ? file : item.test && runsAs(item.test, test));

@@ -154,7 +154,7 @@ test("Results from hardware", async () => {
   equal(await texts(".entry .badge"), ["patched: streams", "patched: streams"]);
 
   await visit("long-branch.html");
-  await click(".verdict a[href*=changed]", "30 failed tests");
+  await click(".verdict a", "30 of the failed tests");
   equal(await count(), 30);
 });
 
