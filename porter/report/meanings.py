@@ -20,7 +20,7 @@ OWNERS = {
 ACTIONS = {
     "rewritten": "A rule replaced the CUDA reference with the NPU's form of it.",
     "kept": "The reference is harmless, or is a name that belongs to torch or to the test.",
-    "reported": "No rule could port the reference. It does not block, but someone should read it.",
+    "reported": "No rule could port the reference, so someone should look at it.",
     "skipped": "The test needs something that torch_npu lacks, so the rules gave it a skip.",
     "other": "The rules changed or added lines where no CUDA reference stood.",
 }
