@@ -6,6 +6,7 @@
 
 #include "aliases.h"
 #include "budget.h"
+#include "captured_inputs.h"
 #include "half_products.h"
 #include "operands.h"
 #include "ordering.h"
@@ -165,22 +166,23 @@ Task replay_of(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, const 
   };
 }
 
-Stack capture(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, aclrtStream stream,
+Stack capture(const OperatorHandle& op, c10::ArrayRef<IValue> arguments, const Launch& launch,
               std::optional<c10::Device> destination, const std::optional<Draw>& draw) {
   // Every tensor is watched, since a schema may hide a write, as batch norm's does.
-  std::vector<std::pair<char*, std::string>> before;
+  CapturedInputs::Contents before;
   for (const at::Tensor& tensor : tensors_in(arguments)) {
     if (span(tensor) > 0)
       before.emplace_back(start(tensor), std::string(start(tensor), span(tensor)));
   }
   Stack results = execute(op, arguments, destination, draw);
+  CapturedInputs::watch(launch, before, tensors_in(results));
   for (auto& [address, bytes] : before) {
     if (is_allocated(address, bytes.size()) &&
         std::memcmp(address, bytes.data(), bytes.size()) != 0) {
-      restore_after_capture(stream, address, std::move(bytes));
+      restore_after_capture(launch.stream, address, std::move(bytes));
     }
   }
-  add_to_graph(stream, replay_of(op, arguments, results, draw));
+  add_to_graph(launch.stream, replay_of(op, arguments, results, draw));
   return results;
 }
 
@@ -227,7 +229,7 @@ void run_on_cpu(const OperatorHandle& op, Stack* stack) {
   if (other) wait_for_stream(other, stream);
   order_with_host(op, arguments, current);
 
-  Stack results = launch.graph ? capture(op, arguments, stream, destination, draw)
+  Stack results = launch.graph ? capture(op, arguments, launch, destination, draw)
                                : execute(op, arguments, destination, draw);
   const Uses written = uses_of_results(op, results);
   Races::raise_if_any(Races::launch(written, launch, race));
