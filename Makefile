@@ -7,6 +7,7 @@ $(error There is no pair for TORCH=$(TORCH))
 endif
 torch := $(word 1,$(PAIR))
 torch_npu := $(word 2,$(PAIR))
+triton := $(wordlist 3,9,$(PAIR))
 VENV := $(if $(TORCH),.venvs/$(torch),.venv)
 BIN := $(VENV)/bin
 CPU_INDEX := https://download.pytorch.org/whl/cpu
@@ -18,7 +19,7 @@ demo: $(VENV)/ready
 	$(BIN)/porter apply --all
 	$(BIN)/porter test
 
-test: $(VENV)/ready $(VENV)/oldest-pytest node_modules/ready
+test: $(VENV)/ready $(VENV)/triton-ready $(VENV)/oldest-pytest node_modules/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -34,6 +35,12 @@ $(VENV)/ready: pyproject.toml porter/releases.py
 	  || $(BIN)/pip install --quiet torch==$(torch)
 	$(BIN)/pip install --quiet --editable '.[tools]'
 	$(BIN)/pip install --quiet --no-deps torch_npu==$(torch_npu)
+	touch $@
+
+# PyPI's torch brings NVIDIA's triton, which has the same files as Ascend's.
+$(VENV)/triton-ready: $(VENV)/ready
+	$(BIN)/pip uninstall --quiet --quiet --yes triton triton-ascend
+	$(if $(triton),$(BIN)/pip install --quiet --no-deps $(triton))
 	touch $@
 
 # Ascend's image has this pytest, which knows nothing of subtests.

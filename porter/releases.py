@@ -47,8 +47,20 @@ def nearest(version: str) -> str:
     return next((torch for torch in PAIRS if numbers(torch)[:2] >= wanted), list(PAIRS)[-1])
 
 
+def triton(version: str) -> str | None:
+    """The release of triton-ascend for this torch, if it has a wheel for this Python."""
+    if numbers(version) >= (2, 13):
+        return "3.6.0.post4"
+    return "3.2.0" if sys.version_info < (3, 12) else None
+
+
+def triton_requirements(version: str) -> list[str]:
+    """For `pip install --no-deps`: the package asks for much that it does not import."""
+    return [f"triton-ascend=={triton(version)}", "pybind11"] if triton(version) else []
+
+
 if __name__ == "__main__":
     wanted = sys.argv[1] if sys.argv[1:] else DEFAULT
     if wanted not in (nearest(wanted), series(nearest(wanted))):
         sys.exit(f"porter runs on torch {', '.join(PAIRS)}, and not on {wanted}.")
-    print(nearest(wanted), PAIRS[nearest(wanted)])
+    print(nearest(wanted), PAIRS[nearest(wanted)], *triton_requirements(wanted))

@@ -8,7 +8,7 @@ set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
 env=$(realpath -m "${1:-$repository/.venvs/aarch64}")
 python_version=3.10
-read -r torch torch_npu < <(cd "$repository" && python3 -m porter.releases 2.7.1)
+read -r torch torch_npu _ < <(cd "$repository" && python3 -m porter.releases 2.7.1)
 
 for program in micromamba qemu-aarch64-static aarch64-linux-gnu-g++; do
     command -v "$program" >/dev/null || { echo "$program is not installed." >&2; exit 2; }

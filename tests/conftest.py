@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+# Importing Triton costs each process a second. The tests of torch_npu's own backend turn it on.
+os.environ["PORTER_SIM_TRITON"] = "off"
+
 
 class Project:
     """A workspace at `root`, and the folder at `origin` that stands for a PyTorch checkout."""

@@ -15,6 +15,7 @@ from porter.results import summary
 from porter.runtime import device, layer, patches, torch_npu_code
 from porter.runtime.bare_script import without_paths
 from porter.runtime.diagnosis import Diagnosis, ascend_versions, diagnose
+from porter.simulator import inductor, triton_package
 
 
 @click.command()
@@ -67,6 +68,7 @@ def command(
     diagnoses = diagnose()
     _row("device", layer.describe_device())
     _row("chip", layer.chip())
+    _row("compiler", _describe_compiler())
     code = tested_code.facts(patches.workspace_root() or Path.cwd())
     click.echo("\n".join(summary.facts(code)))
     if to_report:
@@ -83,6 +85,15 @@ def command(
         click.echo(f"Not working: {', '.join(unhealthy)}.")
         click.echo(f"Run `export PORTER_PATCHES_OFF={','.join(unhealthy)}` to go without them.")
         raise SystemExit(1)
+
+
+def _describe_compiler() -> str:
+    if device.choose() == "sim":
+        if why := inductor.why_fallback():
+            return f"the C++ generator, in the place of torch_npu's backend. {why}"
+    elif why := triton_package.problem(any_release=True):
+        return f"torch_npu's default backend cannot run. {why}"
+    return f"torch_npu's backend, with triton-ascend {device.installed_version('triton-ascend')}"
 
 
 def _check_self() -> int:

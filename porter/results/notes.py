@@ -15,6 +15,7 @@ STARTED = "started"  # the test `what` begins
 TOUCHED = "touched"  # a child process used the device
 FALLBACK = "fallback"  # torch_npu ran the operator `what` on the CPU
 PATCH = "patch"  # the test ran through the runtime patch `what`
+OTHER_COMPILER = "other-compiler"  # the C++ generator stood in for torch_npu's, because `what`
 # Only with PORTER_SIM_WRONG: a kernel computed numbers; the test read values of any tensor.
 COMPUTED, READ = "computed", "read"
 COMPARED = "compared"  # it failed inside an assertion that was given a tensor

@@ -76,6 +76,7 @@ class Result:
     place: Place = field(default_factory=Place)
     fallbacks: tuple[str, ...] = ()  # the operators that torch_npu ran on the CPU
     patches: tuple[str, ...] = ()  # the patches to torch_npu's behaviour that it ran through
+    other_compiler: str = ""  # why it was compiled without torch_npu's backend, if it was
     before: str = ""  # with `--base` in a checkout: its outcome on the base's code
     # Which of `touched`, `computed`, `read` and `compared` in notes.py hold. It is in no file.
     activity: frozenset[str] = field(default=frozenset(), compare=False)

@@ -27,6 +27,9 @@ def stand_ins(results: Collection[Result]) -> list[str]:
     lines = [f"fell back to the CPU: {_ranked(operators, _OPERATORS_SHOWN)}"] if operators else []
     if patches:
         lines.append(f"ran through a patch to torch_npu: {_ranked(patches, len(patches))}")
+    reasons = Counter(result.other_compiler for result in results if result.other_compiler)
+    for why, count in reasons.items():
+        lines.append(f"compiled without torch_npu's backend: {counted(count, 'test')}. {why}")
     return lines
 
 

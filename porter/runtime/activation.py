@@ -26,10 +26,11 @@ def activate_in_child() -> None:
 
 def _prepare_simulator(execute: Execute, module: ModuleType) -> None:
     """It can hide a GPU only before torch is loaded."""
-    from porter.simulator.start import load_runtime
+    from porter.simulator import inductor, start
 
     del sys.modules[module.__name__]
-    load_runtime()
+    start.load_runtime()
+    inductor.install()
     import_module(module.__name__)
 
 

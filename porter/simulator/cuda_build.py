@@ -6,10 +6,8 @@ must never reach a real GPU, where a line that was not ported would pass.
 
 import ctypes
 import os
-import pkgutil
 import re
 import sys
-from functools import partial
 from typing import Any
 
 from porter.errors import PorterError
@@ -30,23 +28,10 @@ def hide(native: ctypes.CDLL) -> None:
             "Put `from porter.runtime import npu_support` above the first import of torch."
         )
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    _hide_triton()
     after_import("torch._C", native.porter_forget_cuda)
     after_import("torch._C", _hide_bindings)
     after_import("torch.version", _hide_version)
     after_import("torch.distributed.constants", _hide_nccl)
-
-
-def _hide_triton() -> None:
-    """NVIDIA's triton comes with this build, and torch_npu would take it for Ascend's."""
-    for folder in sys.path:
-        if os.path.isdir(os.path.join(folder, "triton")):
-            finder: Any = pkgutil.get_importer(folder)
-            finder.find_spec = partial(_find_all_but_triton, finder.find_spec)
-
-
-def _find_all_but_triton(find_spec: Any, name: str, target: object = None) -> Any:
-    return None if name == "triton" else find_spec(name, target)
 
 
 def _hide_bindings() -> None:

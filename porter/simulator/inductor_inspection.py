@@ -11,7 +11,8 @@ from typing import Any
 from torch._inductor import metrics
 from torch._inductor.graph import GraphLowering
 
-from porter.simulator import limits
+from porter.results import notes
+from porter.simulator import inductor, limits
 
 _ran_on_npu = False
 
@@ -33,6 +34,7 @@ def on_use() -> None:
     """Code for the NPU is being generated, or is being run, perhaps from the cache."""
     global _ran_on_npu
     _ran_on_npu = True
+    notes.write(notes.OTHER_COMPILER, inductor.why_fallback() or "")
     if GraphLowering.save_output_code is not None:  # run_and_get_code and its like set it
         limits.note(limits.GENERATED_CODE)
 

@@ -29,6 +29,7 @@ class SimulatedMachine:
     """Of each device, in bytes."""
     predicts_refusals: bool
     finds_races: bool
+    uses_triton: bool
 
     @property
     def family(self) -> str:
@@ -38,7 +39,7 @@ class SimulatedMachine:
 
 
 def from_environment() -> SimulatedMachine:
-    switches = _is_on("PORTER_SIM_LIMITS"), _is_on("PORTER_SIM_RACES")
+    switches = map(_is_on, ("PORTER_SIM_LIMITS", "PORTER_SIM_RACES", "PORTER_SIM_TRITON"))
     return SimulatedMachine(_devices(), _chip(), _memory(), *switches)
 
 

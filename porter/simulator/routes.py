@@ -2,11 +2,11 @@
 
 import ctypes
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import torch
 
-from porter.simulator import kernels, wrong_values
+from porter.simulator import build, kernels, wrong_values
 from porter.simulator.limits import NotSimulated
 from porter.simulator.machine import SimulatedMachine
 from porter.simulator.refusals import hook
@@ -69,6 +69,15 @@ def install(native: ctypes.CDLL, machine: SimulatedMachine) -> None:
         route(op, DEVICE, WRITTEN)
         if op in kernels.DIFFERENTIATED_BY_PARTS:
             route(op, AUTOGRAD, WRITTEN)
+
+
+def define(name: str, schema: str, kernel: kernels.Kernel) -> Any:
+    """A new op of the device. Its kernel gets CPU tensors that share the device's memory."""
+    library = _libraries[name] = torch.library.Library("npu", "FRAGMENT")
+    library.define(name + schema)
+    library.impl(name, kernel, "CPU")
+    ctypes.CDLL(build.KERNEL).porter_route(f"npu::{name}".encode(), DEVICE.encode(), b"CPU")
+    return getattr(torch.ops.npu, name).default
 
 
 def _replaceable(key: str) -> list[str]:

@@ -8,12 +8,13 @@ from importlib import import_module
 from pathlib import Path
 
 from porter.errors import PorterError
-from porter.simulator import build, cuda_build, limits, machine
+from porter.simulator import build, cuda_build, inductor, limits, machine
 
 
 def start() -> None:
     """Import torch and torch_npu over the stand-in runtime. A second call does nothing."""
     load_runtime()
+    inductor.install()
     # In a child process this import calls start() again, which then does the last step.
     import_module("torch")
     import_module("torch_npu")
@@ -60,12 +61,11 @@ def _check_chip() -> None:
 
 @cache
 def _replace_kernels() -> None:
-    from porter.simulator import hccl, inductor, routes, sleep
+    from porter.simulator import hccl, routes, sleep
 
     routes.install(_open(load_runtime(), build.KERNEL), machine.from_environment())
     sleep.install()
     hccl.install()
-    inductor.install()
 
 
 def _open(home: Path, library: str) -> ctypes.CDLL:

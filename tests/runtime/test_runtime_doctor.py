@@ -55,6 +55,7 @@ def verdicts(doctor):
 def test_versions_and_device(doctor):
     assert re.search(rf"^torch_npu +{version('torch_npu')}$", doctor.stdout, re.MULTILINE), doctor
     assert re.search(r"^device +2 simulated NPUs", doctor.stdout, re.MULTILINE)
+    assert "in the place of torch_npu's backend. PORTER_SIM_TRITON is off." in doctor.stdout
 
 
 @pytest.mark.parametrize("name", patches.names())

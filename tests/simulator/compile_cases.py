@@ -24,6 +24,7 @@ from torch.testing._internal import common_distributed
 from porter import torch_compat
 from porter.simulator.limits import GENERATED_CODE, not_simulated
 
+FALLBACK = os.environ.get("PORTER_SIM_TRITON") == "off"
 CLOSE = {"atol": 1e-3, "rtol": 1e-3}
 
 
@@ -43,8 +44,7 @@ def fresh():
     [
         ({"npu_backend": "dvm"}, "dvm"),
         ({"cpp_wrapper": True}, "C++"),
-        ({"triton.cudagraphs": True}, "graphs"),
-        ({"combo_kernels": True}, "combo"),
+        *([({"triton.cudagraphs": True}, "graphs"), ({"combo_kernels": True}, "combo")] * FALLBACK),
     ],
 )
 @mock.patch.dict(os.environ)  # some releases of torch_npu leave the backend's name there
@@ -56,12 +56,12 @@ def test_other_code_generators_are_not_simulated(options, named):
 
 def test_a_model_trains_as_it_does_eagerly():
     # Inductor makes the input of this convolution channels-last, and expects a contiguous result.
-    layers = [torch.nn.Conv2d(2, 128, 3), torch.nn.LayerNorm(3), torch.nn.GELU()]
+    layers = [torch.nn.Conv2d(2, 128, 3), torch.nn.LayerNorm(3), torch.nn.Tanh()]
     eager = torch.nn.Sequential(*layers).to("npu:1")  # not the current device
     model, x = copy.deepcopy(eager), torch.randn(2, 2, 5, 5, device="npu:1")
     out, [code] = run_and_get_code(torch.compile(model, fullgraph=True), x)
-    assert "cpp_fused" in code
-    assert limits_met() == [GENERATED_CODE]
+    assert ("cpp_fused" if FALLBACK else "@triton.jit") in code
+    assert limits_met() == ([GENERATED_CODE] if FALLBACK else [])
     assert_close(out, eager(x), **CLOSE)
     out.sum().backward()
     eager(x).sum().backward()

@@ -7,14 +7,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from pairs import IS_DEFAULT, on_default_pair
+from pairs import IS_DEFAULT, needs_triton, on_default_pair
 
-COMPILE, HCCL = (Path(__file__).with_name(f"{name}_cases.py") for name in ("compile", "hccl"))
+COMPILE, TRITON, HCCL = (
+    Path(__file__).with_name(f"{name}_cases.py") for name in ("compile", "triton", "hccl")
+)
 PATCHES = """inductor-dropout dropout-gradient dtensor-rng-op inductor-helpers distributed-helpers
     sharded-tensor-test-base fsdp-test-base fake-process-group threaded-process-group"""
 # Ported tests import transfer_to_npu before torch_npu._inductor. This is the other order.
 INDUCTOR_FIRST = "from porter.simulator.start import start; start(); import torch_npu._inductor"
 CASE_FOR_BOTH_ORDERS = "test_the_cpu_still_compiles_beside_the_npu"
+# The rest of that file is about the fallback, or compiles nothing.
+FOR_BOTH_BACKENDS = ("dropout", "dtensor_rng", "inductor_helpers", "trains_as", "are_not_simulated")
 
 
 def cases(file):
@@ -71,6 +75,13 @@ def unpatched(tmp_path_factory, cache):
 
 
 @pytest.fixture(scope="module")
+def own_backend(tmp_path_factory, cache):
+    chosen = " or ".join([TRITON.name, *FOR_BOTH_BACKENDS])
+    folder = tmp_path_factory.mktemp("triton")
+    return Run(folder, COMPILE, TRITON, "-k", chosen, PORTER_SIM_TRITON="on", **cache)
+
+
+@pytest.fixture(scope="module")
 def ranks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
     shared = {"STORE": str(folder / "store"), "TMPDIR": str(folder)}
@@ -80,6 +91,14 @@ def ranks(tmp_path_factory):
 @pytest.mark.parametrize("case", cases(COMPILE))
 def test_holds_with_the_patches(patched, case):
     patched.expect("PASSED", case)
+
+
+@needs_triton
+@pytest.mark.parametrize(
+    "case", [*cases(TRITON), *(c for c in cases(COMPILE) if any(w in c for w in FOR_BOTH_BACKENDS))]
+)
+def test_holds_on_torch_npus_own_backend(own_backend, case):
+    own_backend.expect("PASSED", case)
 
 
 @on_default_pair

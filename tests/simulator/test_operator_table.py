@@ -147,7 +147,7 @@ def test_the_family_of_a_chip(monkeypatch, name, family):
     assert machine.from_environment().family == family
 
 
-@pytest.mark.parametrize("name", ["PORTER_SIM_LIMITS", "PORTER_SIM_RACES"])
+@pytest.mark.parametrize("name", ["PORTER_SIM_LIMITS", "PORTER_SIM_RACES", "PORTER_SIM_TRITON"])
 def test_a_switch_is_on_or_off(monkeypatch, name):
     monkeypatch.setenv(name, "no")
     with pytest.raises(PorterError, match=f"{name} is 'no'. Set it to on or off."):

@@ -88,6 +88,8 @@ class OutcomeRecorder:
                 test.fallbacks.add(note.what)
             elif note.kind == notes.PATCH:
                 test.patches.add(note.what)
+            elif note.kind == notes.OTHER_COMPILER:
+                test.other_compiler = note.what
             elif note.kind in simulator_limits.KINDS:
                 test.limits_met.append(note)
 

@@ -24,6 +24,7 @@ class RunningTest:
     limit: str | None = None  # the one that makes the test not simulated
     fallbacks: set[str] = field(default_factory=set)
     patches: set[str] = field(default_factory=set)
+    other_compiler: str = ""
     activity: set[str] = field(default_factory=set)  # kinds of note
     poisoned: bool = False
     output: str = ""
@@ -35,6 +36,7 @@ class RunningTest:
             seconds=time.monotonic() - self.started,
             fallbacks=tuple(sorted(self.fallbacks)),
             patches=tuple(sorted(self.patches)),
+            other_compiler=self.other_compiler,
             activity=frozenset(self.activity),
         )
 

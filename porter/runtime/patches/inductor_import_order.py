@@ -1,6 +1,6 @@
 """transfer_to_npu replaces inductor's get_gpu_type with a function that has no cache_clear, so
 importing torch_npu._inductor after it raises and inductor fails, even on the CPU. It also makes
-has_triton() always False.
+has_triton() always False, and Triton then finds both its NPU driver and its CUDA driver active.
 """
 
 import functools
@@ -8,6 +8,7 @@ import sys
 
 import torch
 
+from porter.import_hooks import after_import
 from porter.runtime.patches import TRANSFER
 
 AFTER = TRANSFER
@@ -26,6 +27,13 @@ def fix() -> None:
     # Inductor's own version is left behind in some modules. It fails on finding two kinds of GPU.
     _rebind("get_gpu_type", ("torch._inductor.utils", TRANSFER), _get_gpu_type)
     _rebind("has_triton", (TRANSFER,), _has_triton)
+    after_import("triton.backends", _turn_off_cuda_driver)
+
+
+def _turn_off_cuda_driver() -> None:
+    """It asks torch.cuda.is_available(), and Triton refuses to choose between two drivers."""
+    if nvidia := sys.modules["triton.backends"].backends.get("nvidia"):
+        nvidia.driver.is_active = staticmethod(lambda: False)
 
 
 @functools.cache

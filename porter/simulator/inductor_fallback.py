@@ -1,9 +1,8 @@
 """Inductor's CPU code generator, run on the simulated device's memory, which is the host's."""
 
 import functools
-import os
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch._inductor import config, ir, lowering, utils
@@ -15,40 +14,19 @@ from torch._inductor.scheduler import BaseSchedulerNode
 from torch._inductor.virtualized import V
 
 from porter import torch_compat
-from porter.simulator import inductor_inspection
+from porter.simulator import inductor_inspection, inductor_strides
 from porter.simulator.limits import NotSimulated
-
-_CACHE_TAG = "+porter-simulator"
 
 
 def load() -> None:
     """torch_npu calls this again after each switch of backend, having reset the lowerings."""
-    torch_compat.call_with_known(
-        common.register_backend_for_device,
-        "npu",
-        CppScheduling,
-        _Wrapper,
-        device_cpp_wrapper_codegen=_Refused,
-        device_fx_wrapper_codegen=_Refused,
-    )
+    common.register_backend_for_device("npu", CppScheduling, _Wrapper)
     common.register_device_op_overrides("npu", CpuDeviceOpOverrides())
     utils.GPU_TYPES[:] = [kind for kind in utils.GPU_TYPES if kind != "npu"]
     _generate_as_for_cpu()
     _conform_aten_results()
     _fall_back_on_npu_philox()
     inductor_inspection.install()
-    # Hardware must never find this code in a cache that the two share.
-    if _CACHE_TAG not in torch.compiler.config.cache_key_tag:
-        torch.compiler.config.cache_key_tag += _CACHE_TAG
-
-
-def refuse() -> NoReturn:
-    raise NotSimulated(f"inductor's {os.environ['TORCHINDUCTOR_NPU_BACKEND']} backend")
-
-
-def require_default_backend() -> None:
-    if os.environ.get("TORCHINDUCTOR_NPU_BACKEND", "default") != "default":
-        refuse()
 
 
 def launch(kernel: Callable[..., None], *arguments: Any) -> None:
@@ -59,17 +37,9 @@ def launch(kernel: Callable[..., None], *arguments: Any) -> None:
     kernel(*arguments)
 
 
-def with_strides(result: torch.Tensor, strides: tuple[int, ...]) -> torch.Tensor:
-    """Generated code calls this on what an aten op returns."""
-    spans = zip(result.shape, result.stride(), strides, strict=True)
-    if not result.numel() or all(size == 1 or has == wanted for size, has, wanted in spans):
-        return result
-    return result.new_empty_strided(result.shape, strides).copy_(result)
-
-
 @functools.cache
 def _conform_aten_results() -> None:
-    """Inductor expects the strides of the NPU's kernels, and the CPU's may give others."""
+    """The generated code gives each result of an aten op the strides that it expects."""
     check = ir.ExternKernel.codegen_size_asserts
 
     def conform_and_check(node: Any, wrapper: PythonWrapperCodegen) -> None:
@@ -136,7 +106,8 @@ class _Wrapper(PythonWrapperCodegen):
 
     def write_header(self) -> None:
         super().write_header()
-        self.imports.writeline(f"from {__name__} import launch, with_strides")
+        self.imports.writeline(f"from {__name__} import launch")
+        self.imports.writeline(f"from {inductor_strides.__name__} import with_strides")
 
     def make_allocation(self, name: str, device: torch.device, *args: Any, **kwargs: Any) -> str:
         # No device guard is written for a device that is not a GPU, so name the index.
@@ -162,9 +133,3 @@ setattr(_Wrapper, _write_other_call.__name__, _write_kernel_call)
 
 class _SubgraphWrapper(SubgraphPythonWrapperCodegen, _Wrapper):
     pass
-
-
-class _Refused(PythonWrapperCodegen):
-    @staticmethod
-    def create(*args: Any) -> NoReturn:
-        raise NotSimulated("inductor's C++ and FX wrappers")
