@@ -126,7 +126,7 @@ def _first_of(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _untagged(known: KnownFailures, entries: list[Entry]) -> list[Entry]:
-    """The list's entries that have no tag, as porter 0.3 and earlier imported them."""
+    """The list's entries that have no tag, as porter 0.2 and earlier imported them."""
     said = {(entry.test, entry.where, entry.words) for entry in entries}
     return [e for e in known.entries if not e.list_name and (e.test, e.where, e.words) in said]
 

@@ -51,7 +51,7 @@ class Layout(Struct):
 
 
 def _comment_starts(name: str) -> tuple[str, str]:
-    """The second is that of porter 0.3 and earlier, which kept only `_meta`."""
+    """The second is that of porter 0.2 and earlier, which kept only `_meta`."""
     return f"{LAYOUT_COMMENT}{name}: ", f"# The first line of {name}: "
 
 
