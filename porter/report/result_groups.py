@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from porter.report.excerpts import clipped
 from porter.report.model import ResultDetail, ResultGroup, ResultRow
-from porter.results import causes
+from porter.results import causes, signatures
 from porter.results.outcomes import FAILED, FALLBACK, LABELS, PASSES, Result
 
 
@@ -23,8 +23,8 @@ def grouped(results: Sequence[Result]) -> list[ResultGroup]:
         details = list(map(_detail, each.results))
         # These are cut, so that they stay the same in stored signatures and in the group's name.
         file, _, statement = each.where.partition(": ")
-        where = f"{file}: {clipped(statement, 200)}" if statement else file
-        about = each.category, clipped(each.cause, 200), where
+        where = f"{file}: {clipped(statement, signatures.LONGEST)}" if statement else file
+        about = each.category, clipped(each.cause, signatures.LONGEST), where
         groups.append(ResultGroup(each.name, FAILED, *about, rows(each.results), details))
     others = defaultdict(list)
     for result in results:

@@ -90,7 +90,7 @@ def _where(result: Result, cause: str) -> str:
     file = result.location.rpartition(":")[0]
     if result.raised_in.startswith("torch_npu/"):
         return re.sub(r":\d+", "", result.raised_in)
-    return f"{file}: {' '.join(result.statement.split())[:200]}" if file else ""
+    return f"{file}: {' '.join(result.statement.split())[: signatures.LONGEST]}" if file else ""
 
 
 def category_of(error: str) -> str:

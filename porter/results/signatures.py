@@ -6,6 +6,7 @@ from porter.results import outcomes
 from porter.results.outcomes import Result
 
 TEARDOWN = "in teardown: "
+LONGEST = 200  # characters of an error or a statement; stored signatures depend on it
 _STATEMENT = ", at: "
 _ERROR_TYPE = re.compile(r"(?:\w+\.)*(\w*(?:Error|Exception|Exit|Warning|Failed))(?=:|,|$)")
 _NOISE = [
@@ -34,7 +35,7 @@ def of_failure(
     """Most failed assertions have the same words, so their statement tells them apart."""
     signature = steady(headline(message, traceback)) or "no message"
     if statement and error_type(signature) in ("AssertionError", "Failed"):
-        signature += _STATEMENT + " ".join(statement.split())[:200]
+        signature += _STATEMENT + " ".join(statement.split())[:LONGEST]
     signature = "".join(filter(str.isprintable, signature))  # it must survive a JUnit file
     return TEARDOWN + signature if in_teardown else signature
 
@@ -89,4 +90,4 @@ def steady(text: str) -> str:
     """The text without times, addresses, sizes and folders."""
     for pattern, replacement in _NOISE:
         text = pattern.sub(replacement, text)
-    return text.strip()[:200]
+    return text.strip()[:LONGEST]
