@@ -1,6 +1,5 @@
 """What the page's own terms mean: the owners of failures, the rules, and what a rule can do."""
 
-import ast
 from importlib.resources import files
 
 from porter.results import owners
@@ -40,6 +39,6 @@ def of_rules() -> dict[str, str]:
     """The first line of each rule's docstring. To import the rules would load libcst."""
     meanings = dict(_STEPS)
     for name in rules.NAMES:
-        source = files(rules).joinpath(f"{name.replace('-', '_')}.py").read_bytes()
-        meanings[name] = (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0]
+        source = files(rules).joinpath(f"{name.replace('-', '_')}.py").read_text(encoding="utf-8")
+        meanings[name] = source.partition("\n")[0].removeprefix('"""').removesuffix('"""')
     return meanings
