@@ -25,6 +25,9 @@ from porter.workspace.layout import Workspace
 
 _PATCH_FRAME = re.compile(r"(?:runtime/patches|runtime_patches)/([a-z]\w*)\.py")
 
+# The harness ignores these on an NPU.
+_GUARD_FOR_CUDA = re.compile(r"^\s*@\S*(skip|expectedFailure)CUDA", re.MULTILINE)
+
 
 def add_owners(
     workspace: Workspace, run: Run, failures: list[Result], *, only_order: bool = False
@@ -265,6 +268,8 @@ class _OwnerSearch:
             return "the test was written for the CPU"
         if self._versions():
             return "the test is for another release of torch"
+        if _GUARD_FOR_CUDA.search(record.found.source):
+            return "upstream may not run the test on CUDA"
         path = record.found.file
         stored = current_file(self._workspace, path) if path else None
         ruled = stored.ruled.decode(errors="replace") if stored and stored.ruled else ""

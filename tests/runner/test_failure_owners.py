@@ -18,6 +18,10 @@ used = []
 TIMED = False
 
 
+def skipCUDAIfNotRocm(test):
+    return test
+
+
 class TestOwners(unittest.TestCase):
     def test_a_uses_it(self):
         used.append(torch.ones(1, device="cuda"))
@@ -54,6 +58,10 @@ class TestOwners(unittest.TestCase):
 
     def test_hand_edit(self):
         self.assertEqual(torch.cuda.current_device(), 0)
+
+    @skipCUDAIfNotRocm
+    def test_not_for_cuda(self):
+        self.assertEqual(torch.cuda.current_device(), 5)
 
     def test_wrong_on_any_device(self):
         self.assertEqual(torch.ones(2, 3, device="cuda").t().shape[0], 2)
@@ -118,14 +126,16 @@ def test_each_failure_gets_its_owner(failed):
         "float64_in_the_script": "known-difference",
         "torch_npu": "torch_npu",
         "hand_edit": "unknown",
+        "not_for_cuda": "unknown",
         "wrong_on_any_device": "unknown",
         "error_of_a_stand_in": "unknown",
         "value_of_a_stand_in": "unknown",
         "torchscript": "port",
     }
+    assert "may not run the test on CUDA" in results["not_for_cuda"].evidence
     assert "has a hand edit" in results["hand_edit"].evidence
     assert "in the same way on the CPU" in results["wrong_on_any_device"].evidence
-    assert "comes from the simulator" in results["error_of_a_stand_in"].evidence
+    assert "through the simulator's own code" in results["error_of_a_stand_in"].evidence
     assert "the simulator's CPU kernels" in results["value_of_a_stand_in"].evidence
 
     [report] = [path.read_text() for path in (failed.root / ".porter/bug-reports").iterdir()]

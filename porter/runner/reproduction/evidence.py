@@ -134,7 +134,7 @@ def _without_script(suspect: Suspect, on_npu: Mapping[str, Result], simulated: b
     if not (suspect.passes_on_cpu and is_generic and says_so and not suspect.doubt):
         return Verdict(owners.UNKNOWN, tried)
     if simulated and _FROM_STAND_IN.search(failure.traceback):
-        return _of_stand_in("The error comes from the simulator.")
+        return _of_stand_in("The error came through the simulator's own code.")
     return Verdict(owners.TORCH_NPU, f"The error is torch_npu's own. {tried}")
 
 
@@ -153,7 +153,7 @@ def _raised_by_stand_ins(
     }
     results = trials.on_npu(scripts.values(), **_NATIVE_STACK)
     return {
-        test: _of_stand_in("The error comes from the simulator.")
+        test: _of_stand_in("The error came through the simulator's own code.")
         for test, script in scripts.items()
         if _FROM_STAND_IN.search(results[script].traceback)
     }

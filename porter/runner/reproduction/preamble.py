@@ -157,9 +157,11 @@ class Preamble:
         name = getattr(value, "__name__", "")
         if getattr(builtins, name, None) is value:
             return name
-        places = [("torch", name), ("torch", f"Tensor.{name}"), ("torch.testing", name)]
-        places.append(("torch.nn.functional", name))
-        module = getattr(value, "__module__", None) or ""
+        module = getattr(value, "__module__", None) or "torch"
+        places = []
+        if module.startswith("torch"):  # where users know it, and not where it is defined
+            places += [("torch", name), ("torch", f"Tensor.{name}"), ("torch.testing", name)]
+            places.append(("torch.nn.functional", name))
         places += [(module, getattr(value, "__qualname__", name)), (module, name)]
         for module, path in places:
             found = reduce(
