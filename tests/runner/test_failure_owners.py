@@ -5,8 +5,9 @@ import re
 import pytest
 from conftest import Project
 
+from porter import releases
 from porter.results import junit
-from porter.runtime import patches
+from porter.runtime import device, patches
 
 TESTS = """
 import os
@@ -49,6 +50,7 @@ class TestOwners(unittest.TestCase):
         self.assertEqual(torch.ones(1, device="cuda").double().element_size(), 8)
 
     def test_torch_npu(self):
+        torch.cuda.synchronize()  # unported, it must stop here: torch 2.7 has the same error below
         first, second = self.two_events()
         with self.assertRaises(ValueError, msg="``` <b>\\nimport os"):
             first.elapsed_time(second)
@@ -97,7 +99,9 @@ def failed(tmp_path_factory):
     (project.root / "runtime_patches").mkdir()
     (project.root / "runtime_patches/harmful.py").write_text(HARMFUL)
     settings = project.root / "porter.toml"
-    settings.write_text(f'move_to_npu = ["test_owners.py::TestMoved"]\n{settings.read_text()}')
+    release = releases.PAIRS[releases.nearest(device.installed_version("torch"))]
+    text = re.sub(r"torch_npu = .*", f'torch_npu = "{release}"', settings.read_text())
+    settings.write_text(f'move_to_npu = ["test_owners.py::TestMoved"]\n{text}')
     project.porter("apply", "--all")
     ported = project.root / "generated/test/test_owners.py"
     ported.write_text(ported.read_text().replace("current_device(), 0", "current_device(), 7"))
