@@ -167,3 +167,6 @@ def test_reduce_overhead_trains_through_graphs(monkeypatch):
             each(x).sum().backward()
         assert_close([p.grad for p in model.parameters()], [p.grad for p in eager.parameters()])
     assert len(replays) >= 4
+    assert torch._inductor.cudagraph_trees.get_container(x.device.index).tree_manager
+    torch.compiler.reset()
+    assert not torch.npu._graph_tree.get_manager(x.device.index, False)
