@@ -146,7 +146,7 @@ def test_fixed_two_dropouts_of_one_tensor(fallback, train):
         first, second = (torch.native_dropout(inputs[0], 0.5, train)[0] for _ in range(2))
         return [first + 2 * second]
 
-    with config.patch(fallback_random=fallback):
+    with config.patch(fallback_random=fallback, implicit_fallbacks=False):
         results = outputs_and_gradients(torch.compile(function, fullgraph=True), (200,), 1)
     [out], [grad], _ = results
     assert out.unique().tolist() == [0, 4, 8, 12]

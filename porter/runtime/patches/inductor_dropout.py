@@ -1,6 +1,7 @@
 """With fallback_random, torch_npu's decomposition of native_dropout takes train=None for False,
 returns its input itself for p=0, raises on a 0-d tensor, sends bool masks and CPU tensors to the
-packed-mask ops, and lets two dropouts of one tensor be merged into one.
+packed-mask ops, and lets two dropouts of one tensor be merged into one. Inductor has no lowering
+for those ops, so it cannot compile them if implicit_fallbacks is off.
 """
 
 from collections.abc import Callable
@@ -49,7 +50,7 @@ def probe() -> str | None:
 
 def fix() -> None:
     from torch._functorch.compile_utils import rand_ops
-    from torch._inductor import decomposition
+    from torch._inductor import decomposition, lowering
 
     forward = out_wrapper("out0", "out1")(_dropout)
     backward = out_wrapper()(_dropout_backward)
@@ -66,6 +67,9 @@ def fix() -> None:
     decomposition.extra_random_decomps[aten.native_dropout.default] = forward
     decomposition.fast_random_decomps.cache_clear()
     rand_ops.append(torch.ops.npu._npu_dropout)  # the ops that are never common subexpressions
+    for packed in (torch.ops.npu._npu_dropout.default, torch.ops.npu.npu_dropout_backward.default):
+        if packed not in lowering.lowerings:
+            lowering.make_fallback(packed, warn=False)
 
 
 def _dropout(
