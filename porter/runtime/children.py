@@ -1,6 +1,7 @@
 """Gives the layer to every Python process that a ported test starts, once it imports torch."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, wraps
@@ -15,6 +16,7 @@ _AUTOLOAD_OFF_FOR_ALL = "PORTER_AUTOLOAD_WAS_OFF"
 # Without these, a child would not find CANN, or would use devices that the run was not given.
 _INHERITED = ("PORTER_", "ASCEND_", "HCCL_", "LD_LIBRARY_PATH", "PYTORCH_HAL_BASED_NPU_CHECK")
 _WARM_POOL = "TORCH_WARM_POOL"
+_VECTOR_PROBE = re.compile(r"\s*import torch\nfrom ctypes import cdll\ncdll.LoadLibrary\(.*\)\s*")
 _COMPILE_POOL = os.path.join("_inductor", "compile_worker", "__main__.py")
 
 
@@ -50,11 +52,19 @@ def _cover_own_environments() -> None:
     def start_with_layer(*args: Any, **options: Any) -> None:
         if (environment := options.get("env")) is not None:
             options["env"] = {**environment, **_additions(environment)}
-            if _is_compile_pool(args[1] if args[1:] else options.get("args")):
+            command = args[1] if args[1:] else options.get("args")
+            if _is_vector_probe(command):
+                options["env"] |= {AUTOLOAD: "0", _AUTOLOAD_OFF_FOR_ALL: ""}
+            elif _is_compile_pool(command):
                 options["env"] |= {DEVICE_ONLY: "1", _AUTOLOAD_OFF_FOR_ALL: ""}
         start(*args, **options)
 
     subprocess.Popen.__init__ = start_with_layer  # type: ignore[method-assign]
+
+
+def _is_vector_probe(command: object) -> bool:
+    """Inductor starts one for each kind of vector instructions of the CPU. It needs only torch."""
+    return isinstance(command, list) and any(_VECTOR_PROBE.fullmatch(str(w)) for w in command[2:])
 
 
 def _is_compile_pool(command: object) -> bool:

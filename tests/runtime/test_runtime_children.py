@@ -42,6 +42,20 @@ subprocess.run([sys.executable, "-c", late + {REPORT!r}], env=own, check=True)
     assert of_children == [own, own, own]
 
 
+def test_inductors_probe_of_the_cpu_gets_torch_alone(project, tmp_path):
+    (tmp_path / "python").write_text("#!/bin/sh\necho autoload=$TORCH_DEVICE_BACKEND_AUTOLOAD")
+    (tmp_path / "python").chmod(0o755)
+    parent = f"""
+import subprocess
+from porter.runtime import children
+children.pass_on("sim")
+probe = '\\nimport torch\\nfrom ctypes import cdll\\ncdll.LoadLibrary("a.so")\\n'
+for code in (probe, probe + "torch.ones(1).npu()"):
+    subprocess.run([{str(tmp_path / "python")!r}, "-c", code], env={{}})
+"""
+    assert project.run(sys.executable, "-c", parent) == "autoload=0\nautoload=\n"
+
+
 def test_a_child_without_torch_is_left_as_it_was(project, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('their own')")
     code = "import sys, importlib.util as u; print(u.find_spec('torch').name in sys.modules)"
