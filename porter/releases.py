@@ -21,6 +21,8 @@ PAIRS = {
     "2.15.0": "2.15.0.post1",
 }
 DEFAULT = "2.13.0"
+# The release of triton-ascend that torch_npu's inductor backend was seen to work with.
+TRITON = {"2.11.0": "3.2.0", "2.13.0": "3.6.0.post4"}
 
 
 def numbers(version: str) -> tuple[int, ...]:
@@ -48,10 +50,9 @@ def nearest(version: str) -> str:
 
 
 def triton(version: str) -> str | None:
-    """The release of triton-ascend for this torch, if it has a wheel for this Python."""
-    if numbers(version) >= (2, 13):
-        return "3.6.0.post4"
-    return "3.2.0" if sys.version_info < (3, 12) else None
+    """The release of triton-ascend for this torch, if one is known that this Python can have."""
+    release = TRITON.get(base(version))
+    return None if release == "3.2.0" and sys.version_info >= (3, 12) else release
 
 
 def triton_requirements(version: str) -> list[str]:
@@ -63,4 +64,4 @@ if __name__ == "__main__":
     wanted = sys.argv[1] if sys.argv[1:] else DEFAULT
     if wanted not in (nearest(wanted), series(nearest(wanted))):
         sys.exit(f"porter runs on torch {', '.join(PAIRS)}, and not on {wanted}.")
-    print(nearest(wanted), PAIRS[nearest(wanted)], *triton_requirements(wanted))
+    print(nearest(wanted), PAIRS[nearest(wanted)], *triton_requirements(nearest(wanted)))

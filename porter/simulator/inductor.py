@@ -101,5 +101,5 @@ def _refuse_wrappers() -> None:
         def create(*arguments: object) -> NoReturn:
             raise NotSimulated("inductor's C++ and FX wrappers")
 
-    registered = common.device_codegens["npu"]
-    registered.cpp_wrapper_codegen = registered.fx_wrapper_codegen = Refused
+    if registered := common.device_codegens.get("npu"):
+        registered.cpp_wrapper_codegen = registered.fx_wrapper_codegen = Refused

@@ -32,7 +32,10 @@ def problem(*, any_release: bool = False) -> str | None:
         has_imports = PathFinder.find_spec("pybind11")
         return None if has_imports else f"{NAME} needs pybind11. Run `pip install pybind11`."
     if wanted is None:
-        return f"{NAME} has no release for this torch on this Python. Use Python 3.10 or 3.11."
+        pairs = ", ".join(
+            f"{release} with torch {pair}" for pair, release in releases.TRITON.items()
+        )
+        return f"porter knows no {NAME} for this torch and Python. It knows {pairs}."
     install = " ".join(["pip install --no-deps", *releases.triton_requirements(torch)])
     if spec is None or spec.origin is None:
         return f"{NAME} is not installed. Run `{install}`."

@@ -19,7 +19,7 @@ print(importlib.util.find_spec("triton") is not None, inductor.why_fallback())
 
 
 def package(name, version, text=""):
-    info = f"{name.replace('-', '_')}-{version}.dist-info"
+    info = f"{name.replace('-', '_')}.dist-info"
     files = {f"{info}/METADATA": f"Name: {name}\nVersion: {version}\n"}
     if text:
         files |= {f"{info}/RECORD": f"{FILE},sha256=x,{len(text)}\r\n", FILE: text}
@@ -38,6 +38,7 @@ PYBIND = {"pybind11.py": ""}
         (ASCENDS | PYBIND, "True None"),
         (NVIDIAS | ASCENDS | PYBIND, "True None"),
         ({}, f"False triton-ascend is not installed. Run `{INSTALL}"),
+        (ASCENDS | PYBIND | package("torch", "2.7.1"), "False porter knows no triton-ascend"),
         (ASCENDS, "False triton-ascend needs pybind11"),
         (NVIDIAS, REPLACE),
         (ASCENDS | NVIDIAS | PYBIND, "False A triton that is not Ascend's is installed"),
