@@ -28,6 +28,8 @@ PREAMBLE
 import pytest, torch
 from porter.runtime import layer
 
+IS_RECENT = torch.npu.get_device_capability() >= (8, 0)
+
 @pytest.mark.parametrize("name", {SHOWN})
 def test_script(name):
     exec(layer.load(name).SCRIPT, {{"__name__": "script"}})
@@ -107,6 +109,11 @@ def test_a_workspaces_patch_is_named_or_else_said_to_keep_no_record(project, out
     assert by_name(project, "on.xml")["test_own_patch"].patches == ("counted",)
     facts = junit.read_run(project.root / "on.xml").facts
     assert facts["patches-with-no-record-of-use"] == "silent"
+
+
+@on_default_pair
+def test_a_patch_that_an_import_needs_is_named_for_the_run(output):
+    assert "\npatches used on import: capability\n" in output
 
 
 def test_plain_pytest_names_them_too(project):

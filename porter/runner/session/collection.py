@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from porter.errors import PorterError
-from porter.results import junit, outcomes
+from porter.results import junit, notes, outcomes
 from porter.results.outcomes import Result
 from porter.runner.session import failures, loaded_tests, simulator_limits
 from porter.runner.session.outcome_recorder import skip_reason
@@ -124,7 +124,8 @@ class Collection:
         if not report.passed and collector.getparent(PortedModule):
             self.empty_modules.pop(collector.path, None)
             self._record(collector, report)
-        self.context.new_notes()
+        patched = (note.what for note in self.context.new_notes() if note.kind == notes.PATCH)
+        self.context.patches_used_on_import.update(patched)
         return report
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:

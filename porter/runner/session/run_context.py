@@ -103,6 +103,7 @@ class RunContext:
         self._chip = ""
         self._tested_code = {} if is_worker() else tested_code.facts(suite.root)  # the pool's job
         self._fatal: list[str] = []
+        self.patches_used_on_import: set[str] = set()  # no single test can be named for these
         self._described = {"sim": "simulated NPU", "npu": "NPU", "cpu": "CPU"}[self.device]
         self._notes = NoteFile(self._scratch_folder() / "notes")
         self._notes.receive_notes()
@@ -182,6 +183,8 @@ class RunContext:
         facts["patches-in-force"] = ", ".join(layer.in_force()) or "none"
         if off := [name for name, state in layer.states.items() if state is layer.State.OFF]:
             facts["patches-off"] = ", ".join(off)
+        if self.patches_used_on_import:
+            facts["patches-used-on-import"] = ", ".join(sorted(self.patches_used_on_import))
         if unrecorded := layer.unrecorded():
             facts["patches-with-no-record-of-use"] = ", ".join(unrecorded)
         return facts
