@@ -137,14 +137,15 @@ def _build(home: Path) -> None:
         # One translation unit, so that the standard headers are read once.
         parts = ("devices", "memory", "streams", "graphs", "operators")
         (draft / "runtime.cpp").write_text("".join(f'#include "{part}.cpp"\n' for part in parts))
-        (draft / "refused.cpp").write_text(_refusals(cann))
+        (draft / "refused.cpp").write_text(_refusals(_runtime_calls(cann)))
+        (draft / "aclnn.cpp").write_text(_refusals(_aclnn_calls(torch_npu)))
         (draft / "empty.cpp").touch()
         link(RUNTIME, f"-I{SOURCES}", draft / "runtime.cpp", draft / "refused.cpp")
         for library in FRONTS:
             link(library, draft / "empty.cpp", "-L.", "-lascendcl")
         for library in COLLECTIVES:
             link(library, SOURCES / "hccl.cpp", "-L.", "-lascendcl")
-        link(OPERATORS, SOURCES / "padding.cpp", "-L.", "-lascendcl")
+        link(OPERATORS, SOURCES / "padding.cpp", draft / "aclnn.cpp", "-L.", "-lascendcl")
         link(NVIDIA_DRIVER, draft / "empty.cpp")
         if torch_has_cuda():
             link(CUDA_BUILD, SOURCES / "cuda_build.cpp", f"-L{torch}/lib", "-lc10")
@@ -161,12 +162,23 @@ def _build(home: Path) -> None:
     draft.rename(home)
 
 
-def _refusals(cann: Path) -> str:
-    """Source that makes each call of CANN's headers fail by name, unless the runtime defines it."""
+def _runtime_calls(cann: Path) -> set[str]:
     headers = b"".join(path.read_bytes() for path in (cann / "acl").glob("*.h")).decode("latin-1")
-    names = {*re.findall(r"\baclError\s+(acl\w+)\s*\(", headers), *_UNDECLARED} - _LEFT_OUT
+    return {*re.findall(r"\baclError\s+(acl\w+)\s*\(", headers), *_UNDECLARED} - _LEFT_OUT
+
+
+def _aclnn_calls(torch_npu: Path) -> set[str]:
+    """No header declares the operators. torch_npu holds their names, to look them up by."""
+    library = (torch_npu / "lib/libtorch_npu.so").read_bytes()
+    operators = {name.decode() for name in re.findall(rb"(aclnn\w+)GetWorkspaceSize\0", library)}
+    return operators | {f"{name}GetWorkspaceSize" for name in operators}
+
+
+def _refusals(names: set[str]) -> str:
+    """Source that makes each of these calls fail by name, unless the stand-in defines it."""
     return 'extern "C" int porter_refuse(const char*);\n' + "".join(
-        f'extern "C" [[gnu::weak]] int {name}() {{ return porter_refuse("{name}"); }}\n'
+        f'extern "C" [[gnu::weak]] int {name}() '
+        f'{{ return porter_refuse("{name.removesuffix("GetWorkspaceSize")}"); }}\n'
         for name in sorted(names)
     )
 

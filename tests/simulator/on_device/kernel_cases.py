@@ -300,9 +300,10 @@ def test_each_device_has_its_own_memory():
     [
         (lambda x: torch_npu.npu_swiglu(x), "npu::npu_swiglu"),
         (lambda x: torch.quantize_per_tensor(x, 1, 0, torch.qint8), "aten::quantize_per_tensor"),
+        (lambda x: torch.sparse_coo_tensor(x[:1].long(), x[0]).coalesce(), "aclnnCoalesceSparse"),
         (lambda x: torch.npu.utilization(), "aclrtGetDeviceUtilizationRate"),
         (lambda x: torch.cdist(x.half(), x.half()), "aten::_cdist_forward on Half"),
-        (lambda x: torch_npu.npu_dropout_gen_mask([4], 0.5, device="npu"), "Ascend operator"),
+        (lambda x: torch_npu.npu_dropout_gen_mask([4], 0.5, device="npu"), "aclnnDropoutGenMask"),
     ],
 )
 def test_what_is_not_simulated_is_named(call, name):
