@@ -211,3 +211,18 @@ def test_a_file_that_is_ported_only_for_an_import_runs_only_if_it_is_named(proje
     project.porter("apply", "test_a.py::TestA::test_a")
     for targets, expected in ([], "test_a"), (["test_b.py"], "test_b"):
         assert re.findall(r"::(test_\w+)", project.porter("test", "--co", *targets)) == [expected]
+
+
+def test_pytest_does_not_format_the_records_of_a_logger_that_keeps_them(project):
+    source = """
+        import logging
+
+        logger = logging.getLogger("own")
+        logger.propagate = False
+        logger.addHandler(logging.NullHandler())
+
+        def test_a():
+            logger.warning("no place for arguments", 1, 2)
+    """
+    generate(project, {"test_a.py": source})
+    project.porter("test")

@@ -18,6 +18,7 @@ from porter.runner.session import collection
 from porter.runner.session.dropped_tests import DroppedTests
 from porter.runner.session.exit_guard import ExitGuard
 from porter.runner.session.outcome_recorder import OutcomeRecorder
+from porter.runner.session.private_loggers import PrivateLoggers
 from porter.runner.session.run_context import RunContext, await_torch, choose_device
 from porter.runner.session.selection import PortedTestsOnly
 from porter.runner.session.subtests import Subtests
@@ -69,8 +70,7 @@ def configure(config: pytest.Config, suite: Suite) -> None:
     dropped = DroppedTests(config, selection)
     reporting = Reporting(config, context, selection, dropped)
     plugins = [config.stash[COLLECTION], selection, dropped, OutcomeRecorder(context), reporting]
-    if pytest.version_tuple < (9,):
-        plugins.append(Subtests())
+    plugins.append(Subtests() if pytest.version_tuple < (9,) else PrivateLoggers())
     if not is_worker():  # the pool sees how a worker ends
         plugins.append(ExitGuard())
     for plugin in plugins:
