@@ -91,8 +91,9 @@ class Project:
 
 @pytest.fixture(scope="session", autouse=True)
 def outside_any_workspace():
-    """This repository is a workspace too, so the plugin has named it for all child processes."""
+    """This repository is a workspace too, so the plugin has made its choices for all children."""
     os.environ.pop("PORTER_WORKSPACE", None)
+    os.environ.pop("PORTER_TORCH_NPU", None)
 
 
 @pytest.fixture

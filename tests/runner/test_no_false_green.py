@@ -242,7 +242,8 @@ def test_a_failure_says_where_it_is_and_how_to_run_it_again(project):
     assert "json/decoder.py" in result.raised_in and "in test_parse" in result.traceback
     assert found["test_own_error"].message == "Timed out after 4 s, after KeyError: 'its own'"
     assert result.rerun in output
-    project.run("sh", "-c", f"{sys.executable} -m {result.rerun}", code=1)
+    again = result.rerun.replace("porter test", f"{sys.executable} -m porter test")
+    project.run("sh", "-c", again, code=1)
     assert outcomes(project) == {"test_parse[it's {]": "failed"}
 
 

@@ -28,7 +28,7 @@ PREAMBLE
 import pytest, torch
 from porter.runtime import layer
 
-IS_RECENT = torch.npu.get_device_capability() >= (8, 0)
+CAPABILITY = torch.npu.get_device_capability()
 
 @pytest.mark.parametrize("name", {SHOWN})
 def test_script(name):
