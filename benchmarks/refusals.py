@@ -4,7 +4,8 @@
 
 WORKSPACE has the ported files. CONFIG is the folder .github/config of Ascend/pytorch's branch
 ci-test. The operator table may learn from the default FILEs, but not from the quarter of their
-tests that is kept aside. Only that quarter is scored. Of any other FILE, all tests are.
+tests that is kept aside. Only that quarter is scored. Of any other FILE, all tests are. Every test
+that failed in the gate for pull requests is run, and a share of the others.
 
 Upstream has renamed classes, so tests are matched by file and name.
 """
@@ -24,7 +25,8 @@ from timing import Table
 from porter.results import junit, outcomes
 
 LEARNED = ("test_ops.py", "test_binary_ufuncs.py", "test_modules.py", "nn/test_convolution.py")
-REFUSED, PASSED = "refused", "passed"
+REFUSED, FAILED, PASSED = "refused", "failed for another cause", "passed"
+IN_GATE = "failed in the gate"  # for any cause
 # What hardware says when it refuses. torch_npu's own checks, which run here too, have a code.
 _REFUSAL_WORDS = ("Predicted by porter", "ERR01007")
 
@@ -44,9 +46,8 @@ class HardwareResults:
 
         _meta, *failures = (config / "pr_skip_list.jsonl").read_text().splitlines()
         self.refused = listed("disabled_testcases.json")
-        self.not_passed = listed("running_skiped_testcases.json") | {
-            file_and_name(json.loads(line)["nodeid"]) for line in failures
-        }
+        self.failed = {file_and_name(json.loads(line)["nodeid"]) for line in failures}
+        self.not_passed = listed("running_skiped_testcases.json") | self.failed
         # Only the gate for pull requests lists all its failures, so only there is a pass known.
         # A file without one entry, not even a skip, shows no sign of having run on an NPU.
         gate = (config / "pr_test_whitelist.yml").read_text().split()
@@ -56,6 +57,8 @@ class HardwareResults:
     def of(self, file: str, name: str) -> str | None:
         if (file, name) in self.refused:
             return REFUSED
+        if (file, name) in self.failed:
+            return FAILED
         return PASSED if file in self.complete and (file, name) not in self.not_passed else None
 
 
@@ -80,7 +83,11 @@ class Sampler:
     def is_chosen(self, file: str, name: str) -> bool:
         is_fair = file not in LEARNED or is_kept_aside(name)
         there = self.hardware.of(file, name) if is_fair else None
-        return there is not None and random.Random(name).random() < self.shares[there]
+        if there is None:
+            return False
+        return (file, name) in self.hardware.failed or (
+            random.Random(name).random() < self.shares[there]
+        )
 
 
 def run(workspace: Path, files: tuple[str, ...], sampler: Sampler) -> list[outcomes.Result]:
@@ -106,7 +113,7 @@ FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=P
 @click.argument("workspace", type=FOLDER)
 @click.argument("config", type=FOLDER)
 @click.argument("files", nargs=-1)
-@click.option("--refused", type=SHARE, default=1.0, help="The share of refused tests to run.")
+@click.option("--refused", type=SHARE, default=1.0, help="The share of the other refused tests.")
 @click.option("--passed", type=SHARE, default=1.0, help="The share of passed tests to run.")
 def main(workspace: Path, config: Path, files: tuple[str, ...], **shares: float) -> None:
     hardware = HardwareResults(config)
@@ -122,16 +129,18 @@ def main(workspace: Path, config: Path, files: tuple[str, ...], **shares: float)
         elif there == PASSED and result.outcome not in outcomes.PASSES:
             continue  # a test that does not run here cannot raise a false alarm
         counts.update((scope, there, kind) for scope in (file, "All") for kind in kinds)
+        if (file, name) in hardware.failed:
+            counts.update(("All", IN_GATE, kind) for kind in kinds)
 
     print("\n| File | Hardware | Tests | Fail here | Of those, with a refusal |")
     print("|---|---|--:|--:|--:|")
     for scope in (*(files or LEARNED), "All"):
-        for there in (REFUSED, PASSED):
+        for there in (REFUSED, FAILED, IN_GATE, PASSED):
             row = [counts[scope, there, kind] for kind in ("all", "failed", "refusal")]
             if row[0]:
                 print(f"| {scope} | {there} | {row[0]} | {row[1]} | {row[2]} |")
     table = Table()
-    for there, add, target in ((REFUSED, table.at_least, 85), (PASSED, table.at_most, 5)):
+    for there, add, target in ((REFUSED, table.at_least, 85), (PASSED, table.at_most, 1)):
         if total := counts["All", there, "all"]:
             failed = 100 * counts["All", there, "failed"] / total
             add(f"Tests that hardware {there}, and that fail here", failed, target, "%")

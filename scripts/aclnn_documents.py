@@ -1,6 +1,6 @@
-"""Reads the dtypes, ranks and formats of aclnn kernels from their documents, which are in Chinese.
+"""Reads the dtypes and ranks of aclnn operators from their documents, which are in Chinese.
 
-A document lists a kernel's parameters in a table or in bullets. Notes below them say what a chip
+A document lists an operator's parameters in a table or in bullets. Notes below them say what a chip
 takes instead, takes too, or does not take.
 """
 
@@ -25,9 +25,9 @@ _DTYPES = {
     **{f"COMPLEX{bits}": f"complex{bits}" for bits in (32, 64, 128)},
     **{f"FLOAT8_{kind}": f"float8_{kind.lower()}" for kind in ("E4M3FN", "E5M2")},
 }
-_FORMATS = ("ND", "NCL", "NCHW", "NHWC", "HWCN", "NCDHW", "NDHWC", "FRACTAL_NZ", "FRACTAL_Z")
-_NAME, _DTYPE, _FORMAT, _RANK = "参数名", "数据类型", "数据格式", "维度"
+_NAME, _DTYPE, _RANK = "参数名", "数据类型", "维度"
 _LACKS, _ALSO_TAKES, _TAKES, _RETURNS, _WHEN = "不支持", "额外支持", "支持", "返回值", "时"
+_FLOAT = re.compile(r"\s*(const\s+)?(float|double)\s+\w")
 # One of those three verbs, and the dtypes that follow it.
 _STATEMENT = re.compile(rf"({_LACKS}|{_ALSO_TAKES}|{_TAKES})\W?([A-Z][A-Z0-9_\W和或及]*)")
 
@@ -35,14 +35,15 @@ _STATEMENT = re.compile(rf"({_LACKS}|{_ALSO_TAKES}|{_TAKES})\W?([A-Z][A-Z0-9_\W�
 @dataclass
 class Parameter:
     name: str
+    position: int
+    """Among the parameters that are not floats, as the stand-in sees them."""
     dtypes: dict[str, set[str]] = field(default_factory=dict)
     """By chip family. A family of which the document says nothing is left out."""
     max_rank: int | None = None
-    formats: list[str] = field(default_factory=list)
 
 
-def kernels(document: str) -> Iterator[tuple[str, list[Parameter]]]:
-    """Each kernel of a document, with its parameters in the order of its prototype."""
+def operators(document: str) -> Iterator[tuple[str, list[Parameter]]]:
+    """Each operator of a document, with its tensor parameters."""
     chips = [
         chip
         for chip, product in PRODUCTS.items()
@@ -55,11 +56,13 @@ def kernels(document: str) -> Iterator[tuple[str, list[Parameter]]]:
             rf"^#+ *{name}GetWorkspaceSize\s*$(.*?)\*\*{_RETURNS}", document, re.DOTALL | re.M
         )
         if section:
-            names = [_words(declaration)[-1] for declaration in prototype.split(",")]
-            parameters = {name: Parameter(name) for name in names}
+            declared = [each for each in prototype.split(",") if not _FLOAT.match(each)]
+            names = [_words(declaration)[-1] for declaration in declared]
+            parameters = {name: Parameter(name, at) for at, name in enumerate(names)}
             _read_table(section[1], parameters, chips)
             _read_bullets(section[1], parameters, chips)
-            yield name, list(parameters.values())
+            tensors = [each for each in parameters.values() if "aclTensor" in declared[each.position]]
+            yield name, tensors
 
 
 def _words(text: str) -> list[str]:
@@ -82,7 +85,7 @@ def _read_table(section: str, parameters: dict[str, Parameter], chips: list[str]
         cells = {
             title: cell
             for heading, cell in zip(header, row, strict=False)
-            for title in (_NAME, _DTYPE, _FORMAT, _RANK)
+            for title in (_NAME, _DTYPE, _RANK)
             if title in heading
         }
         name = next(iter(_words(cells.get(_NAME, ""))), "")
@@ -91,7 +94,6 @@ def _read_table(section: str, parameters: dict[str, Parameter], chips: list[str]
         parameter = parameters[name]
         if dtypes := _dtypes(cells.get(_DTYPE, "")):
             parameter.dtypes = {chip: set(dtypes) for chip in chips}
-        parameter.formats = [word for word in _FORMATS if word in _words(cells.get(_FORMAT, ""))]
         if not re.search(r"[(\[（]", ranks := cells.get(_RANK, "")):  # noqa: RUF001 (a shape)
             parameter.max_rank = max(map(int, re.findall(r"\b\d\b|\d(?=维)", ranks)), default=None)
 
@@ -105,7 +107,6 @@ def _read_bullets(section: str, parameters: dict[str, Parameter], chips: list[st
         if bullet and bullet[1] in parameters:
             subject, noted = [parameters[bullet[1]]], chips
             line = line[bullet.end() :]
-            subject[0].formats = [word for word in _FORMATS if word in _words(line)]
         elif "<term>" in line:
             noted = [chip for chip in chips if f"<term>{PRODUCTS[chip]}" in line]
         for sentence in line.rpartition("</term>")[2].split("。"):

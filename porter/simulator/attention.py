@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from porter.simulator.limits import NotSimulated
-from porter.simulator.refusals import errors, hook
+from porter.simulator.refusals import hook
+from porter.simulator.refusals.errors import INNER_ERROR, Prediction
 
 _ALL_TOKENS = 2**31 - 1
 # Of `sparse_mode`. With a causal one, the mask is a fixed triangle that says nothing new.
@@ -32,7 +33,7 @@ def fusion_attention(name: str, *positional: Any, **keywords: Any) -> tuple[Any,
     query, key, value = (each.permute(_TO_BNSD[layout]).float() for each in (query, key, value))
     shape = (*query.shape[:3], key.shape[2])
     if mask is not None and mode == _BY_MASK:
-        _check_mask(name, tuple(mask.shape), *shape)
+        _check_mask(tuple(mask.shape), *shape)
     tokens = min(given["pre_tockens"], given["next_tockens"], _ALL_TOKENS)
     is_band = mode == _BY_MASK and mask is not None and tokens < max(shape[2:])
     has_extras = any(given.get(each) is not None for each in _NOT_SIMULATED)
@@ -71,7 +72,7 @@ def _attend(
     return result, largest.repeat(1, 1, 1, 8), total.repeat(1, 1, 1, 8)
 
 
-def _check_mask(name: str, shape: tuple[int, ...], batch: int, heads: int, *rows: int) -> None:
+def _check_mask(shape: tuple[int, ...], batch: int, heads: int, *rows: int) -> None:
     if shape not in (rows, (batch, heads, *rows), (batch, 1, *rows), (1, 1, *rows)):
         detail = (
             f"EZ9999: get unsupported atten_mask shape, the shape is {list(shape)}. "
@@ -79,4 +80,4 @@ def _check_mask(name: str, shape: tuple[int, ...], batch: int, heads: int, *rows
             "shape can be [B, N, Sq, Skv], [B, 1, Sq, Skv], [1, 1, Sq, Skv] and [Sq, Skv]."
         )
         source = "vllm-project/vllm-ascend issue 6573"
-        hook.refuse(errors.inner_error(name, "aclnnFlashAttentionScore", detail, source))
+        hook.refuse("aclnnFlashAttentionScore", Prediction(detail, source, INNER_ERROR))

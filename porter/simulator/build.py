@@ -51,6 +51,20 @@ _UNDECLARED = (
 )
 # torch_npu does without these if they are missing, but would call a refusing one unasked.
 _LEFT_OUT = {"aclGetCannAttribute", "aclrtGetErrorVerbose"}
+_OPERATOR = r"""
+#include <cstdarg>
+extern "C" int porter_plan(const char*, const void*, va_list);
+extern "C" int porter_launch() { return 0; }
+#define OPERATOR(name) \
+  extern "C" [[gnu::weak, gnu::alias("porter_launch")]] int name(); \
+  extern "C" [[gnu::weak]] int name##GetWorkspaceSize(const void* first, ...) { \
+    va_list others; \
+    va_start(others, first); \
+    const int status = porter_plan(#name, first, others); \
+    va_end(others); \
+    return status; \
+  }
+"""
 
 
 def ensure_built() -> Path:
@@ -135,17 +149,17 @@ def _build(home: Path) -> None:
 
     def build_cann() -> None:
         # One translation unit, so that the standard headers are read once.
-        parts = ("devices", "memory", "streams", "graphs", "operators")
+        parts = ("devices", "memory", "streams", "graphs", "aclop", "host_run")
         (draft / "runtime.cpp").write_text("".join(f'#include "{part}.cpp"\n' for part in parts))
         (draft / "refused.cpp").write_text(_refusals(_runtime_calls(cann)))
-        (draft / "aclnn.cpp").write_text(_refusals(_aclnn_calls(torch_npu)))
+        (draft / "operators.cpp").write_text(_aclnn_operators(torch_npu))
         (draft / "empty.cpp").touch()
         link(RUNTIME, f"-I{SOURCES}", draft / "runtime.cpp", draft / "refused.cpp")
         for library in FRONTS:
             link(library, draft / "empty.cpp", "-L.", "-lascendcl")
         for library in COLLECTIVES:
             link(library, SOURCES / "hccl.cpp", "-L.", "-lascendcl")
-        link(OPERATORS, SOURCES / "padding.cpp", draft / "aclnn.cpp", "-L.", "-lascendcl")
+        link(OPERATORS, SOURCES / "aclnn.cpp", draft / "operators.cpp", "-L.", "-lascendcl")
         link(NVIDIA_DRIVER, draft / "empty.cpp")
         if torch_has_cuda():
             link(CUDA_BUILD, SOURCES / "cuda_build.cpp", f"-L{torch}/lib", "-lc10")
@@ -167,18 +181,18 @@ def _runtime_calls(cann: Path) -> set[str]:
     return {*re.findall(r"\baclError\s+(acl\w+)\s*\(", headers), *_UNDECLARED} - _LEFT_OUT
 
 
-def _aclnn_calls(torch_npu: Path) -> set[str]:
-    """No header declares the operators. torch_npu holds their names, to look them up by."""
+def _aclnn_operators(torch_npu: Path) -> str:
+    """Source for the two calls of each operator. torch_npu holds their names, to look them up by."""
     library = (torch_npu / "lib/libtorch_npu.so").read_bytes()
-    operators = {name.decode() for name in re.findall(rb"(aclnn\w+)GetWorkspaceSize\0", library)}
-    return operators | {f"{name}GetWorkspaceSize" for name in operators}
+    names = {name.decode() for name in re.findall(rb"(acl\w+)GetWorkspaceSize\0", library)}
+    return _OPERATOR + "".join(f"OPERATOR({name})\n" for name in sorted(names))
 
 
 def _refusals(names: set[str]) -> str:
     """Source that makes each of these calls fail by name, unless the stand-in defines it."""
     return 'extern "C" int porter_refuse(const char*);\n' + "".join(
         f'extern "C" [[gnu::weak]] int {name}() '
-        f'{{ return porter_refuse("{name.removesuffix("GetWorkspaceSize")}"); }}\n'
+        f'{{ return porter_refuse("{name}"); }}\n'
         for name in sorted(names)
     )
 

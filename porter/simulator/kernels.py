@@ -1,4 +1,4 @@
-"""Kernels that torch_npu has and the CPU lacks, written in terms of other ops on the device."""
+"""Kernels that torch_npu has and the CPU lacks. They get CPU tensors over the device's memory."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from porter.simulator import backward_kernels
 from porter.simulator.attention import fusion_attention
 from porter.simulator.limits import NotSimulated
 
@@ -16,14 +17,15 @@ Kernel = Callable[..., Any]
 _FIRST_ASCEND_DTYPE = 256  # lower numbers are torch's own
 
 _ATTENTION = ("npu::npu_fusion_attention", "npu::npu_fusion_attention_v3")
-# Autograd sees the ops inside these, so they need no backward kernel.
+# If autograd needs it, these run on the device, so they need no backward kernel.
 DIFFERENTIATED_BY_PARTS = {"aten::_thnn_fused_lstm_cell", "aten::_thnn_fused_gru_cell", *_ATTENTION}
 
 
 def table() -> dict[str, Kernel]:
     return {
-        "aten::native_dropout": native_dropout,
-        "aten::native_dropout_backward": native_dropout_backward,
+        **backward_kernels.table(),
+        "aten::native_dropout": lambda tensor, p, train: npu_dropout(tensor, p),
+        "aten::native_dropout_backward": lambda grad, mask, scale: apply_mask(grad, mask, 1 - 1 / scale),
         "npu::_npu_dropout": npu_dropout,
         "npu::npu_dropout_backward": apply_mask,
         "npu::npu_transpose": npu_transpose,
@@ -35,7 +37,6 @@ def table() -> dict[str, Kernel]:
         "aten::_thnn_fused_lstm_cell": lstm_cell,
         "aten::_thnn_fused_gru_cell": gru_cell,
         "aten::_masked_scale": lambda tensor, mask, scale: tensor * mask * scale,
-        "aten::matmul_backward": matmul_backward,
         "aten::batch_norm_stats": batch_norm_stats,
         "aten::batch_norm_gather_stats_with_counts": batch_norm_gather_stats,
         "aten::batch_norm_elemt": batch_norm_elemt,
@@ -48,21 +49,6 @@ def table() -> dict[str, Kernel]:
     }
 
 
-def matmul_backward(
-    grad: Tensor, left: Tensor, right: Tensor, mask: Sequence[bool]
-) -> tuple[Tensor | None, Tensor | None]:
-    """torch_npu 2.8 differentiates matmul as one op."""
-    a, b = left, right
-    if right.dim() == 1:
-        b, grad = right.unsqueeze(-1), grad.unsqueeze(-1)
-    if left.dim() == 1:
-        a, grad = left.unsqueeze(0), grad.unsqueeze(-2)
-    return (
-        (grad @ b.mH).sum_to_size(a.shape).reshape(left.shape) if mask[0] else None,
-        (a.mH @ grad).sum_to_size(b.shape).reshape(right.shape) if mask[1] else None,
-    )
-
-
 def _with_out(kernel: Kernel) -> Kernel:
     def into(*arguments: object, out: Tensor, **keywords: object) -> Tensor:
         result = kernel(*arguments, **keywords)
@@ -71,19 +57,17 @@ def _with_out(kernel: Kernel) -> Kernel:
     return into
 
 
-# Dropout. Its mask has a bit for each element, lowest bit first, in blocks of 128.
+# Dropout. Its mask has a bit for each element, lowest bit first, in blocks of 128. If nothing
+# or everything is dropped, torch_npu's own kernel gives the values.
 
 
-def _bit_values(device: torch.device) -> Tensor:
-    # A graph cannot capture a copy from the host, nor `<<`, which may fall back to the CPU.
-    return 2 ** torch.arange(8, dtype=torch.uint8, device=device)
+def _bit_values() -> Tensor:
+    return 2 ** torch.arange(8, dtype=torch.uint8, device="cpu")
 
 
 def npu_dropout(tensor: Tensor, p: float) -> tuple[Tensor, Tensor]:
-    if not 0 <= p <= 1:
-        raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {p}")
     bits = tensor.new_empty(math.ceil(tensor.numel() / 128) * 16, 8, dtype=torch.uint8)
-    mask = bits.bernoulli_(1 - p).mul_(_bit_values(tensor.device)).sum(1, dtype=torch.uint8)
+    mask = bits.bernoulli_(1 - p).mul_(_bit_values()).sum(1, dtype=torch.uint8)
     return apply_mask(tensor, mask, p), mask
 
 
@@ -95,26 +79,9 @@ def apply_mask(tensor: Tensor, mask: Tensor, p: float) -> Tensor:
         )
     if not tensor.is_floating_point():
         raise RuntimeError(f"dropout needs a floating-point tensor, but got {tensor.dtype}")
-    dropped = (mask.reshape(-1, 1) & _bit_values(mask.device)) == 0
+    dropped = (mask.reshape(-1, 1) & _bit_values()) == 0
     dropped = dropped.view(-1)[: tensor.numel()].view(tensor.shape)
     return (tensor.contiguous() * (1 / (1 - p) if p < 1 else 0)).masked_fill_(dropped, 0)
-
-
-def native_dropout(tensor: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
-    """As on hardware, the mask is packed unless nothing or everything is dropped."""
-    if p == 0 or train is False:
-        return tensor.clone(), tensor.new_ones(tensor.shape, dtype=torch.bool)
-    if p == 1:
-        return tensor.new_zeros(tensor.shape), tensor.new_zeros(tensor.shape, dtype=torch.bool)
-    return npu_dropout(tensor, p)
-
-
-def native_dropout_backward(gradient: Tensor, mask: Tensor, scale: float) -> Tensor:
-    if scale != 0 and scale < 1:
-        raise RuntimeError(f"dropout's scale has to be 0, or 1 or more, but got {scale}")
-    if scale == 0:
-        return gradient.new_zeros(gradient.shape)
-    return gradient.clone() if scale == 1 else apply_mask(gradient, mask, 1 - 1 / scale)
 
 
 def npu_transpose(tensor: Tensor, order: Sequence[int], require_contiguous: bool = True) -> Tensor:

@@ -26,6 +26,10 @@ inline void copy_span(const at::Tensor& target, const at::Tensor& source) {
   if (size > 0 && start(target) != start(source)) std::memmove(start(target), start(source), size);
 }
 
+inline bool has_layout_of(const at::Tensor& tensor, const at::Tensor& other) {
+  return tensor.sizes() == other.sizes() && tensor.strides() == other.strides();
+}
+
 // Replaces each tensor in `value` by `change(tensor)`. A list is copied, since its caller owns it.
 template <class Change>
 void map_tensors(c10::IValue& value, const Change& change) {
@@ -48,6 +52,29 @@ void visit_tensors(const c10::IValue& value, const Visit& visit) {
     if (value.toTensor().defined()) visit(value.toTensor());
   } else if (value.isList()) {
     for (const c10::IValue& element : value.toListRef()) visit_tensors(element, visit);
+  }
+}
+
+inline std::vector<at::Tensor> tensors_in(c10::ArrayRef<c10::IValue> values) {
+  std::vector<at::Tensor> tensors;
+  for (const c10::IValue& value : values) {
+    visit_tensors(value, [&](const at::Tensor& tensor) { tensors.push_back(tensor); });
+  }
+  return tensors;
+}
+
+// Replaces each tensor in `value`, defined or not, by `change(tensor, its twin in other)`.
+template <class Change>
+void map_twins(c10::IValue& value, const c10::IValue& other, const Change& change) {
+  if (value.isTensor()) {
+    value = change(value.toTensor(), other.isTensor() ? other.toTensor() : at::Tensor());
+  } else if (value.isTensorList()) {
+    const std::vector<at::Tensor> twins = tensors_in(other);
+    std::vector<at::Tensor> tensors = value.toTensorVector();
+    for (size_t index = 0; index < tensors.size(); ++index) {
+      tensors[index] = change(tensors[index], index < twins.size() ? twins[index] : at::Tensor());
+    }
+    value = std::move(tensors);
   }
 }
 
@@ -80,19 +107,17 @@ class Aliases {
   }
 
   // An `out=` kernel may have resized an alias, and moved it to new host memory to do so.
-  void follow_resizes() const {
-    for (const auto& [original, alias] : pairs_) {
-      if (original.sizes() != alias.sizes() || original.strides() != alias.strides()) {
-        const auto elements = int64_t(span(alias) / alias.itemsize());
-        if (elements > alias.numel()) original.resize_({elements});
-        original.resize_(alias.sizes());
-        original.unsafeGetTensorImpl()->set_sizes_and_strides(alias.sizes(), alias.strides());
-      }
-      const bool moved = alias.storage().data_ptr().get_context() != nullptr;
-      if (moved) copy_span(original, alias);
-      if (original.is_conj() != alias.is_conj() || original.is_neg() != alias.is_neg()) {
-        copy_flags(original, alias);
-      }
+  static void follow_resize(const at::Tensor& original, const at::Tensor& alias) {
+    if (!has_layout_of(original, alias)) {
+      const auto elements = int64_t(span(alias) / alias.itemsize());
+      if (elements > alias.numel()) original.resize_({elements});
+      original.resize_(alias.sizes());
+      original.unsafeGetTensorImpl()->set_sizes_and_strides(alias.sizes(), alias.strides());
+    }
+    const bool moved = alias.storage().data_ptr().get_context() != nullptr;
+    if (moved) copy_span(original, alias);
+    if (original.is_conj() != alias.is_conj() || original.is_neg() != alias.is_neg()) {
+      copy_flags(original, alias);
     }
   }
 

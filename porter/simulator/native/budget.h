@@ -4,6 +4,8 @@
 #include <c10/core/Allocator.h>
 #include <c10/core/CPUAllocator.h>
 
+#include <utility>
+
 #include "standin.h"
 
 namespace porter {
@@ -13,14 +15,16 @@ class BudgetedAllocator final : public c10::Allocator {
   static void install() { c10::SetCPUAllocator(new BudgetedAllocator(c10::GetCPUAllocator())); }
 
   // While one exists, this thread's CPU allocations are on behalf of the current device.
+  // `reserved` is what the device has already given for the results.
   struct Scope {
-    Scope() { ++depth_; }
-    ~Scope() { --depth_; }
+    explicit Scope(size_t reserved) : outer(std::exchange(reserved_, reserved)) {}
+    ~Scope() { reserved_ = outer; }
+    const size_t outer;
   };
 
   c10::DataPtr allocate(size_t size) override {
     size_t free = 0, total = 0;
-    if (depth_ > 0 && size >= kWorthChecking &&
+    if (size > reserved_ && size >= kWorthChecking &&
         aclrtGetMemInfo(ACL_HBM_MEM, &free, &total) == ACL_SUCCESS && size > free) {
       // torch_npu's allocator finds the room in its cache, or raises its own out-of-memory error.
       c10::GetAllocator(c10::kPrivateUse1)->allocate(size);
@@ -38,7 +42,7 @@ class BudgetedAllocator final : public c10::Allocator {
   explicit BudgetedAllocator(c10::Allocator* host) : host_(host) {}
 
   static constexpr size_t kWorthChecking = 1 << 20;
-  static inline thread_local int depth_ = 0;
+  static inline thread_local size_t reserved_ = SIZE_MAX;
   c10::Allocator* host_;
 };
 

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <utility>
 
+#include "host_run.h"
 #include "state.h"
 
 namespace porter {
@@ -128,8 +129,10 @@ void porter_configure(int device_count, const char* chip, size_t memory) {
 void porter_set_error(const char* message) { recent_error = message; }
 
 aclError porter_refuse(const char* what) {
+  HostRun* run = HostRun::current();
+  if (run) run->is_abandoned = true;  // the CPU kernel may do without it
   // Not ACL_ERROR_RT_FEATURE_NOT_SUPPORT, on which torch_npu warns and carries on.
-  return fail(ACL_ERROR_API_NOT_SUPPORT, not_simulated(what));
+  return fail(ACL_ERROR_API_NOT_SUPPORT, run ? wording(what) : not_simulated(what));
 }
 
 const char* aclGetRecentErrMsg() {

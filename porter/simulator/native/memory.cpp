@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "host_run.h"
 #include "state.h"
 
 namespace porter {
@@ -116,6 +117,17 @@ aclError write_on(aclrtStream handle, void* target, const void* source, size_t s
   lock.unlock();
   write();
   return ACL_SUCCESS;
+}
+
+// Each of these says what becomes of a copy while a kernel of torch_npu runs.
+bool is_left_out(const void* target) {
+  return HostRun::current() && !HostRun::current()->may_write(target);
+}
+
+aclError check_readable(aclrtMemcpyKind kind) {
+  HostRun* run = HostRun::current();
+  if (!run || kind != ACL_MEMCPY_DEVICE_TO_HOST || run->may_read()) return ACL_SUCCESS;
+  return porter_refuse("the values of an Ascend operator");
 }
 
 aclError check_fits(size_t size, size_t room) {
@@ -279,6 +291,8 @@ aclError aclrtMemcpy(void* target, size_t room, const void* source, size_t size,
                      aclrtMemcpyKind kind) {
   PORTER_TRY(check_fits(size, room));
   PORTER_TRY((Lock(), check_may_block("aclrtMemcpy")));
+  PORTER_TRY(check_readable(kind));
+  if (is_left_out(target)) return ACL_SUCCESS;
   if (check_read_by_host && kind == ACL_MEMCPY_DEVICE_TO_HOST) {
     const std::string race = check_read_by_host(source, size);
     if (!race.empty()) return fail(ACL_ERROR_RT_INTERNAL_ERROR, race);
@@ -290,13 +304,15 @@ aclError aclrtMemcpy(void* target, size_t room, const void* source, size_t size,
 aclError aclrtMemset(void* target, size_t room, int32_t value, size_t size) {
   PORTER_TRY(check_fits(size, room));
   PORTER_TRY((Lock(), check_may_block("aclrtMemset")));
-  std::memset(target, value, size);
+  if (!is_left_out(target)) std::memset(target, value, size);
   return ACL_SUCCESS;
 }
 
 aclError aclrtMemcpyAsync(void* target, size_t room, const void* source, size_t size,
-                          aclrtMemcpyKind, aclrtStream stream) {
+                          aclrtMemcpyKind kind, aclrtStream stream) {
   PORTER_TRY(check_fits(size, room));
+  PORTER_TRY(check_readable(kind));
+  if (is_left_out(target)) return ACL_SUCCESS;
   return write_on(stream, target, source, size, [=] { std::memmove(target, source, size); });
 }
 
@@ -308,5 +324,6 @@ aclError aclrtMemcpyAsyncWithCondition(void* target, size_t room, const void* so
 aclError aclrtMemsetAsync(void* target, size_t room, int32_t value, size_t size,
                           aclrtStream stream) {
   PORTER_TRY(check_fits(size, room));
+  if (is_left_out(target)) return ACL_SUCCESS;
   return write_on(stream, target, nullptr, size, [=] { std::memset(target, value, size); });
 }

@@ -35,25 +35,28 @@ inline bool may_be_on_host(const c10::Argument& argument, const c10::IValue& val
          name == "targets" || name.find("lengths") != std::string::npos;
 }
 
-// The device that the op runs on. Raises if its tensors do not agree.
-inline c10::Device common_device(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> values) {
+// The device that the op runs on.
+inline c10::Device device_of(c10::ArrayRef<c10::IValue> values) {
   std::optional<c10::Device> device;
   for (const c10::IValue& value : values) {
+    if (value.isDevice() && value.toDevice().is_privateuseone()) return value.toDevice();
     visit_tensors(value, [&](const at::Tensor& tensor) {
       if (!device && tensor.is_privateuseone()) device = tensor.device();
     });
   }
-  for (const c10::IValue& value : values) {
-    if (value.isDevice() && value.toDevice().is_privateuseone()) return value.toDevice();
-  }
-  if (!device) return c10::Device(c10::kPrivateUse1);  // only its generator is an NPU's
-  if (is_copy(op)) return *device;
+  return device.value_or(c10::Device(c10::kPrivateUse1));  // or only its generator is an NPU's
+}
 
+// Raises if the op's tensors are not on its device. If torch_npu's kernel has accepted a tensor on
+// the host, it has copied it, because no Ascend operator takes one.
+inline void check_devices(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> values,
+                          c10::Device device, bool is_accepted) {
+  if (is_copy(op) || std::ranges::any_of(values, &c10::IValue::isDevice)) return;
   for (size_t index = 0; index < values.size(); ++index) {
     const c10::Argument& argument = op.schema().arguments()[index];
     visit_tensors(values[index], [&](const at::Tensor& tensor) {
-      if (tensor.device() == *device) return;
-      if (tensor.is_cpu() && may_be_on_host(argument, values[index], tensor)) return;
+      if (tensor.device() == device) return;
+      if (tensor.is_cpu() && (is_accepted || may_be_on_host(argument, values[index], tensor))) return;
       if (argument.name() == "self" && tensor.is_cpu() && values.size() > 1 && values[1].isList()) {
         TORCH_CHECK(
             op.schema().arguments()[1].name() != "indices",
@@ -61,13 +64,12 @@ inline c10::Device common_device(const c10::OperatorHandle& op, c10::ArrayRef<c1
       }
       // torch has two wordings for an `out=` tensor, and tests expect either.
       TORCH_CHECK(!argument.is_out(), "Expected all tensors to be on the same device. ",
-                  "Expected out tensor to have device ", *device, ", but got ", tensor.device(),
+                  "Expected out tensor to have device ", device, ", but got ", tensor.device(),
                   " instead");
-      c10::impl::common_device_check_failure(*device, tensor, op.schema().name().c_str(),
+      c10::impl::common_device_check_failure(device, tensor, op.schema().name().c_str(),
                                              argument.name().c_str());
     });
   }
-  return *device;
 }
 
 inline bool is_set(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> values,
@@ -89,6 +91,10 @@ inline bool reads_back(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue>
 }
 
 inline bool draws_random_numbers(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> values) {
+  if (op.schema().name().starts_with("npu::")) {  // torch_npu does not tag its own
+    const auto kept = op.schema().argumentIndexWithName("keep_prob");
+    return kept ? values[*kept].toDouble() < 1 : op.schema().name() == "npu::_npu_dropout";
+  }
   if (!op.hasTag(at::Tag::nondeterministic_seeded)) return false;
   const auto training = op.schema().argumentIndexWithName("training");
   return !training || values[*training].toBool();

@@ -1,7 +1,6 @@
 // What an op waits for, and which memory it uses, as torch_npu's own kernels would.
 #pragma once
 
-#include <torch_npu/csrc/core/npu/CachingHostAllocator.h>
 #include <torch_npu/csrc/core/npu/NPUStream.h>
 
 #include "operands.h"
@@ -32,8 +31,6 @@ inline void order_with_host(const c10::OperatorHandle& op, c10::ArrayRef<c10::IV
                             c10_npu::NPUStream stream) {
   const at::Tensor* host = host_side(op, arguments);
   if (host && arguments[2].toBool() && is_pinned(*host)) {
-    const c10::DataPtr& block = host->storage().data_ptr();
-    at_npu::native::CachingHostAllocator_recordEvent(block.get(), block.get_context(), stream);
     if (Races::active && host == &arguments[0].toTensor()) PendingOnHost::mark(*host);
   } else if (host) {
     check(aclrtSynchronizeStream(stream.stream(false)));

@@ -99,7 +99,13 @@ class Races {
     return "";
   }
 
-  static void raise_if_any(const std::string& race) { TORCH_CHECK(race.empty(), race); }
+  struct Found : std::runtime_error {
+    using runtime_error::runtime_error;
+  };
+
+  static void raise_if_any(const std::string& race) {
+    if (!race.empty()) throw Found(race);
+  }
 
   // For `.item()`, which torch_npu does through the runtime. Returns the error, or "".
   static std::string read_by_host(const void* address, size_t size) {

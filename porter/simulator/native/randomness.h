@@ -7,28 +7,41 @@
 
 namespace porter {
 
-// One op's place in a generator's sequence.
+// One op's place in a generator's sequence. torch_npu's own kernel then moves the generator on.
 class Draw {
  public:
-  Draw(const std::optional<at::Generator>& given, c10::Device device) {
-    auto* generator = at::get_generator_or_default<at_npu::NPUGeneratorImpl>(
-        given, at_npu::detail::getDefaultNPUGenerator(device.index()));
-    std::lock_guard lock(generator->mutex_);
-    const at_npu::PhiloxNpuState state = generator->philox_npu_state(kIncrement);
+  // Hold this until the generator has moved on, so that no other thread gets the same place.
+  static inline auto& mutex = *new std::recursive_mutex;
+
+  Draw(const std::optional<at::Generator>& given, c10::Device device)
+      : generator_(given && given->defined()
+                       ? *given
+                       : at_npu::detail::getDefaultNPUGenerator(device.index())) {
+    const at_npu::PhiloxNpuState state = advance(0);
+    offset_ = offset_of(state);
     if (state.captured_) {
       // Each replay first writes the generator's seed and offset to these two.
       graph_seed_ = static_cast<const uint64_t*>(state.seed_.ptr->const_data_ptr());
       graph_offset_ = static_cast<const uint64_t*>(state.offset_.ptr->const_data_ptr());
-      offset_ = state.offset_intragraph_;
     } else {
       seed_ = state.seed_.val;
-      offset_ = state.offset_.val;
     }
   }
 
+  // For a kernel that has not run, or has left the generator where it was.
+  void move_on() const {
+    if (offset_of(advance(0)) == offset_) advance(kIncrement);
+  }
+
+  // For an op that is computed by several random ops. Each gets other values.
+  Draw next_part() {
+    ++part_;
+    return *this;
+  }
+
   uint64_t cpu_seed() const {
-    return graph_seed_ ? mix(mix(*graph_seed_) + *graph_offset_ + offset_)
-                       : mix(mix(seed_) + offset_);
+    return part_ + (graph_seed_ ? mix(mix(*graph_seed_) + *graph_offset_ + offset_)
+                                : mix(mix(seed_) + offset_));
   }
 
  private:
@@ -38,7 +51,18 @@ class Draw {
   // The CPU generator heeds only 32 bits of its seed, so every bit has to reach those.
   static uint64_t mix(uint64_t value) { return c10::twang_mix64(value); }
 
-  uint64_t seed_ = 0, offset_ = 0;
+  static uint64_t offset_of(const at_npu::PhiloxNpuState& state) {
+    return state.captured_ ? state.offset_intragraph_ : state.offset_.val;
+  }
+
+  at_npu::PhiloxNpuState advance(uint64_t increment) const {
+    auto* generator = at::check_generator<at_npu::NPUGeneratorImpl>(generator_);
+    std::lock_guard lock(generator->mutex_);
+    return generator->philox_npu_state(increment);
+  }
+
+  at::Generator generator_;
+  uint64_t seed_ = 0, offset_ = 0, part_ = 0;
   const uint64_t *graph_seed_ = nullptr, *graph_offset_ = nullptr;
 };
 

@@ -31,6 +31,8 @@ class WrongValues {
     has_computed_ = has_read_ = false;
   }
 
+  static bool is_on() { return level_ != kOff; }
+
   // Call this when the kernel has run. `aliases` is for the tensors that it has written.
   WrongValues(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> arguments,
               c10::ArrayRef<c10::IValue> results, Aliases& aliases) {

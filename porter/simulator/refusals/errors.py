@@ -1,9 +1,10 @@
-"""The errors of refused calls, in the words that torch_npu and CANN use for them."""
+"""The errors of refused calls, in the words that CANN uses for them."""
 
 from dataclasses import dataclass
 
-# Of aclnnStatus.
-_BAD_PARAMETER, _INNER_ERROR = 161002, 561103
+BAD_PARAMETER = 161002
+INNER_ERROR = 561103  # an operator accepts its parameters, and then has no code for them
+NOT_COMPILED = 500002  # for an operator of the older `aclop` path
 
 
 @dataclass(frozen=True)
@@ -11,36 +12,12 @@ class Prediction:
     """That an NPU refuses a call."""
 
     error: str
-    """What hardware says."""
+    """What CANN says. torch_npu puts the operator and the code before it."""
     source: str
+    code: int = BAD_PARAMETER
 
     def text(self, chip: str) -> str:
         return (
             f"{self.error}\nPredicted by porter's simulator for {chip}, from {self.source}. "
             "Set PORTER_SIM_LIMITS=off to run it anyway."
         )
-
-
-def bad_parameter(operator: str, kernel: str, detail: str, source: str) -> Prediction:
-    failed = _kernel_failed(operator, kernel, _BAD_PARAMETER)
-    return Prediction(f"{failed}\nAclNN_Parameter_Error(EZ1001): {detail}", source)
-
-
-def inner_error(operator: str, kernel: str, detail: str, source: str) -> Prediction:
-    """A kernel accepts its parameters, and then finds that it has no code for them."""
-    return Prediction(f"{_kernel_failed(operator, kernel, _INNER_ERROR)}\n{detail}", source)
-
-
-def not_capturable(source: str) -> Prediction:
-    return Prediction(
-        "Cannot call NPUGeneratorImpl::philox_engine_inputs during NPU graph capture.\n"
-        "[ERROR] ERR00007 PTA feature not supported",
-        source,
-    )
-
-
-def _kernel_failed(operator: str, kernel: str, code: int) -> str:
-    return (
-        f"{operator} NPU function error: call {kernel} failed, error code is {code}\n"
-        "[ERROR] ERR00100 PTA call acl api failed."
-    )

@@ -1,17 +1,17 @@
-"""Connects the predictions to the boxed kernel, which asks once for each kind of call."""
+"""Connects the predictions to the stand-in operators, which ask once for each kind of call."""
 
 import atexit
 import ctypes
 import threading
 
-import torch
-
-from porter.simulator.refusals import calls, predict
+from porter.simulator.refusals import predict, table
 from porter.simulator.refusals.errors import Prediction
+from porter.simulator.refusals.predict import Operand
 
 chip: str | None = None
 """The chip family whose refusals are predicted, or None if none are."""
 
+_DTYPE_NAMES = {number: name for name, (number, _) in table.DTYPES.items()}
 _last = threading.local()
 
 
@@ -22,24 +22,28 @@ def install(native: ctypes.CDLL, family: str) -> None:
     atexit.register(native.porter_predict_with, None)  # other threads may outlive the interpreter
 
 
-def refuse(refusal: Prediction) -> None:
-    """For kernels that are written in Python. Raises, unless predictions are off."""
+def refuse(operator: str, refusal: Prediction) -> None:
+    """For kernels that are written in Python. Raises as torch_npu does, if predictions are on."""
     if chip:
-        raise RuntimeError(refusal.text(chip))
+        raise RuntimeError(
+            f"NPU function error: call {operator} failed, error code is {refusal.code}\n"
+            f"[ERROR] ERR00100 PTA call acl api failed.\n{refusal.text(chip)}"
+        )
 
 
 @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
-def _answer(description: bytes) -> int | None:
-    """`Refusals::Predict` of native/refusals.h."""
+def _answer(call: bytes) -> int | None:
+    """See `porter_predict_with` in native/host_run.h."""
     assert chip
-    call = calls.parse(description.decode(), _argument_names)
-    refusal = predict.refusal(call, chip)
-    if not refusal and not predict.is_known(call, chip):
+    operator, *described = call.decode().split()
+    operands = [
+        Operand(position, _DTYPE_NAMES.get(dtype, ""), rank)
+        for position, dtype, rank in (map(int, each.split(",")) for each in described)
+    ]
+    if operator not in table.load(chip):
         return None
+    refusal = predict.refusal(operator, operands, chip)
+    answer = f"{refusal.code} {refusal.text(chip)}" if refusal else ""
     # The caller copies the text after this function has returned.
-    _last.answer = ctypes.create_string_buffer(refusal.text(chip).encode() if refusal else b"")
+    _last.answer = ctypes.create_string_buffer(answer.encode())
     return ctypes.addressof(_last.answer)
-
-
-def _argument_names(name: str, overload: str) -> list[str]:
-    return [argument.name for argument in torch._C._get_schema(name, overload).arguments]

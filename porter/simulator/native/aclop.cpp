@@ -1,10 +1,13 @@
-// Ascend's own operators, which cannot run here.
-//
-// torch_npu describes an operator's operands before it names the operator. The descriptions are
-// accepted and dropped, so that the error can carry that name.
+// Ascend's older operators, which are compiled when they are called. Here they compute nothing.
 #include <acl/acl_op_compiler.h>
 
+#include "host_run.h"
 #include "standin.h"
+
+struct aclTensorDesc {
+  aclDataType dtype;
+  size_t rank;
+};
 
 namespace {
 
@@ -20,13 +23,19 @@ aclError refuse(const char* name) {
 
 }  // namespace
 
-aclError aclopCompileAndExecute(const char* name, int, const aclTensorDesc* const[],
+aclError aclopCompileAndExecute(const char* name, int count, const aclTensorDesc* const inputs[],
                                 const aclDataBuffer* const[], int, const aclTensorDesc* const[],
                                 aclDataBuffer* const[], const aclopAttr*, aclopEngineType,
                                 aclopCompileType, const char*, aclrtStream) {
-  return refuse(name);
+  if (!porter::HostRun::current()) return refuse(name);
+  porter::OperatorCall call(name);
+  for (int position = 0; position < count; ++position) {
+    call.add(position, inputs[position]->dtype, inputs[position]->rank);
+  }
+  return call.launch();
 }
 
+// This one tells the shapes of its results, which depend on values.
 aclError aclopCompileAndExecuteV2(const char* name, int, aclTensorDesc*[], aclDataBuffer*[], int,
                                   aclTensorDesc*[], aclDataBuffer*[], aclopAttr*, aclopEngineType,
                                   aclopCompileType, const char*, aclrtStream) {
@@ -36,10 +45,10 @@ aclError aclopCompileAndExecuteV2(const char* name, int, aclTensorDesc*[], aclDa
 aclDataBuffer* aclCreateDataBuffer(void*, size_t) { return placeholder<aclDataBuffer>(); }
 aclError aclDestroyDataBuffer(const aclDataBuffer*) { return ACL_SUCCESS; }
 
-aclTensorDesc* aclCreateTensorDesc(aclDataType, int, const int64_t*, aclFormat) {
-  return placeholder<aclTensorDesc>();
+aclTensorDesc* aclCreateTensorDesc(aclDataType dtype, int rank, const int64_t*, aclFormat) {
+  return new aclTensorDesc{dtype, size_t(rank)};
 }
-void aclDestroyTensorDesc(const aclTensorDesc*) {}
+void aclDestroyTensorDesc(const aclTensorDesc* description) { delete description; }
 void aclSetTensorDescName(aclTensorDesc*, const char*) {}
 aclError aclSetTensorFormat(aclTensorDesc*, aclFormat) { return ACL_SUCCESS; }
 aclError aclSetTensorPlaceMent(aclTensorDesc*, aclMemType) { return ACL_SUCCESS; }
