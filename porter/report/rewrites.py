@@ -15,6 +15,7 @@ from porter.rewrite.model import Reference, Skip
 # The lines that the rules add where no reference stood, by the words that identify them.
 _ADDITIONS = {
     b"npu_support.on_npu": "move-to-npu",
+    b"npu_support.skip_file": "skips",
     b"import npu_support": "preamble",
     b"import torch_npu": "preamble",
     b"import transfer_to_npu": "preamble",

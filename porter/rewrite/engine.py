@@ -10,7 +10,7 @@ from porter.errors import PorterError
 from porter.rewrite.hidden_code.search import hidden_code
 from porter.rewrite.hidden_code.suspects import machine_words
 from porter.rewrite.model import Port, Reference
-from porter.rewrite.passes import data_strings, decorators, filters, preamble, skips
+from porter.rewrite.passes import data_strings, decorators, filters, other_hardware, preamble, skips
 from porter.rewrite.sites.matches import RuleMatch, find, words_of_interest
 from porter.syntax import limits
 from porter.syntax.source import as_utf8, encoded_like
@@ -45,7 +45,8 @@ def _port(original: bytes, path: str, options: Options, as_written: bool) -> Por
     # Without what differs from file to file, so that files share the rules' results.
     shared = Options(options.torch_npu, options.rules_off, options.renames)
     spans, machine_spans = words_of_interest(original, shared), machine_words(original)
-    wanted = bool(options.preamble or options.only or options.move_to_npu)
+    file_skip = other_hardware.file_skip(path)
+    wanted = bool(options.preamble or options.only or options.move_to_npu or file_skip)
     if not (spans or machine_spans or wanted or preamble.may_be_generic(original)):
         return Port(original)  # never decoded or parsed
 
@@ -64,6 +65,8 @@ def _port(original: bytes, path: str, options: Options, as_written: bool) -> Por
     chosen = filters.named_tests(options.only, graph, path) if options.only else None
     matches = _filtered(matches, chosen, flow, conditions)
     missing = skips.MissingApi(matches, graph, conditions)
+    for test in other_hardware.gpu_fuser_tests(matches, flow):
+        missing.causes.setdefault(test, other_hardware.GPU_FUSER)
     matches, causes = missing.with_import_stand_ins(matches, shared), missing.to_skip(chosen)
 
     edits = [*decorators.skipping(causes, source)]
@@ -71,7 +74,7 @@ def _port(original: bytes, path: str, options: Options, as_written: bool) -> Por
         edits += decorators.moving(filters.named_tests(options.move_to_npu, graph, path), source)
     edits += [edit for match in matches for edit in match.edits(source)]
     if edits or wanted or any(map(_needs_preamble, matches)):
-        edits[:0] = preamble.edits(source, edits)
+        edits[:0] = preamble.edits(source, edits, file_skip)
 
     has_tests = any(unit.is_test for unit in graph.units)
     is_helper = not has_tests and not path.rpartition("/")[2].startswith("test")

@@ -13,6 +13,7 @@ import functools
 import importlib.util
 import inspect
 import os
+import sys
 import unittest
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -49,6 +50,7 @@ __all__ = [
     "requires_npu_memory",
     "requires_npu_triton",
     "skipNPUIf",
+    "skip_file",
     "skip_if_lt_x_npu",
     "skip_if_no_npu",
     "skip_npu",
@@ -202,12 +204,23 @@ def skip_npu(reason: str) -> Decorator:
             # torch 2.7 leaves setUpClass behind when it makes the class for each device.
             test.setUp = _skip_unless_on_cpu(test.setUp, reason)
             return test
-        parameters = list(inspect.signature(test).parameters)
+        try:
+            parameters = list(inspect.signature(test).parameters)
+        except (TypeError, ValueError):  # a decorator below has returned no function
+            parameters = []
         if parameters[:1] == ["self"] and {"device", "devices"} & {*parameters}:
             return _skip_unless_on_cpu(test, reason)
         return unittest.skip(reason)(test)  # before setUp, which may start processes
 
     return decorate
+
+
+def skip_file(reason: str) -> None:
+    """Skip the file that is being imported. If it is run as a script, end that."""
+    if sys._getframe(1).f_globals["__name__"] == "__main__":
+        print(f"Skipped: {reason}", file=sys.stderr)
+        sys.exit(0)
+    raise unittest.SkipTest(reason)
 
 
 def on_npu(test: Any) -> Any:

@@ -59,6 +59,11 @@ SUITE = """
         def test_global(self):
             self.assertEqual(len(RESULTS), 1)
 
+        @unittest.skipIf(os.name, "never runs")
+        @lambda test: None
+        def test_badly_decorated(self):
+            torch.cuda.gds.GdsFile()
+
         def test_moved(self):
             self.assertEqual(torch.ones(1).device.type, "npu")
 
@@ -112,7 +117,7 @@ def test_a_ported_suite(tmp_path):
     assert done.returncode == 0, done.stderr
     outcomes = dict(re.findall(r"^(\w+) \(.*?(ok|skipped '.*?')$", done.stderr, re.M | re.S))
     # The name under which the skip of TestFixtureNPU is printed depends on torch and on Python.
-    assert done.stderr.count("skipped 'torch_npu lacks torch.cuda.gds'") == 2
+    assert done.stderr.count("skipped 'torch_npu lacks torch.cuda.gds'") == 3
     for name in ("setUpClass", "test_fixture_npu"):
         assert outcomes.pop(name, None) != "ok"
     assert outcomes == {
@@ -120,6 +125,7 @@ def test_a_ported_suite(tmp_path):
         "test_two_devices": "ok",
         "test_three_devices": "skipped 'requires at least 3 NPUs'",
         "test_global": "skipped 'torch_npu lacks torch.cuda.tunable'",
+        "test_badly_decorated": "skipped 'torch_npu lacks torch.cuda.gds'",
         "test_moved": "ok",
         "test_not_moved": "ok",
         "test_only_cpu_int8": "skipped 'Only runs on npu'",

@@ -115,3 +115,9 @@ def test_a_guard_whose_rule_is_off_is_still_told():
     text, [reference], _ = run(under("onlyCUDA"), rules_off=("guards",))
     assert text == under("onlyCUDA") + "\n"
     assert (reference.state, reference.decides) == ("reported", "whether tests run")
+
+
+def test_a_class_that_is_classified_as_cuda_is_one_for_the_accelerator():
+    header = "from torch.testing._internal.common_utils import HardwareClassification as Kind\n"
+    code = "class TestIt:\n    hw_classification = Kind.{}\n    def test_it(self): use(Kind.CUDA)\n"
+    assert run(code.format("CUDA"), header)[0] == code.format("ACCELERATOR")

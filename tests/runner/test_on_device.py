@@ -234,6 +234,7 @@ def test_plain_pytest_tells_every_outcome_apart(project):
         "test_empty.py": "import unittest\nclass TestNone(unittest.TestCase): pass",
         "test_exits.py": "import sys; sys.exit(0)",
         "test_skips.py": "import unittest; raise unittest.SkipTest('no CUDA')",
+        "test_mps.py": "PREAMBLE\nnpu_support.skip_file('torch_npu lacks MPS')\nimport gone",
     }
     generate(project, files)
     off = "jit-script"
@@ -250,7 +251,7 @@ def test_plain_pytest_tells_every_outcome_apart(project):
         },
         "passed-off-device": {"test_cpu"},
         "skipped-cuda-guard": {"test_guard", "test_subtests_skip"},
-        "skipped-missing-api": {"test_api"},
+        "skipped-missing-api": {"test_api", "test/test_mps.py"},
         "skipped": {"test_slow"},
         "not-simulated": {
             "test_limit",

@@ -18,8 +18,8 @@ def may_be_generic(code: bytes) -> bool:
     return any(mark in code for mark in _MARKS)
 
 
-def edits(source: Source, others: list[TextEdit]) -> list[TextEdit]:
-    """The lines that the file lacks, above everything that reads the device."""
+def edits(source: Source, others: list[TextEdit], then: list[str]) -> list[TextEdit]:
+    """The lines that the file lacks and those in `then`, above all that reads the device."""
     body = source.tree.body
     start = int(bool(body) and ast.get_docstring(source.tree, clean=False) is not None)
     while start < len(body) and getattr(body[start], "module", "") == "__future__":
@@ -43,7 +43,9 @@ def edits(source: Source, others: list[TextEdit]) -> list[TextEdit]:
     }
     if SUPPORT in present and not any("torch_npu." in edit.text for edit in others):
         return []
-    text = "".join(line + source.newline for line in LINES if line not in present)
+    lines = [line for line in LINES if line not in present]
+    lines += then if SUPPORT in lines else []
+    text = "".join(line + source.newline for line in lines)
     if start < len(body):
         at = source.start(body[start])
         return [TextEdit(at, at, text)] if text else []

@@ -15,6 +15,8 @@ _FAULT = re.compile(
 )
 _NAMES = re.compile(r"\b(?:\w+\.)*([^\W\d]\w*)")
 _CUDA_FAULT = "records a CUDA fault, which says nothing about an NPU"
+_CLASSIFIED_CUDA = f"{guards.HARNESS}.common_utils.HardwareClassification.CUDA"
+_CLASSIFIED_ACCELERATOR = _CLASSIFIED_CUDA.replace("CUDA", "ACCELERATOR")
 
 
 class Guards(NameRule):
@@ -25,6 +27,10 @@ class Guards(NameRule):
         site = self.site
         if site.use == "stored":
             return updated_node
+        if site.name == _CLASSIFIED_CUDA and site.at_import and not site.use:
+            # It stands for `onlyCUDA`, and a run that selects accelerators would miss the class.
+            self.note_rewritten()
+            return self.with_start(updated_node, site.name, _CLASSIFIED_ACCELERATOR)
         full_name = self.start_in(updated_node, guards.GUARDS)
         guard = full_name.rpartition(".")[2]
         library_twin = guards.LIBRARY_TWINS.get(guard or site.name)
