@@ -45,6 +45,7 @@ NOT_SIMULATED_REASON = "not simulated"
 MISSING_API_REASON = "torch_npu lacks "
 
 UNFINISHED = "unfinished"  # the fact that says why a run ended early
+MISSING_PACKAGES = "missing-packages"  # the fact that holds the arguments for pip
 STILL_RUNNING = "still running, or killed"
 
 _OUTPUT = "\n--- output ---\n"

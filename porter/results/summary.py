@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from porter.plural import counted
-from porter.results.outcomes import LABELS, PASSES, Result
+from porter.results.outcomes import LABELS, MISSING_PACKAGES, PASSES, Result
 
 _OPERATORS_SHOWN = 10
 
@@ -43,13 +43,15 @@ def facts(values: Mapping[str, str], *, verbose: bool = False) -> list[str]:
     shown = dict(values)
     if not verbose and (names := shown.get("patches-in-force", "none")) != "none":
         shown["patches-in-force"] = f"{len(names.split(', '))} (-v lists them)"
+    if packages := shown.get(MISSING_PACKAGES):
+        shown[MISSING_PACKAGES] = f"run `pip install {packages.replace(',', '')}`"
     return [f"{name.replace('-', ' ')}: {value}" for name, value in shown.items()]
 
 
 def merge_facts(into: dict[str, str], new: Mapping[str, str]) -> None:
-    """Add what another process found. A patch is listed if any of them had it in that state."""
+    """Add what another process found. A patch or a package is listed if any of them listed it."""
     for name, value in new.items():
-        if name.startswith("patches"):
+        if name.startswith("patches") or name == MISSING_PACKAGES:
             names = {*into.get(name, "none").split(", "), *value.split(", ")} - {"none"}
             into[name] = ", ".join(sorted(names)) or "none"
         elif name == "device":

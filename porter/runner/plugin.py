@@ -1,6 +1,7 @@
 """The pytest plugin. Every pytest on the machine loads this, so it only looks for work to do."""
 
 from argparse import Namespace
+from collections.abc import Generator
 
 import pytest
 
@@ -35,13 +36,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser
+) -> Generator[None, None, None]:
     options = early_config.known_args_namespace
     if found := _suite(options, options.file_or_dir):
         from porter.runner.session.hooks import prepare
 
         prepare(options, found)
+    yield
+    if found or getattr(options, "porter_only_parse", False):
+        from porter.runner.session.hardware_classes import add_option
+
+        add_option(parser)
 
 
 def pytest_configure(config: pytest.Config) -> None:

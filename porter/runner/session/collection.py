@@ -142,6 +142,7 @@ class Collection:
     def _record(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
         result = self._result(self.context.blank_result(collector), report)
         if result.outcome == outcomes.FAILED:
+            self.context.look_for_missing_packages(result)
             report.sections.append(("Run it again", result.rerun))
         elif report.failed:
             report.outcome, report.longrepr = "skipped", (str(collector.path), 1, result.message)

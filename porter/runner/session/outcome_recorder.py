@@ -134,12 +134,15 @@ class OutcomeRecorder:
                 remark = f"porter: its known failure is another one: {test.entry}"
                 failure = replace(failure, detail=f"{failure.detail}\n{remark}")
                 report.sections.append(("Known failure", remark))
+            self.context.look_for_missing_packages(failure)
             test.failures.append(failure)
 
     def _judge_end_of_body(self, test: RunningTest, report: pytest.TestReport) -> None:
         """pytest passes a unittest case whatever its subtests did, so they are counted here."""
         test.limit = test.limit or simulator_limits.refused(test.limits_met)
-        entry = test.entry
+        entry, reason = test.entry, _reason_if_skipped(test, report)
+        if self.context.device == "sim" and not entry:
+            test.limit = test.limit or simulator_limits.behind_skip(reason)
         if test.failures:
             if report.when == "call":
                 _mark_failed(report, f"{len(test.failures)} of its subtests failed")
@@ -148,14 +151,13 @@ class OutcomeRecorder:
         elif entry and entry.action == "skip":
             test.skip = outcomes.KNOWN, entry.explanation
         elif report.skipped:
-            reason = skip_reason(report)
             outcome = outcomes.SKIPPED if hasattr(report, "wasxfail") else outcomes.of_skip(reason)
             test.skip = outcome, reason
         elif entry and test.expected_failures:
             report.outcome, report.wasxfail = "skipped", entry.explanation
-        elif test.subtest_skips and all(test.subtest_skips):
-            _mark_skipped(report, test.subtest_skips[0])
-            test.skip = outcomes.of_skip(test.subtest_skips[0]), test.subtest_skips[0]
+        elif reason:
+            _mark_skipped(report, reason)
+            test.skip = outcomes.of_skip(reason), reason
         elif entry and not any(s.startswith(signatures.TEARDOWN) for s in entry.fails_with):
             _fail_as_now_passing(test, report)
 
@@ -213,6 +215,12 @@ def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
         return ": ".join(filter(None, ["expected to fail", getattr(report, "wasxfail", "")]))
     reason = report.longrepr[2].removeprefix("Skipped: ").removeprefix("unittest.case.SkipTest: ")
     return reason or "no reason was given"
+
+
+def _reason_if_skipped(test: RunningTest, report: pytest.TestReport) -> str:
+    if report.skipped:
+        return skip_reason(report)
+    return test.subtest_skips[0] if test.subtest_skips and all(test.subtest_skips) else ""
 
 
 def _fail_as_now_passing(test: RunningTest, report: pytest.TestReport) -> None:

@@ -14,13 +14,18 @@ import pytest
 
 from porter.errors import PorterError
 from porter.import_hooks import after_import
-from porter.results import notes
+from porter.results import notes, outcomes
 from porter.results.known_failures import Entry, KnownFailures
 from porter.results.notes import Note, NoteFile
 from porter.results.outcomes import Place, Result
 from porter.runner import processes, tested_code
 from porter.runner.rerun import RerunCommand
-from porter.runner.session import device_health, simulator_limits
+from porter.runner.session import (
+    device_health,
+    hardware_classes,
+    missing_packages,
+    simulator_limits,
+)
 from porter.runner.suite import Suite, is_worker
 from porter.runtime import (
     activation,
@@ -65,6 +70,7 @@ def choose_device(suite: Suite, options: Namespace | None = None) -> str:
 def narrowing_options(options: Namespace) -> list[str]:
     """Those of pytest's options in force that leave out some tests of a file."""
     names = {"keyword": "-k", "markexpr": "-m", "deselect": "--deselect", "lf": "--lf"}
+    names["hw_classification"] = hardware_classes.OPTION
     return [spelling for name, spelling in names.items() if getattr(options, name, None)]
 
 
@@ -104,6 +110,7 @@ class RunContext:
         self._tested_code = {} if is_worker() else tested_code.facts(suite.root)  # the pool's job
         self._fatal: list[str] = []
         self.patches_used_on_import: set[str] = set()  # no single test can be named for these
+        self._missing_packages: set[str] = set()
         self._described = {"sim": "simulated NPU", "npu": "NPU", "cpu": "CPU"}[self.device]
         self._notes = NoteFile(self._scratch_folder() / "notes")
         self._notes.receive_notes()
@@ -147,6 +154,9 @@ class RunContext:
     def expecting(self, failure: Result) -> Entry | None:
         return self._known.expecting(failure) if self._known else None
 
+    def look_for_missing_packages(self, failure: Result) -> None:
+        self._missing_packages |= missing_packages.pip_arguments(failure, self.tests)
+
     def new_notes(self) -> list[Note]:
         """The notes since the last call. This ends the run if a runtime patch has failed."""
         found = list(dict.fromkeys(self._notes.read_new()))
@@ -178,6 +188,8 @@ class RunContext:
         if fault := layer.started() and cpu_fallback.fault():
             facts["cpu-fallback-watch"] = f"not working, so a pass may have run on the CPU: {fault}"
         facts |= {"pair": device.describe_pair(), **self._tested_code}
+        if self._missing_packages:
+            facts[outcomes.MISSING_PACKAGES] = ", ".join(sorted(self._missing_packages))
         if self.suite.kind != "ported":
             return {**facts, "patches-in-force": "none"}
         facts["patches-in-force"] = ", ".join(layer.in_force()) or "none"

@@ -1,7 +1,9 @@
-"""Narrows a pytest session to the tests that are ported, and takes PRIVATEUSE1 ids."""
+"""Narrows a pytest session to the tests that are ported and wanted, and takes PRIVATEUSE1 ids."""
 
 import pytest
 
+from porter.errors import PorterError
+from porter.runner.session import hardware_classes
 from porter.runner.session.run_context import RunContext, narrowing_options
 from porter.runner.suite import is_worker, path_in
 from porter.syntax.outline import outline
@@ -32,8 +34,17 @@ class PortedTestsOnly:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
+        try:
+            left_out = hardware_classes.left_out(config, items)
+        except PorterError as error:
+            self.context.stop_run(error)
+        if dropped := {*left_out, *self._not_ported(items)}:
+            config.hook.pytest_deselected(items=[item for item in items if item in dropped])
+            items[:] = [item for item in items if item not in dropped]
+
+    def _not_ported(self, items: list[pytest.Item]) -> list[pytest.Item]:
         if self._workspace is None or not self._workspace.settings.only:
-            return
+            return []
         left_out: list[pytest.Item] = []
         for file in {item.path for item in items} - self._named:
             is_ported = file.is_relative_to(self.context.tests)
@@ -44,9 +55,7 @@ class PortedTestsOnly:
                 left_out += [item for test, item in tests.items() if test not in kept]
         if left_out:
             self.reasons.append("`only` in porter.toml")
-            config.hook.pytest_deselected(items=left_out)
-            dropped = set(left_out)
-            items[:] = [item for item in items if item not in dropped]
+        return left_out
 
 
 def _with_npu_class(argument: str) -> str:

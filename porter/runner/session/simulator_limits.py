@@ -10,15 +10,34 @@ from collections.abc import Iterable, Iterator
 
 from porter.results import notes
 from porter.results.notes import Note
+from porter.simulator import machine
 
 KINDS = (notes.REFUSED, notes.GAP, notes.INEXACT, notes.DIED)
 # A mistake in the test's own code. No child process or inexact value accounts for one.
 _MISTAKES = (NameError, LookupError, AttributeError, TypeError, ImportError, ArithmeticError)
+_REAL_MEMORY = 64 << 30
+_TOO_LITTLE_MEMORY = re.compile(
+    r"(insufficient|not enough|n.t have enough)( \S+){0,2} memory"
+    r"|(requires?|needs?|at least)\b.*\d ?Gi?B\b",
+    re.IGNORECASE,
+)
 
 
 def refused(met: Iterable[Note]) -> str | None:
     """The first call that the simulator refused. A test that passes after it has shown nothing."""
     return next((note.what for note in met if note.kind == notes.REFUSED), None)
+
+
+def behind_skip(reason: str) -> str | None:
+    """The simulator's small memory, if a test skipped for lack of memory.
+
+    There is no record of this: files read the device's size while they are imported.
+    """
+    if not _TOO_LITTLE_MEMORY.search(reason):
+        return None
+    if (memory := machine.from_environment().memory) >= _REAL_MEMORY:
+        return None
+    return f"more than {memory >> 20} MiB of memory, which PORTER_SIM_MEMORY sets ({reason})"
 
 
 def explaining(met: list[Note], error: BaseException, statement: str, output: str) -> str | None:
