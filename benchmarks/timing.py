@@ -1,5 +1,6 @@
 """Runs whole processes, and keeps what they cost as rows of a Markdown table."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -8,9 +9,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from porter.runner import processes
+
 
 class Cost(NamedTuple):
-    cpu: float  # seconds, with its child processes
+    cpu: float  # seconds, with all its descendants
     wall: float
     memory: float  # MB, of the largest process
 
@@ -19,10 +22,15 @@ def measure(*command: str | Path, cwd: Path, stdin: str = "", runs_tests: bool =
     with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile("w+") as output:
         given.write(stdin)
         given.seek(0)
+        processes.adopt_orphans(runs_tests)
         started = time.perf_counter()
         process = subprocess.Popen(command, cwd=cwd, stdin=given, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
+        cpu = usage.ru_utime + usage.ru_stime
+        with contextlib.suppress(ChildProcessError):
+            while runs_tests:  # count also the processes that it did not wait for
+                cpu += sum(os.wait3(0)[2][:2])
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         printed = output.read()
@@ -30,7 +38,7 @@ def measure(*command: str | Path, cwd: Path, stdin: str = "", runs_tests: bool =
     crashed = "Traceback" in printed and not runs_tests  # failing tests print tracebacks too
     if process.returncode not in (0, 1) or (process.returncode and crashed):
         sys.exit(f"{' '.join(map(str, command))} exited {process.returncode}:\n{printed[-2000:]}")
-    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
+    return Cost(cpu, wall, usage.ru_maxrss / 1024)
 
 
 def porter(*arguments: str | Path, cwd: Path) -> Cost:

@@ -81,6 +81,7 @@ FEATURES = {
     "CUDA_HOME": "the CUDA toolkit",
     "is_big_gpu": "an NVIDIA architecture",
     "requires_cuda_p2p_access": "CUDA peer access",
+    "requires_multicast_support": "NVLink's multicast",
     "requires_nccl_shrink": "NCCL's shrink",
     "torch.backends.cudnn.is_available": "cuDNN",
     "torch.backends.cudnn.is_acceptable": "cuDNN",

@@ -13,6 +13,8 @@ VARIABLE = "PORTER_TEST_NOTES"
 
 STARTED = "started"  # the test `what` begins
 TOUCHED = "touched"  # a child process used the device
+FORKED = "forked"  # a rank was forked, and did not import torch itself
+RANK_SKIPPED = "rank-skipped"  # a rank skipped the test, for the reason `what`
 FALLBACK = "fallback"  # torch_npu ran the operator `what` on the CPU
 PATCH = "patch"  # the test ran through the runtime patch `what`
 OTHER_COMPILER = "other-compiler"  # the C++ generator stood in for torch_npu's, because `what`

@@ -79,8 +79,10 @@ class Result:
     patches: tuple[str, ...] = ()  # the patches to torch_npu's behaviour that it ran through
     other_compiler: str = ""  # why it was compiled without torch_npu's backend, if it was
     before: str = ""  # with `--base` in a checkout: its outcome on the base's code
-    # Which of `touched`, `computed`, `read` and `compared` in notes.py hold. It is in no file.
-    activity: frozenset[str] = field(default=frozenset(), compare=False)
+    # Which of `touched`, `forked`, `computed`, `read` and `compared` in notes.py hold.
+    activity: frozenset[str] = field(default=frozenset(), compare=False)  # it is in no file
+    # How many simulated devices it asks for, if it had too few.
+    devices_wanted: int = field(default=0, compare=False)  # nor is this
     # The rest is about the first failure, and is empty where it is not known.
     location: str = ""  # "test/nn/test_dropout.py:31", the innermost line of the tests' own code
     statement: str = ""  # the code at that line

@@ -19,13 +19,21 @@ TORCH = "torch"
 _HARNESS = "torch.testing._internal."
 _COMMON = _HARNESS + "common_utils"
 _OPINFO = _HARNESS + "common_methods_invocations"
+_DISTRIBUTED = _HARNESS + "common_distributed"
+_DTENSOR = _HARNESS + "distributed._tensor.common_dtensor"
+_FSDP = _HARNESS + "common_fsdp"
+_USING_OPINFO = (_OPINFO, _HARNESS + "common_modules", _HARNESS + "common_optimizers")
+_USING_DISTRIBUTED = (_DISTRIBUTED, _DTENSOR, _FSDP)
 _NPU_TESTING = "torch_npu.testing"
 # In the order in which they are preloaded, each with the modules whose import includes it.
 _SLOW = {
     TORCH: ("torch", "torch_npu", "functorch", "porter.runtime.npu_support"),
-    _COMMON: (_COMMON, _OPINFO, _HARNESS + "common_modules", _HARNESS + "common_optimizers"),
+    _COMMON: (_COMMON, *_USING_OPINFO, *_USING_DISTRIBUTED),
     _NPU_TESTING: (_NPU_TESTING,),
-    _OPINFO: (_OPINFO, _HARNESS + "common_modules", _HARNESS + "common_optimizers"),
+    _OPINFO: _USING_OPINFO,
+    _DISTRIBUTED: _USING_DISTRIBUTED,
+    _DTENSOR: (_DTENSOR,),
+    _FSDP: (_FSDP,),
     "scipy.stats": ("scipy.stats",),
 }
 _HARMLESS_CALLS = (

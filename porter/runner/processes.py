@@ -1,11 +1,15 @@
 """Keeps hold of every process that a test starts, however it detaches. Linux only, as NPUs are."""
 
+import atexit
 import contextlib
 import ctypes
+import gc
+import io
 import os
 import signal
+import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 # A worker's scratch folder. Its descendants inherit it, which tells whose an orphan is.
 SCRATCH = "PORTER_WORKER"
@@ -13,13 +17,33 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def adopt_orphans() -> None:
+def adopt_orphans(adopt: bool = True) -> None:
     """A descendant whose parent dies becomes this process's child, not init's."""
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(adopt), 0, 0, 0)
+
+
+@contextlib.contextmanager
+def adopting_orphans() -> Iterator[None]:
+    adopt_orphans()
+    try:
+        yield
+    finally:
+        adopt_orphans(False)
 
 
 def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def exit_as_python_does() -> None:
+    """The steps of Python's exit that tests can see. Unloading torch would take a second more."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    for each in gc.get_objects():  # not those of the server, which has frozen them
+        if type(each) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(OSError, ValueError):
+                each.flush()
+    ctypes.CDLL(None).fflush(None)
 
 
 def kill_and_wait(child: int) -> None:

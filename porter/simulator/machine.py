@@ -8,6 +8,9 @@ from pathlib import Path
 from porter.errors import PorterError
 
 MAX_DEVICES = 16  # torch_npu's own limit
+DEVICES = "PORTER_SIM_DEVICES"
+VISIBLE = "ASCEND_RT_VISIBLE_DEVICES"
+_MEMORY_OF_A_RANK = 1 << 30  # a process that has imported torch, and a small model
 DEFAULT_MEMORY = 4 << 30
 LEAST_MEMORY = 32 << 20  # torch_npu's allocator takes 2 MiB and 20 MiB at a time
 
@@ -43,12 +46,17 @@ def from_environment() -> SimulatedMachine:
     return SimulatedMachine(_devices(), _chip(), _memory(), *switches)
 
 
+def ranks_that_fit() -> int:
+    """How many processes, each with a device, the host can hold at once."""
+    return _host_memory() // _MEMORY_OF_A_RANK
+
+
 def _setting(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
 def _devices() -> int:
-    text = _setting("PORTER_SIM_DEVICES") or "2"
+    text = _setting(DEVICES) or "2"
     if not re.fullmatch(r"[0-9]{1,2}", text) or not 1 <= int(text) <= MAX_DEVICES:
         raise PorterError(
             f"PORTER_SIM_DEVICES is {text!r}. Set it to a number from 1 to {MAX_DEVICES}."

@@ -8,6 +8,14 @@ test_changes = changes(
     ('b = "cpu:gloo,cuda:nccl"', 'b = "cpu:gloo,npu:hccl"'),
 )
 
+test_reports = leaves(
+    "reported",
+    'dist.init_process_group("nccl-legacy")',
+    'dist.new_group(backend="nccl_new")',
+    'backends = ["gloo", "nccl2"]',
+    'b = "cpu:gloo,cuda:nccl-lazy"',
+)
+
 test_keeps = leaves(
     "kept",
     'x = "test_nccl.py"',

@@ -18,6 +18,7 @@ test_changes = changes(
     ("torch.backends.cudnn.allow_tf32 = True", "torch.npu.conv.allow_hf32 = True"),
     ("dist.is_nccl_available()", "dist.is_hccl_available()"),
     ("dist.ProcessGroupNCCL.Options", "torch_npu._C._distributed_c10d.ProcessGroupHCCL.Options"),
+    ("dist._make_nccl_premul_sum(0.5)", "torch_npu.distributed._make_hccl_premul_sum(0.5)"),
     ("getattr(torch.cuda, name)", "getattr(torch.npu, name)"),
     ("m = torch.cuda\nm.nvtx.mark(1)", "m = torch.npu\ntorch.npu.mstx.mark(1)"),
     (

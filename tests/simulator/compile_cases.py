@@ -200,6 +200,9 @@ def test_fixed_distributed_guards():
         helpers.nccl_skip_if_lt_x_gpu("hccl", 3)(lambda case: "ran")(None)
     if hasattr(helpers, "requires_accelerator_dist_backend"):
         assert helpers.requires_accelerator_dist_backend(["hccl"])(lambda: "ran")() == "ran"
+    if hasattr(helpers, "requires_multicast_support"):
+        with pytest.raises(unittest.SkipTest, match="multicast"):
+            helpers.requires_multicast_support()(lambda: "ran")()
     if hasattr(helpers, "requires_nccl_shrink"):
         with pytest.raises(unittest.SkipTest, match="torch_npu lacks"):
             helpers.requires_nccl_shrink()(lambda: "ran")()

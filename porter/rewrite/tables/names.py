@@ -26,6 +26,7 @@ RENAMES = {
     "torch.backends.cudnn.allow_tf32": "torch.npu.conv.allow_hf32",
     "torch.distributed.is_nccl_available": "torch.distributed.is_hccl_available",
     "torch.distributed.distributed_c10d.is_nccl_available": "torch.distributed.is_hccl_available",
+    "torch.distributed._make_nccl_premul_sum": "torch_npu.distributed._make_hccl_premul_sum",
     "torch.distributed.Backend.NCCL": "npu_support.HCCL",
     "torch.distributed.ProcessGroupNCCL": f"{_C10D}.ProcessGroupHCCL",
     "torch.distributed.distributed_c10d.ProcessGroupNCCL": f"{_C10D}.ProcessGroupHCCL",
@@ -118,7 +119,6 @@ LACKING = {
     "torch.multiprocessing.reductions.rebuild_cuda_tensor",
     "torch.backends.cuda.can_use_cudnn_attention",
     "torch.autograd.profiler.emit_nvtx",
-    "torch.distributed._make_nccl_premul_sum",
     "torch.nn.attention.SDPBackend.CUDNN_ATTENTION",
     "torch.sparse.SparseSemiStructuredTensorCUSPARSELT",
 }

@@ -6,6 +6,6 @@ if __name__ == "__main__":
     # `python -m` adds the current folder, where torch_npu's repository has a torch_npu of its own.
     del sys.path[0]
 
-    from porter.runner.pool.fork_server import main
+    from porter.runner.pool import fork_server, worker
 
-    main()
+    fork_server.main(worker.main)

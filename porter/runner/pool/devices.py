@@ -7,10 +7,11 @@ import re
 from porter.analysis.call_graph import CallGraph
 from porter.analysis.lazy_source import UNREADABLE, LazySource
 from porter.analysis.mentions import mentions, whole_words
+from porter.simulator import machine
 from porter.syntax.running_names import RunningNames
 from porter.syntax.source import as_utf8
 
-VISIBLE = "ASCEND_RT_VISIBLE_DEVICES"
+VISIBLE = machine.VISIBLE
 
 # Too wide a net costs only time: a test that it catches runs with every device in sight.
 _IN_SOURCE = re.compile(
@@ -31,6 +32,13 @@ def visible(count: int) -> list[str]:
     """The numbers of the devices that this process may use, given how many torch_npu finds."""
     allowed = os.environ.get(VISIBLE, "").replace(",", " ").split()
     return allowed[:count] or [str(device) for device in range(count)]
+
+
+def most_simulated(device: str) -> int:
+    """How many devices a test may get if it asks for more. 0 if the user has chosen them."""
+    if device != "sim" or os.environ.get(machine.DEVICES, "").strip() or VISIBLE in os.environ:
+        return 0
+    return min(machine.MAX_DEVICES, machine.ranks_that_fit())
 
 
 def blames_device_count(message: str, *, skipped: bool) -> bool:

@@ -9,10 +9,12 @@ import os
 import site
 import sys
 import sysconfig
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Any, NoReturn
+from unittest import mock
 
 from porter.results import notes
 from porter.runner import preloads
@@ -27,7 +29,20 @@ _LIBRARIES = tuple(
     )
 )
 # The runner sets these in each worker.
-_OWN_VARIABLES = ("PYTEST_", "PORTER_DEVICE", notes.VARIABLE)
+OWN_VARIABLES = ("PYTEST_", "PORTER_DEVICE", notes.VARIABLE)
+read_ahead: set[str] = set()  # the variables that Python code read while a server imported it
+
+
+@contextmanager
+def recording_reads() -> Iterator[None]:
+    read = type(os.environ).__getitem__
+
+    def record_and_read(environment: Any, name: Any) -> Any:
+        read_ahead.add(name)
+        return read(environment, name)
+
+    with mock.patch.object(type(os.environ), "__getitem__", record_and_read):
+        yield
 
 
 class ForkCheck:
@@ -77,7 +92,7 @@ class ForkCheck:
 
 
 def _environment() -> dict[str, str]:
-    return {k: value for k, value in os.environ.items() if not k.startswith(_OWN_VARIABLES)}
+    return {k: value for k, value in os.environ.items() if not k.startswith(OWN_VARIABLES)}
 
 
 def _is_user_code(file: str) -> bool:

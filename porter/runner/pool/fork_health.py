@@ -41,5 +41,6 @@ def may_come_from_the_device(result: Result) -> bool:
     """torch_npu raises each error of CANN's as a RuntimeError."""
     if notes.TOUCHED in result.activity:  # as when one of its ranks fails
         return False
-    text = f"{result.message}\n{result.detail}"
-    return result.outcome in (outcomes.FAILED, outcomes.KNOWN) and "RuntimeError" in text
+    # Of a rank that crashed or hung, the test may know only the exit code.
+    is_likely = notes.FORKED in result.activity or "RuntimeError" in result.message + result.detail
+    return result.outcome in (outcomes.FAILED, outcomes.KNOWN) and is_likely

@@ -3,6 +3,8 @@
 The servers form a tree. The first has imported only pytest. Each of the others is a fork that has
 taken one more step: it chose its devices, or imported a module. A request names its steps, and is
 passed down to the server that has taken them. No server ever initialises a device.
+
+A worker can have a server of its own, which forks the ranks of its distributed tests.
 """
 
 import gc
@@ -15,6 +17,7 @@ import time
 import traceback
 import warnings
 import weakref
+from collections.abc import Callable
 from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -22,22 +25,38 @@ from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, NoReturn
 
 from porter.runner import processes, suite
-from porter.runner.pool import devices, messages, worker
+from porter.runner.pool import fork_check, messages
 from porter.runner.session.run_context import await_torch
 from porter.runtime import activity
 
 # Imports usually take seconds, but the first one also builds the simulator.
 STEP_SECONDS = 900
-_SEEDING_MODULE = "torch.testing._internal.common_utils"
+SEEDING_MODULE = "torch.testing._internal.common_utils"
+
+# What each fork does with its channel. It returns the process's exit status.
+Work = Callable[[Connection], int]
 
 
-def main() -> NoReturn:
+def main(work: Work) -> NoReturn:
     processes.die_with_parent()
     descriptor = int(sys.argv.pop())
     os.set_inheritable(descriptor, False)
     requests = Connection(descriptor)
     suite.of_this_worker = requests.recv()
-    _Server(requests).serve()
+    _Server(requests, work).serve()
+
+
+def start(work: Work) -> Connection:
+    """Fork a server from this process. Its forks go to the nearest process that adopts orphans."""
+    ours, theirs = Pipe()
+    if not _fork(ours):
+        try:
+            processes.die_with_parent()
+            _Server(theirs, work).serve()
+        finally:
+            os._exit(1)
+    theirs.close()
+    return ours
 
 
 def send_request(server: Connection, steps: tuple[str, ...], channel: Connection) -> None:
@@ -47,8 +66,9 @@ def send_request(server: Connection, steps: tuple[str, ...], channel: Connection
 
 
 class _Server:
-    def __init__(self, requests: Connection) -> None:
+    def __init__(self, requests: Connection, work: Work) -> None:
         self.requests = requests
+        self.work = work
         self.children: dict[str, Connection | None] = {}  # None if the step went wrong
 
     def serve(self) -> NoReturn:
@@ -68,16 +88,7 @@ class _Server:
                     self._fork_worker(channel)  # it does the remaining imports itself
 
     def _fork(self) -> int:
-        state = random.getstate()
-        if pid := os.fork():
-            return pid
-        if _SEEDING_MODULE in sys.modules:  # Python seeds anew after a fork
-            random.setstate(state)
-        for connection in (self.requests, *self.children.values()):
-            if connection:
-                connection.close()
-        _disown_temporary_folders()
-        return 0
+        return _fork(self.requests, *filter(None, self.children.values()))
 
     def _fork_server(self, step: str, channel: Connection) -> Connection | None:
         ours, theirs = Pipe()
@@ -88,7 +99,7 @@ class _Server:
                 processes.die_with_parent()
                 if _take(step):
                     theirs.send(True)
-                    _Server(theirs).serve()
+                    _Server(theirs, self.work).serve()
             except BaseException:
                 traceback.print_exc()  # the worker meets the same error, and reports it
             finally:
@@ -104,7 +115,7 @@ class _Server:
         return None
 
     def _fork_worker(self, channel: Connection) -> None:
-        """Fork twice, so that the pool adopts the worker and learns how it ends."""
+        """Fork twice, so that whoever asked adopts the worker and learns how it ends."""
         if pid := self._fork():
             os.waitpid(pid, 0)
             return
@@ -114,7 +125,7 @@ class _Server:
             if not self._fork():
                 while os.getppid() == between:
                     time.sleep(0.001)
-                status = worker.main(channel)
+                status = self.work(channel)
         except BaseException:
             traceback.print_exc()
         finally:
@@ -129,15 +140,29 @@ class _Server:
         os._exit(0)
 
 
+def _fork(*not_inherited: Connection) -> int:
+    state = random.getstate()
+    if pid := os.fork():
+        return pid
+    if SEEDING_MODULE in sys.modules:  # Python seeds anew after a fork
+        random.setstate(state)
+    for connection in not_inherited:
+        connection.close()
+    _disown_temporary_folders()
+    return 0
+
+
 def _take(step: str) -> bool:
     """Take a step, and say whether the process can still be forked."""
-    if step.startswith(messages.ON_DEVICE):
-        os.environ[devices.VISIBLE] = step.removeprefix(messages.ON_DEVICE)
+    if messages.is_setting(step):
+        name, _, value = step.partition("=")
+        os.environ[name] = value
         return True
     assert suite.of_this_worker is not None
     await_torch(suite.of_this_worker)
     threads = len(os.listdir("/proc/self/task")) if "torch" in sys.modules else None
-    with warnings.catch_warnings():  # pytest also drops the filters that an import adds
+    # pytest also drops the filters that an import adds.
+    with warnings.catch_warnings(), fork_check.recording_reads():
         import_module(step)
     # A fork has no threads. OpenMP would wait for its own forever, once a kernel has started them.
     started_threads = threads is not None and len(_threads_after_a_fork()) > threads

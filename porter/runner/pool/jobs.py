@@ -28,12 +28,16 @@ class Job:
     first: set[str] = field(default_factory=set)  # tests to run before the others
     shard: Shard = field(default_factory=Shard)
     expected_seconds: float = 1.0
+    is_timed: bool = False  # `expected_seconds` is from an earlier run of the same tests
     # Of the run so far:
     origins: dict[str, str] = field(default_factory=dict)
     chosen: set[str] | None = None  # None until a worker has imported the file
     settled: set[str] = field(default_factory=set)
     needs_all_devices: bool = False
+    devices_wanted: dict[str, int] = field(default_factory=dict)  # by tests that wait for more
+    tests_that_ran: int = 0  # and were not skipped
     test_seconds: float = 0.0
+    running_seconds: float = 0.0  # of the tests that have not ended
     import_seconds: float = 0.0
     done: bool = False
     # Of the present pass:
@@ -55,6 +59,15 @@ class Job:
     @cached_property
     def preloads(self) -> tuple[str, ...]:
         return preloads.of_file(self.file, self.folder)
+
+    @property
+    def may_start_ranks(self) -> bool:
+        """Other files keep fresh interpreters, since many test how a process starts."""
+        return "distributed/" in self.path or b"distributed" in self.source
+
+    @property
+    def seconds_in_tests(self) -> float:
+        return self.test_seconds + self.running_seconds
 
     @property
     def is_whole_file(self) -> bool:

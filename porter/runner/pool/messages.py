@@ -9,8 +9,12 @@ from pathlib import Path
 
 from porter.results.outcomes import Place, Result
 
-ON_DEVICE = "device:"  # a fork server's step that leaves one device visible: "device:3"
 OUTPUT = "output"  # the file in a worker's scratch folder to which it prints
+
+
+def is_setting(step: str) -> bool:
+    """A fork server's step is a module to import, or a variable to set, as `NAME=value`."""
+    return "=" in step
 
 
 @dataclass
@@ -24,6 +28,8 @@ class WorkerTask:
     arguments: list[str]  # pytest's options
     scratch: str
     preloads: tuple[str, ...]
+    forks_ranks: bool
+    most_devices: int  # that the pool would simulate for a test that asks for them
 
 
 @dataclass

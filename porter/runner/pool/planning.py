@@ -10,6 +10,7 @@ from functools import partial
 from porter.errors import PorterError
 from porter.results.history import RunHistory
 from porter.runner.pool.jobs import AT_EXIT, Job
+from porter.runner.session.run_context import narrowing_options
 from porter.runner.suite import Suite, path_in
 from porter.syntax.test_ids import first_part, split_first, with_parents
 from porter.workspace import targets
@@ -100,7 +101,7 @@ def _within(names: set[str], tests: Iterable[str]) -> list[str]:
     return [test for test in tests if not names.isdisjoint(with_parents(test))]
 
 
-def in_order(jobs: dict[str, Job], history: RunHistory, *, failed_first: bool) -> list[Job]:
+def in_order(jobs: dict[str, Job], history: RunHistory, options: Namespace) -> list[Job]:
     """The longest first, so that no worker is left with a long file at the end."""
     timed = [job for job in jobs.values() if job.path in history.seconds]
     rates = [history.seconds[job.path] / (len(job.source) + _BYTES_A_SECOND) for job in timed]
@@ -108,5 +109,7 @@ def in_order(jobs: dict[str, Job], history: RunHistory, *, failed_first: bool) -
     for job in jobs.values():
         guess = (len(job.source) + _BYTES_A_SECOND) * rate
         job.expected_seconds = history.seconds.get(job.path, guess)
-        job.first = history.failed_in(job.path) if failed_first else set()
+        is_whole = job.is_whole_file and not narrowing_options(options)
+        job.is_timed = is_whole and job.path in history.seconds
+        job.first = history.failed_in(job.path) if options.failedfirst else set()
     return sorted(jobs.values(), key=lambda job: (not job.first, -job.expected_seconds, job.path))

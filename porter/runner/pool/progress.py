@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from porter.results import junit, outcomes, summary
 from porter.results.outcomes import Result, Run
+from porter.runner.pool import time_left
 from porter.runner.pool.jobs import Job
 from porter.runner.suite import Suite
 from porter.syntax.test_ids import join_id
@@ -45,7 +46,6 @@ class Progress:
         self._max_failures = max_failures
         self._tallies: dict[str, Counter[str]] = defaultdict(Counter)
         self._started = self._saved = time.monotonic()
-        self._tests_started: float | None = None  # after torch was imported
         self._bar = tqdm(
             total=1.0,
             bar_format="{percentage:3.0f}%|{bar:20}| {desc}",
@@ -83,7 +83,6 @@ class Progress:
     def learn(self, facts: dict[str, str]) -> None:
         if "device" not in self.run.facts:
             facts = facts | self.tested_code
-            self._tests_started = time.monotonic()
             # A first file that never imports torch does not know the patches. The summary will.
             known = {name: value for name, value in facts.items() if value != "none"}
             self.say("\n".join(summary.facts(known, verbose=self._verbosity > 0)))
@@ -96,15 +95,16 @@ class Progress:
             self._bar.set_description_str(f"{len(self.run.results):,} tests, {self._position()}")
 
     def _fraction_done(self) -> float:
-        total = sum(job.expected_seconds for job in self.jobs)
-        return sum(job.expected_seconds * job.fraction_done for job in self.jobs) / (total or 1)
+        """Of the time if the history tells it, and else of the files."""
+        is_timed = all(job.is_timed for job in self.jobs)
+        weights = {job: job.expected_seconds if is_timed else 1.0 for job in self.jobs}
+        done = sum(weight * job.fraction_done for job, weight in weights.items())
+        return done / (sum(weights.values()) or 1)
 
     def _position(self) -> str:
         files = f"{sum(job.done for job in self.jobs)}/{len(self.jobs)} files"
-        if not 0 < (done := self._fraction_done()) < 1 or self._tests_started is None:
-            return files
-        left = (time.monotonic() - self._tests_started) * (1 - done) / done
-        return f"{files}, about {f'{left:.0f} s' if left < 90 else f'{left / 60:.0f} min'} left"
+        left = time_left.in_words(self.jobs, time.monotonic() - self._started)
+        return f"{files}, {left}" if left else files
 
     def list_tests(self, path: str, tests: list[str]) -> None:
         self.listed += len(tests)

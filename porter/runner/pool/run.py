@@ -86,7 +86,7 @@ def _run(words: tuple[str, ...], own: TestOptions, stack: ExitStack) -> int:
     progress.tested_code = tested_code.facts(suite.root)
     if suite.kind == "own":
         ignored_private_folder(suite.root)
-    progress.jobs = planning.in_order(jobs, history, failed_first=options.failedfirst)
+    progress.jobs = planning.in_order(jobs, history, options)
 
     pool = Pool(suite, arguments, own.timeout, known, place, progress, options.collectonly)
     with _stopping_on_signals(progress), nullcontext() if pool.collect_only else progress.running():

@@ -20,10 +20,12 @@ from porter.runner.pool.unfinished_tests import result_of_unfinished
 from porter.runner.pool.worker_handle import ForkServers, WorkerHandle
 from porter.runner.rerun import RerunCommand
 from porter.runner.suite import Suite
+from porter.simulator import machine
 
 IMPORT_SECONDS = 120  # beyond the timeout: torch, the simulator's first build, an OpInfo file
 EXIT_SECONDS = 30
 STACK_SECONDS = 2
+LARGER_MACHINES = (4, 8, 16)  # simulated devices. Each size costs an import of torch.
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Pool:
     progress: Progress
     collect_only: bool = False
     forks: ForkHealth = field(init=False)
+    most_devices: int = field(init=False)
 
     def run(self, jobs: list[Job], workers: int | None) -> None:
         """With no number of workers, there is one for each real device, or else for each CPU."""
@@ -44,6 +47,7 @@ class Pool:
         processes.adopt_orphans()
         with closing(ForkServers(self.suite)) as servers:
             self.forks = ForkHealth(servers, self.place.device, self._say_forking_is_off)
+            self.most_devices = devices.most_simulated(self.place.device)
             if workers is None and self.place.device != "npu":
                 workers = len(os.sched_getaffinity(0))
             shares_devices = (
@@ -56,6 +60,7 @@ class Pool:
                 _Pass(self, servers, jobs, [None] * workers).run()
             else:
                 self._run_on_several(servers, jobs, workers, visible)
+            self._run_on_more(servers, jobs, workers)
 
     def _say_forking_is_off(self, why: str) -> None:
         self.progress.run.facts["forking"] = why = " ".join(why.split())[:300]
@@ -79,10 +84,27 @@ class Pool:
             at_once = workers if self.place.device == "sim" else 1
             _Pass(self, servers, multiple, [None] * at_once).run()
 
+    def _run_on_more(self, servers: ForkServers, jobs: list[Job], workers: int) -> None:
+        """Many tests start a rank on every device, so only those that ask get a larger machine."""
+        for count in sorted({min(each, self.most_devices) for each in LARGER_MACHINES}):
+            asking = [j for j in jobs if any(n <= count for n in j.devices_wanted.values())]
+            if asking and not self.progress.stopped:
+                self.progress.say(f"Tests that need more devices, on {count} simulated NPUs:")
+                for job in asking:
+                    job.queue = None
+                    job.devices_wanted = {t: n for t, n in job.devices_wanted.items() if n > count}
+                at_once = min(workers, machine.ranks_that_fit() // count)
+                _Pass(self, servers, asking, [None] * at_once, count).run()
+
 
 class _Pass:
     def __init__(
-        self, pool: Pool, servers: ForkServers, jobs: list[Job], slots: list[str | None]
+        self,
+        pool: Pool,
+        servers: ForkServers,
+        jobs: list[Job],
+        slots: list[str | None],
+        simulated: int = 0,
     ) -> None:
         self.pool = pool
         self.servers = servers
@@ -90,6 +112,7 @@ class _Pass:
         self.rerun = RerunCommand(pool.suite, pool.place.device, run_known=pool.known is None)
         self.waiting = deque(jobs)
         self.slots = slots  # the one device that each sees, or None for all
+        self.simulated = simulated  # the number of devices, if it is not the usual one
         self.one_device = slots[0] is not None
         self.workers: dict[int, WorkerHandle] = {}
 
@@ -104,6 +127,7 @@ class _Pass:
                 # A worker that has not told its pid yet must not be taken for an orphan.
                 if all(pids := [worker.pid or 0 for worker in self.workers.values()]):
                     processes.reap_orphans(pids)
+                self._time_running_tests()
                 self.progress.show_time_left()
             for worker in self.workers.values():
                 while self.progress.stopped == INTERRUPTED and (message := worker.receive()):
@@ -113,13 +137,20 @@ class _Pass:
             for worker in self.workers.values():
                 worker.kill()
 
+    def _time_running_tests(self) -> None:
+        for job in {worker.job for worker in self.workers.values()}:
+            job.running_seconds = sum(each.seconds for each in self._on(job) if each.held)
+
     def _fill_slots(self) -> None:
         for slot, device in enumerate(self.slots):
             if slot in self.workers:
                 continue
             if job := self.waiting.popleft() if self.waiting else self._worth_sharing():
                 steps = () if self.pool.forks.is_broken else job.preloads
-                steps = steps if device is None else (messages.ON_DEVICE + device, *steps)
+                if device is not None:
+                    steps = (f"{devices.VISIBLE}={device}", *steps)
+                elif self.simulated:
+                    steps = (f"{machine.DEVICES}={self.simulated}", *steps)
                 self.workers[slot] = WorkerHandle(job, steps, self.servers.request_worker(steps))
 
     def _on(self, job: Job) -> list[WorkerHandle]:
@@ -130,8 +161,7 @@ class _Pass:
         for job in (worker.job for worker in self.workers.values()):
             if job.queue and job.shareable:
                 busy = self._on(job)
-                spent = job.test_seconds + sum(worker.seconds for worker in busy if worker.held)
-                left = spent / (len(job.settled) + len(busy)) * len(job.queue)
+                left = job.seconds_in_tests / (len(job.settled) + len(busy)) * len(job.queue)
                 if left / len(busy) > 2 * max(job.import_seconds, 2):
                     return job
         return None
@@ -169,7 +199,7 @@ class _Pass:
                 raise message
             case messages.Forked(pid):
                 root = f"--rootdir={self.pool.suite.root}"
-                worker.start(pid, job.file, [*self.pool.arguments, root])
+                worker.start(pid, job.file, [*self.pool.arguments, root], self.pool.most_devices)
             case messages.Unfit(preloads):
                 job.preloads = preloads
                 return False
@@ -215,7 +245,7 @@ class _Pass:
         if self.pool.collect_only:
             self.progress.list_tests(job.path, tests)
             tests = []
-        later = set()
+        later = set(job.devices_wanted)
         if self.one_device and devices.mentions_several(job.source):
             job.needs_all_devices = True
             later = devices.needing_several(job.source, tests)
@@ -240,7 +270,7 @@ class _Pass:
         return self.one_device and job.needs_all_devices
 
     def _settle(self, job: Job, result: Result) -> None:
-        """Record a result, unless it may be another when the test sees every device."""
+        """Record a result, unless it may be another when the test sees more devices."""
         skipped = result.outcome in (outcomes.SKIPPED, outcomes.CUDA_GUARD)
         failed = result.outcome == outcomes.FAILED
         fatal = result.message.startswith(outcomes.FATAL)
@@ -249,8 +279,11 @@ class _Pass:
             job.needs_all_devices |= blamed
             if blamed or (job.needs_all_devices and (skipped or not result.test)):
                 return
-        if result.test not in job.settled:
+        if self.simulated < result.devices_wanted <= self.pool.most_devices:
+            job.devices_wanted[result.test] = result.devices_wanted
+        elif result.test not in job.settled:
             job.settled.add(result.test)
+            job.tests_that_ran += result.outcome in (*outcomes.PASSES, outcomes.FAILED)
             self.progress.record(result)
 
     def _fail(self, job: Job, test: str, message: str, worker: WorkerHandle | None = None) -> None:
@@ -295,6 +328,7 @@ class _Pass:
         sessions = {each.pid: each.scratch for each in self.workers.values() if each.pid}
         processes.kill_strays({**sessions, self.servers.session: ""})
         job = worker.job
+        job.running_seconds = 0.0
         if job.queue is None:  # its fork did not fit
             self.waiting.appendleft(job)
             return
@@ -303,6 +337,6 @@ class _Pass:
         if job.queue and all(each.told_to_end for each in busy):
             if job not in self.waiting:
                 self.waiting.appendleft(job)
-        elif not job.queue and not busy and not self._runs_again(job):
+        elif not job.queue and not (busy or self._runs_again(job) or job.devices_wanted):
             job.done = True
             self.progress.file_done(job.path)

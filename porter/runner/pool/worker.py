@@ -3,12 +3,10 @@
 Its output goes to a file that the pool holds, so that a crash loses none of it.
 """
 
-import atexit
 import faulthandler
 import os
 import signal
 import sys
-import threading
 from collections.abc import Generator
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -22,7 +20,8 @@ from porter.results.outcomes import Result
 from porter.runner import processes
 from porter.runner.pool import messages
 from porter.runner.pool.fork_check import ForkCheck
-from porter.runner.session import device_health
+from porter.runner.pool.ranks import RankServer
+from porter.runner.session import device_health, too_few_devices
 from porter.runner.session.hooks import COLLECTION, CONTEXT
 from porter.runner.session.outcome_recorder import RUNNING_TEST
 from porter.runtime import activity, layer
@@ -34,6 +33,8 @@ class Worker:
         self.channel = channel
         self.log = log.open(errors="replace")
         self.file = task.file
+        self.most_devices = task.most_devices
+        self.ranks = RankServer(task.file) if task.forks_ranks else None
         self.fork_check = ForkCheck(task.preloads, self._start_again)
         self.output = ""
         self.facts: dict[str, str] = {}
@@ -62,6 +63,14 @@ class Worker:
         yield
         return "", "", ""  # no progress letters among the tests' output
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        """Ask for the devices with a skip. The pool then runs the test again."""
+        if self.most_devices and (given := item.config.stash[CONTEXT].simulated_devices):
+            wanted = too_few_devices.by_world_size(getattr(item, "instance", None), given)
+            if 0 < wanted <= self.most_devices:
+                pytest.skip(f"requires at least {wanted} NPUs")
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_porter_progress(self, result: Result, probing: bool) -> None:
         self.channel.send(messages.ResultSoFar(result, probing))
@@ -84,6 +93,8 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self.fork_check.finish()
+        if self.ranks:
+            self.ranks.take_over_spawning()
         items = {split_first(item.nodeid)[1]: item for item in session.items}
         self._tell_facts(session)
         self.channel.send(
@@ -156,9 +167,7 @@ def main(channel: Connection) -> int:
     arguments = [str(task.file), *task.arguments, "--capture=no", "--no-summary", "--assert=plain"]
     arguments += ["-o", f"cache_dir={task.scratch}/cache"]
     status = pytest.main(arguments, plugins=[Worker(channel, log, task)])
-    # These are the steps of Python's exit that tests can see. Unloading torch takes a second more.
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
+    processes.exit_as_python_does()
     return status
 
 

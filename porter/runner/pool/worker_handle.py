@@ -118,11 +118,14 @@ class WorkerHandle:
         """How long it has been at its present step: the import, a test or its exit."""
         return time.monotonic() - self.since if self.pid else 0.0
 
-    def start(self, pid: int, file: Path, arguments: list[str]) -> None:
+    def start(self, pid: int, file: Path, arguments: list[str], most_devices: int) -> None:
         self.pid = pid
         self.begin_step()
-        ahead = tuple(step for step in self.steps if not step.startswith(messages.ON_DEVICE))
-        self._send(messages.WorkerTask(file, arguments, self.scratch, ahead))
+        ahead = tuple(step for step in self.steps if not messages.is_setting(step))
+        forks_ranks = preloads.TORCH in ahead and self.job.may_start_ranks
+        self._send(
+            messages.WorkerTask(file, arguments, self.scratch, ahead, forks_ranks, most_devices)
+        )
 
     def begin_step(self) -> None:
         self.since = time.monotonic()

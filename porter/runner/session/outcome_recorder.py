@@ -11,11 +11,11 @@ import pytest
 from porter.errors import PorterError
 from porter.results import junit, notes, outcomes, signatures
 from porter.results.outcomes import Result
-from porter.runner.session import device_health, failures, simulator_limits
+from porter.runner.session import device_health, failures, simulator_limits, too_few_devices
 from porter.runner.session.run_context import RunContext
 from porter.runner.session.running_test import RunningTest
 from porter.runtime import activity, cpu_fallback
-from porter.simulator import wrong_values
+from porter.simulator import machine, wrong_values
 
 RUNNING_TEST = pytest.StashKey[RunningTest]()
 SLOW_PROBE_SECONDS = 30
@@ -82,8 +82,10 @@ class OutcomeRecorder:
         for note in self.context.new_notes():
             if note.kind == notes.TOUCHED:
                 test.activity.update([note.kind] if note.pid != os.getpid() else [])
-            elif note.kind in (notes.COMPUTED, notes.READ):
+            elif note.kind in (notes.FORKED, notes.COMPUTED, notes.READ):
                 test.activity.add(note.kind)
+            elif note.kind == notes.RANK_SKIPPED:
+                test.skip_of_rank = test.skip_of_rank or note.what
             elif note.kind == notes.FALLBACK:
                 test.fallbacks.add(note.what)
             elif note.kind == notes.PATCH:
@@ -119,6 +121,8 @@ class OutcomeRecorder:
         )
         if error and failures.compares_tensors(error):
             test.activity.add(notes.COMPARED)
+        if given := self.context.simulated_devices:
+            test.devices_wanted = test.devices_wanted or too_few_devices.by_failure(failure, given)
         met = test.limits_met
         if error and (
             limit := simulator_limits.explaining(met, error, failure.statement, test.output)
@@ -150,16 +154,27 @@ class OutcomeRecorder:
             _mark_not_simulated(report, test.limit)
         elif entry and entry.action == "skip":
             test.skip = outcomes.KNOWN, entry.explanation
+        elif report.skipped and hasattr(report, "wasxfail"):
+            test.skip = outcomes.SKIPPED, skip_reason(report)
         elif report.skipped:
-            outcome = outcomes.SKIPPED if hasattr(report, "wasxfail") else outcomes.of_skip(reason)
-            test.skip = outcome, reason
+            self._judge_skip(test, report, reason)
         elif entry and test.expected_failures:
             report.outcome, report.wasxfail = "skipped", entry.explanation
         elif reason:
-            _mark_skipped(report, reason)
-            test.skip = outcomes.of_skip(reason), reason
+            self._judge_skip(test, report, reason)
         elif entry and not any(s.startswith(signatures.TEARDOWN) for s in entry.fails_with):
             _fail_as_now_passing(test, report)
+
+    def _judge_skip(self, test: RunningTest, report: pytest.TestReport, reason: str) -> None:
+        given = self.context.simulated_devices
+        if given and (wanted := too_few_devices.by_skip(reason, given)):
+            test.devices_wanted = wanted
+            test.limit = f"more than {given} devices ({machine.DEVICES}): {reason}"
+            _mark_not_simulated(report, test.limit)
+            return
+        if reason != skip_reason(report):
+            _mark_skipped(report, reason)
+        test.skip = outcomes.of_skip(reason), reason
 
     def _close(self, item: pytest.Item, test: RunningTest, report: pytest.TestReport) -> None:
         before, after = test.counters_before, activity.reading()
@@ -219,7 +234,7 @@ def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
 
 def _reason_if_skipped(test: RunningTest, report: pytest.TestReport) -> str:
     if report.skipped:
-        return skip_reason(report)
+        return test.skip_of_rank or skip_reason(report)
     return test.subtest_skips[0] if test.subtest_skips and all(test.subtest_skips) else ""
 
 

@@ -36,7 +36,7 @@ from porter.runtime import (
     patches,
     torch_npu_code,
 )
-from porter.simulator import wrong_values
+from porter.simulator import machine, wrong_values
 from porter.syntax.test_ids import join_id, split_first
 
 _HARNESS = "torch.testing._internal.common_utils"
@@ -107,6 +107,7 @@ class RunContext:
         self._known = None if config.option.porter_run_known else KnownFailures(suite.root)
         self._rerun = RerunCommand(suite, self.device, run_known=self._known is None)
         self._chip = ""
+        self.simulated_devices = 0  # it stays 0 if some are hidden, since more would not help
         self._tested_code = {} if is_worker() else tested_code.facts(suite.root)  # the pool's job
         self._fatal: list[str] = []
         self.patches_used_on_import: set[str] = set()  # no single test can be named for these
@@ -136,6 +137,8 @@ class RunContext:
         if not self._chip:
             self._described = layer.describe_device()
             self._chip = layer.chip()
+            if self.device == "sim" and machine.VISIBLE not in os.environ:
+                self.simulated_devices = machine.from_environment().devices
 
     @property
     def place(self) -> Place:

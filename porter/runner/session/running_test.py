@@ -25,6 +25,8 @@ class RunningTest:
     fallbacks: set[str] = field(default_factory=set)
     patches: set[str] = field(default_factory=set)
     other_compiler: str = ""
+    skip_of_rank: str = ""  # the harness passes on only that a rank skipped, and not why
+    devices_wanted: int = 0
     activity: set[str] = field(default_factory=set)  # kinds of note
     poisoned: bool = False
     output: str = ""
@@ -38,6 +40,7 @@ class RunningTest:
             patches=tuple(sorted(self.patches)),
             other_compiler=self.other_compiler,
             activity=frozenset(self.activity),
+            devices_wanted=self.devices_wanted,
         )
 
     def _outcome(self) -> Result:

@@ -1,5 +1,6 @@
 """The harness's common_distributed takes hccl for Gaudi's backend and does not know the NPU, so
-its test bases choose gloo, its hccl guards skip, and its NCCL version guards raise.
+its test bases choose gloo, its hccl guards skip, and its guards for NCCL versions and multicast
+raise. It also drops the reason when a rank skips a test.
 """
 
 import functools
@@ -10,10 +11,12 @@ from typing import Any
 import torch
 import torch_npu
 
+from porter.results import notes
 from porter.runtime.patches._function_strings import replace_strings
 from porter.torch_compat import replace_existing
 
 AFTER = "torch.testing._internal.common_distributed"
+_NO_MULTICAST = "requires the multicast of NVIDIA's NVLink"
 
 
 def probe() -> str | None:
@@ -47,6 +50,24 @@ def fix() -> None:
     # An NCCL version says nothing about HCCL. If the feature is missing, the test will say so.
     helpers.requires_nccl_version = lambda version, msg: helpers.requires_nccl()
     replace_existing(helpers, requires_nccl_shrink=_requires_shrink)
+    # It would ask CUDA's driver.
+    replace_existing(helpers, requires_multicast_support=lambda: unittest.skip(_NO_MULTICAST))
+    _note_skips_of_ranks(helpers.MultiProcessTestCase)
+
+
+def _note_skips_of_ranks(base: Any) -> None:
+    run_test = base.run_test
+
+    @functools.wraps(run_test)
+    def run_and_note_skip(*args: Any, **keywords: Any) -> None:
+        try:
+            run_test(*args, **keywords)
+        except SystemExit as ending:
+            if isinstance(ending.__context__, unittest.SkipTest):
+                notes.write(notes.RANK_SKIPPED, str(ending.__context__))
+            raise
+
+    base.run_test = run_and_note_skip
 
 
 def _knowing_hccl(guard: Callable[..., Any]) -> Callable[..., Any]:
