@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, wraps
@@ -16,7 +17,9 @@ _AUTOLOAD_OFF_FOR_ALL = "PORTER_AUTOLOAD_WAS_OFF"
 # Without these, a child would not find CANN, or would use devices that the run was not given.
 _INHERITED = ("PORTER_", "ASCEND_", "HCCL_", "LD_LIBRARY_PATH", "PYTORCH_HAL_BASED_NPU_CHECK")
 _WARM_POOL = "TORCH_WARM_POOL"
-_VECTOR_PROBE = re.compile(r"\s*import torch\nfrom ctypes import cdll\ncdll.LoadLibrary\(.*\)\s*")
+_VECTOR_PROBE = re.compile(
+    r"\s*import torch\nfrom ctypes import cdll\ncdll.LoadLibrary\(.(.*).\)\s*"
+)
 _COMPILE_POOL = os.path.join("_inductor", "compile_worker", "__main__.py")
 
 
@@ -52,9 +55,10 @@ def _cover_own_environments() -> None:
     def start_with_layer(*args: Any, **options: Any) -> None:
         if (environment := options.get("env")) is not None:
             options["env"] = {**environment, **_additions(environment)}
-            command = args[1] if args[1:] else options.get("args")
+            command: Any = args[1] if args[1:] else options.get("args")
             if _is_vector_probe(command):
                 options["env"] |= {AUTOLOAD: "0", _AUTOLOAD_OFF_FOR_ALL: ""}
+                command[-1] = _probing_once(*command[::2])
             elif _is_compile_pool(command):
                 options["env"] |= {DEVICE_ONLY: "1", _AUTOLOAD_OFF_FOR_ALL: ""}
         start(*args, **options)
@@ -62,9 +66,20 @@ def _cover_own_environments() -> None:
     subprocess.Popen.__init__ = start_with_layer  # type: ignore[method-assign]
 
 
-def _is_vector_probe(command: object) -> bool:
+def _is_vector_probe(command: Any) -> bool:
     """Inductor starts one for each kind of vector instructions of the CPU. It needs only torch."""
-    return isinstance(command, list) and any(_VECTOR_PROBE.fullmatch(str(w)) for w in command[2:])
+    is_code = isinstance(command, list) and len(command) == 3 and command[1] == "-c"
+    return is_code and bool(_VECTOR_PROBE.fullmatch(str(command[2])))
+
+
+def _probing_once(python: str, code: str) -> str:
+    """Each file and each rank would try again whether the same few libraries load.
+
+    A library's name has a digest of its source, the compiler and torch's release.
+    """
+    library = _VECTOR_PROBE.sub(r"\1", code)
+    mark = f"{library}.loads-{zlib.crc32(os.fsencode(f'{python} {os.uname().nodename}')):x}"
+    return "" if os.path.exists(mark) else f"{code}\nopen({mark!r}, 'w').close()"
 
 
 def _is_compile_pool(command: object) -> bool:

@@ -56,6 +56,21 @@ for code in (probe, probe + "torch.ones(1).npu()"):
     assert project.run(sys.executable, "-c", parent) == "autoload=0\nautoload=\n"
 
 
+def test_a_probe_of_the_cpu_that_passed_is_not_run_again(project):
+    (project.root / "torch.py").write_text("print('imported')")
+    parent = """
+import msgspec._core, os, subprocess, sys
+from porter.runtime import children
+children.pass_on("npu")
+os.symlink(msgspec._core.__file__, "good.so")
+for name in ("good", "good", "bad", "bad"):
+    probe = f'\\nimport torch\\nfrom ctypes import cdll\\ncdll.LoadLibrary("./{name}.so")\\n'
+    print(subprocess.call([sys.executable, "-c", probe], env={}, stderr=subprocess.DEVNULL))
+"""
+    printed = project.run(sys.executable, "-u", "-c", parent).split()
+    assert printed == ["imported", "0", "0", "imported", "1", "imported", "1"]
+
+
 def test_a_child_without_torch_is_left_as_it_was(project, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('their own')")
     code = "import sys, importlib.util as u; print(u.find_spec('torch').name in sys.modules)"
