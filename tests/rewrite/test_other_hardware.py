@@ -13,6 +13,7 @@ from porter.workspace.rule_options import Options
         ("test/test_mps.py", "Apple's MPS"),
         ("test/xpu/test_gemm.py", "Intel's XPU"),
         ("test/inductor/test_cutlass_backend.py", "NVIDIA's CUTLASS"),
+        ("test/distributed/test_c10d_ucc.py", "the UCC backend"),
         ("test/test_jumps.py", ""),
         ("test/test_check.py", ""),
         ("test/xpu/helpers.py", ""),

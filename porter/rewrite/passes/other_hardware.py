@@ -17,6 +17,8 @@ _SUBJECTS = {
     "ck": "AMD's Composable Kernel",
     "cutlass": "NVIDIA's CUTLASS",
     "cutedsl": "NVIDIA's CuTe DSL",
+    "nvshmem": "NVIDIA's NVSHMEM",
+    "ucc": "the UCC backend",
     "pallas": "JAX's Pallas",
 }
 _FUSION_CHECK = re.compile(rb"AllFused\b|prim::FusionGroup|TensorExprGroup")
