@@ -27,6 +27,7 @@ _DTYPES = {
 }
 _NAME, _DTYPE, _RANK = "参数名", "数据类型", "维度"
 _LACKS, _ALSO_TAKES, _TAKES, _RETURNS, _WHEN = "不支持", "额外支持", "支持", "返回值", "时"
+_CROSS = "\N{MULTIPLICATION SIGN}"  # in a table of products
 _FLOAT = re.compile(r"\s*(const\s+)?(float|double)\s+\w")
 # One of those three verbs, and the dtypes that follow it.
 _STATEMENT = re.compile(rf"({_LACKS}|{_ALSO_TAKES}|{_TAKES})\W?([A-Z][A-Z0-9_\W和或及]*)")
@@ -47,7 +48,9 @@ def operators(document: str) -> Iterator[tuple[str, list[Parameter]]]:
     chips = [
         chip
         for chip, product in PRODUCTS.items()
-        if not re.search(rf"<term>{product}[^<]*</term>\W*{_LACKS}\s*$", document, re.MULTILINE)
+        if not re.search(
+            rf"<term>{product}[^<]*</term>[^\w\n]*({_LACKS}|{_CROSS})[ |]*$", document, re.MULTILINE
+        )
     ]
     for name, prototype in dict(
         re.findall(r"aclnnStatus\s+(aclnn\w+)GetWorkspaceSize\s*\(([^)]*)\)", document)
@@ -61,7 +64,9 @@ def operators(document: str) -> Iterator[tuple[str, list[Parameter]]]:
             parameters = {name: Parameter(name, at) for at, name in enumerate(names)}
             _read_table(section[1], parameters, chips)
             _read_bullets(section[1], parameters, chips)
-            tensors = [each for each in parameters.values() if "aclTensor" in declared[each.position]]
+            tensors = [
+                each for each in parameters.values() if "aclTensor" in declared[each.position]
+            ]
             yield name, tensors
 
 

@@ -2,8 +2,9 @@
 
     python scripts/make_operator_table.py DOCUMENTS...
 
-DOCUMENTS are checkouts of hicann/ops-math, ops-nn and ops-cv, in folders of those names.
-operator_corrections.toml adds what those do not say.
+DOCUMENTS are checkouts of hicann/ops-math, ops-nn and ops-cv, in folders of those names. Use the
+branch of the CANN release that the simulator reports. operator_corrections.toml adds what the
+documents do not say.
 """
 
 import csv

@@ -30,7 +30,10 @@ def table() -> dict[str, Callable[..., Any]]:
         "npu::npu_renorm_backward": renorm_backward,
         "npu::repeat_interleave_backward_int": repeat_interleave_backward,
         "npu::repeat_interleave_backward_tensor": repeat_interleave_backward,
-        **{f"aten::{name}": partial(_widened, name, {torch.int32: torch.int64}) for name in _WITH_INDICES},
+        **{
+            f"aten::{name}": partial(_widened, name, {torch.int32: torch.int64})
+            for name in _WITH_INDICES
+        },
         **{f"aten::{name}": partial(_norm_backward, name) for name in _NORMS},
     }
 
@@ -88,7 +91,9 @@ def renorm_backward(gradient: Tensor, tensor: Tensor, p: float, dim: int, limit:
         slope = torch.where(values == 0, 0, values.sgn() * (values.abs() / norm) ** (p - 1))
     along = (values.conj() * gradient).sum(others, keepdim=True).real
     inverse = 1 / (norm + 1e-7)  # as in the forward pass
-    return torch.where(norm > limit, limit * inverse * (gradient - inverse * along * slope), gradient)
+    return torch.where(
+        norm > limit, limit * inverse * (gradient - inverse * along * slope), gradient
+    )
 
 
 # Losses. Each `slope` is the derivative for the elements, before they are reduced.
@@ -103,14 +108,24 @@ def l1_loss_backward(gradient: Tensor, tensor: Tensor, target: Tensor, reduction
 
 
 def kl_div_backward(
-    gradient: Tensor, tensor: Tensor, target: Tensor, reduction: int = _MEAN, *, log_target: bool = False
+    gradient: Tensor,
+    tensor: Tensor,
+    target: Tensor,
+    reduction: int = _MEAN,
+    *,
+    log_target: bool = False,
 ) -> Tensor:
     slope, _ = torch.broadcast_tensors(-(target.exp() if log_target else target), tensor)
     return _through_loss(gradient, slope, reduction).sum_to_size(tensor.shape)
 
 
 def kl_div_target_backward(
-    gradient: Tensor, tensor: Tensor, target: Tensor, reduction: int = _MEAN, *, log_target: bool = False
+    gradient: Tensor,
+    tensor: Tensor,
+    target: Tensor,
+    reduction: int = _MEAN,
+    *,
+    log_target: bool = False,
 ) -> Tensor:
     if log_target:
         slope = target.exp() * (target + 1 - tensor)

@@ -51,6 +51,13 @@ _UNDECLARED = (
 )
 # torch_npu does without these if they are missing, but would call a refusing one unasked.
 _LEFT_OUT = {"aclGetCannAttribute", "aclrtGetErrorVerbose"}
+# torch_npu knows these, but they came after CANN 9.1.0, so it takes its older way. They are on the
+# master branches of hicann/ops-math and ops-nn, and not on the branches 9.1.0.
+_NEWER_OPERATORS = {
+    *("aclnnGRU", "aclnnGRUBackward", "aclnnScatterReduce", "aclnnInplaceScatterReduce"),
+    *("aclnnDropoutV3Grad", "aclnnDynamicMxQuantV3", "aclnnGroupedDynamicBlockQuantV2"),
+    *("aclnnGroupedQuantMax", "aclnnSleep", "aclnnWeightQuantPreprocess"),
+}
 _OPERATOR = r"""
 #include <cstdarg>
 extern "C" int porter_plan(const char*, const void*, va_list);
@@ -185,14 +192,13 @@ def _aclnn_operators(torch_npu: Path) -> str:
     """Source for the two calls of each operator. torch_npu holds their names, to look them up by."""
     library = (torch_npu / "lib/libtorch_npu.so").read_bytes()
     names = {name.decode() for name in re.findall(rb"(acl\w+)GetWorkspaceSize\0", library)}
-    return _OPERATOR + "".join(f"OPERATOR({name})\n" for name in sorted(names))
+    return _OPERATOR + "".join(f"OPERATOR({name})\n" for name in sorted(names - _NEWER_OPERATORS))
 
 
 def _refusals(names: set[str]) -> str:
     """Source that makes each of these calls fail by name, unless the stand-in defines it."""
     return 'extern "C" int porter_refuse(const char*);\n' + "".join(
-        f'extern "C" [[gnu::weak]] int {name}() '
-        f'{{ return porter_refuse("{name}"); }}\n'
+        f'extern "C" [[gnu::weak]] int {name}() {{ return porter_refuse("{name}"); }}\n'
         for name in sorted(names)
     )
 

@@ -25,7 +25,9 @@ def table() -> dict[str, Kernel]:
     return {
         **backward_kernels.table(),
         "aten::native_dropout": lambda tensor, p, train: npu_dropout(tensor, p),
-        "aten::native_dropout_backward": lambda grad, mask, scale: apply_mask(grad, mask, 1 - 1 / scale),
+        "aten::native_dropout_backward": lambda grad, mask, scale: apply_mask(
+            grad, mask, 1 - 1 / scale
+        ),
         "npu::_npu_dropout": npu_dropout,
         "npu::npu_dropout_backward": apply_mask,
         "npu::npu_transpose": npu_transpose,

@@ -97,7 +97,9 @@ def _replaceable(key: str) -> set[str]:
 
 def _has_own_derivative(op: str) -> bool:
     """Without one, torch_npu registers the op's kernel itself for autograd, in another file."""
-    return bool(re.search(rf"^{AUTOGRAD}: \S+ at \S*VariableType", torch._C._dispatch_dump(op), re.M))
+    return bool(
+        re.search(rf"^{AUTOGRAD}: \S+ at \S*VariableType", torch._C._dispatch_dump(op), re.M)
+    )
 
 
 def _cpu_key(op: str) -> str:

@@ -5,6 +5,7 @@
 #include <torch_npu/csrc/core/NPUStorageImpl.h>
 
 #include "aliases.h"
+#include "operands.h"
 #include "standin.h"
 
 namespace porter {
@@ -45,6 +46,23 @@ inline void write_or_note(const c10::OperatorHandle& op, const at::Tensor& targe
   if (write_values(op, target.is_cpu() ? target : Aliases().of(target), values)) return;
   not_simulated(c10::str("the values of ", op.operator_name(), " in the shape ", target.sizes(),
                          ", where the CPU gives ", values.sizes()));
+}
+
+// Runs an op in place or with `out=` as an operator does that casts its result to any dtype.
+inline void run_and_cast(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                         torch::jit::Stack& stack) {
+  const torch::jit::Stack arguments = stack;
+  try {
+    return op.redispatchBoxed(keys, &stack);
+  } catch (const c10::Error& error) {
+    if (error.msg().find("can't be cast to the desired output type") == std::string::npos) throw;
+  }
+  stack = arguments;
+  c10::IValue& written = is_written(op.schema().arguments()[0]) ? stack.front() : stack.back();
+  const at::Tensor target = written.toTensor();
+  written = target.to(c10::kDouble);
+  op.redispatchBoxed(keys, &stack);
+  stack[0] = target.copy_(stack[0].toTensor());
 }
 
 // The CPU kernels cannot read or write a format such as NZ.

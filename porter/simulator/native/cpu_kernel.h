@@ -51,6 +51,7 @@ struct CpuKernel {
   std::optional<Draw> draw;
   bool is_quiet;           // torch_npu's kernel has given the warnings
   bool is_documented;      // Ascend's documents say that its operators take these dtypes
+  bool casts_result;       // as in `HostRun`
   bool is_nested;          // a kernel of torch_npu calls it, and can do without its values
   size_t reserved = 0;     // the bytes of the results that the device has already given
 
@@ -70,7 +71,8 @@ struct CpuKernel {
     try {
       const BudgetedAllocator::Scope budget(reserved);
       const auto half = widen_product(op, stack);
-      op.redispatchBoxed(c10::DispatchKeySet(key), &stack);
+      const c10::DispatchKeySet keys(key);
+      casts_result ? run_and_cast(op, keys, stack) : op.redispatchBoxed(keys, &stack);
       if (half) stack[0] = stack[0].toTensor().to(*half);
     } catch (c10::Error& error) {
       if (!is_nested) explain(error);

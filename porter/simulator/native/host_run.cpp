@@ -38,7 +38,8 @@ aclError OperatorCall::launch() const {
   run->has_launched = true;
   const Answer error = answer_to(text_);
   run->is_documented &= error.has_value();
-  if (!error || error->empty()) return ACL_SUCCESS;
+  run->casts_result |= error == "casts";
+  if (!error || error->empty() || error == "casts") return ACL_SUCCESS;
   run->is_refused = true;
   return fail(std::stoi(*error), error->substr(error->find(' ') + 1));
 }

@@ -31,6 +31,7 @@ struct HostRun {
   bool has_launched = false;     // the kernel has called an Ascend operator
   bool is_documented = true;     // the table knows each of those operators
   bool is_refused = false;       // the table says that one of them refuses its call
+  bool casts_result = false;     // one of them casts its result to any dtype, where torch raises
   bool guesses_shapes = false;   // the kernel has asked for a shape that depends on values
   bool is_abandoned = false;     // the kernel needs something that the stand-in does not have
 };
@@ -58,7 +59,7 @@ class OperatorCall {
 }  // namespace porter
 
 extern "C" {
-// `predict` returns the code and the text of an error, "" if the call may run, or null if nothing is
-// known of the operator.
+// `predict` returns the code and the text of an error. If the call may run, it returns "", or "casts"
+// for an operator that casts its result. It returns null if nothing is known of the operator.
 void porter_predict_with(const char* (*predict)(const char* call));
 }

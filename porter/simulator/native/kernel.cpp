@@ -117,7 +117,7 @@ class Kernel final : public c10::OperatorKernel {
         refuse(op, "");
       }
       const CpuKernel kernel{op, route_.values, draw, !host.is_abandoned, host.is_documented,
-                             outer != nullptr};
+                             host.casts_result, outer != nullptr};
       return launch(kernel, arguments, host, device);
     } catch (const Races::Found&) {
       throw;

@@ -44,6 +44,8 @@ def _answer(call: bytes) -> int | None:
         return None
     refusal = predict.refusal(operator, operands, chip)
     answer = f"{refusal.code} {refusal.text(chip)}" if refusal else ""
+    if not refusal and operator in predict.CASTS_RESULT:
+        answer = "casts"
     # The caller copies the text after this function has returned.
     _last.answer = ctypes.create_string_buffer(answer.encode())
     return ctypes.addressof(_last.answer)

@@ -7,6 +7,12 @@ from porter.simulator.refusals.errors import Prediction
 from porter.simulator.refusals.table import DTYPES, Limit
 
 MAX_RANK = 8
+# By their code in ops-math, these cast a float result into an integer tensor. torch refuses that.
+CASTS_RESULT = {
+    *("aclnnXLogYTensor", "aclnnInplaceXLogYTensor", "aclnnInplaceAtan2"),
+    *("aclnnFmodTensor", "aclnnInplaceFmodTensor", "aclnnFmodScalar", "aclnnInplaceFmodScalar"),
+    *("aclnnAddr", "aclnnInplaceAddr"),
+}
 
 _WITHOUT_BFLOAT16 = ("910A", "310P")
 _RANK_RULE = f"the rule that no aclnn operator takes more than {MAX_RANK} dimensions"

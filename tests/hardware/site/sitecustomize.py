@@ -12,7 +12,6 @@ from porter.simulator import build, machine, start
 def replace_kernels():
     from porter.simulator import hccl, routes
 
-    routes.KEPT |= {"aten::scatter_reduce"}  # it moves its own work to the CPU
     routes.install(start._open(home, build.KERNEL), machine.from_environment())
     hccl.install()
 
