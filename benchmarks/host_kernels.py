@@ -4,8 +4,8 @@
 
 A bare kernel runs over operators that compute nothing, with none of the simulator's code around it.
 Each sample is called forward, with `out=`, in place and backward. Both sides must raise the same
-error, or give the same shapes, dtypes and strides. A call for which the bare kernel needs the values
-of a result cannot be compared. Only the dtypes that the CPU has are tried.
+error, or give the same shapes, dtypes and strides. A call for which the bare kernel needs the
+values of a result cannot be compared. Only the dtypes that the CPU has are tried.
 """
 
 import ctypes
@@ -149,9 +149,10 @@ def main(names: tuple[str, ...], samples: int | None) -> None:
         print(f"    bare:      {bare[keys[0]]}\n    simulator: {simulated[keys[0]]}")
     opinfos = {key[0] for key in bare}
     print(f"Never compared: {', '.join(sorted(opinfos - {key[0] for key in compared})) or 'none'}")
+    count = sum(map(len, different.values()))
     print(
         f"{len(compared)} of {len(bare)} calls were compared, and "
-        f"{sum(map(len, different.values()))} differ, in {len(different)} of {len(opinfos)} OpInfos."
+        f"{count} differ, in {len(different)} of {len(opinfos)} OpInfos."
     )
 
 

@@ -3,7 +3,8 @@
 torch_npu warns at most once for each operator in a process, so its warnings cannot tell which tests
 are affected. But the operands have to reach the CPU, and that is watched here. torch's fallback,
 for operators with no kernel, fetches them with `aten::_to_cpu`. A kernel that moves its own work
-calls `aten::to`. The operator's name is read from the native call stack.
+calls `aten::to`. The operator's name is read from the native call stack. The simulator notes such
+a kernel itself.
 """
 
 import ctypes

@@ -189,7 +189,7 @@ def _runtime_calls(cann: Path) -> set[str]:
 
 
 def _aclnn_operators(torch_npu: Path) -> str:
-    """Source for the two calls of each operator. torch_npu holds their names, to look them up by."""
+    """Source for the two calls of each operator. Their names are strings in torch_npu's library."""
     library = (torch_npu / "lib/libtorch_npu.so").read_bytes()
     names = {name.decode() for name in re.findall(rb"(acl\w+)GetWorkspaceSize\0", library)}
     return _OPERATOR + "".join(f"OPERATOR({name})\n" for name in sorted(names - _NEWER_OPERATORS))

@@ -31,7 +31,7 @@ KEPT = {
 }
 # Their tensors need not all be on one device. If they are not, the op is taken apart there.
 SPREAD_OUT = ("aten::_foreach_", "aten::_pack_padded_sequence")
-# A result of each of these has an encoding of Ascend's own. The CPU's backward kernel needs the CPU's.
+# A result of each of these has Ascend's own encoding. The CPU's backward kernel needs the CPU's.
 PRIVATE_RESULTS = {"aten::max_pool2d_with_indices", "aten::_ctc_loss"}
 
 _has = torch._C._dispatch_has_kernel_for_dispatch_key

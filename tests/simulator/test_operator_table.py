@@ -1,6 +1,5 @@
 """The table of operator limits, the script that makes it, and what each chip family refuses."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -9,33 +8,12 @@ import pytest
 
 from porter.errors import PorterError
 from porter.simulator import machine
-from porter.simulator.refusals import calls, collectives, predict, table
+from porter.simulator.refusals import collectives, predict, table
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "make_operator_table.py"
-FUNCTIONS = """
-official:
-  - func: twist(Tensor self, int turns) -> Tensor
-    op_api: all_version
-    gen_opapi: {out: {size: self, dtype: self}, exec: aclnnTwist}
-  - func: knot.out(Tensor self, Tensor rope, *, Tensor(a!) out) -> Tensor(a!)
-    op_api: [v2.1, newest]
-  - func: retired(Tensor self) -> Tensor
-    op_api: [v2.1, v2.4]
-    gen_opapi: {exec: aclnnTwist}
-"""
-KERNELS = """
-static void launch(const at::Tensor& first, const at::Tensor& second, at::Tensor& result) {
-  EXEC_NPU_CMD(aclnnKnot, second, first, result);
-}
-at::Tensor& knot_out(const at::Tensor& self, const at::Tensor& rope, at::Tensor& out) {
-  auto flat = self.view({-1, 1});
-  auto widened = rope.to(at::kFloat);
-  launch(flat, widened, out);
-}
-"""
 DOCUMENT = """
-- <term>Atlas 训练系列产品</term>: 不支持
-aclnnStatus aclnnTwistGetWorkspaceSize(const aclTensor *x, int64_t turns, aclTensor *y)
+| <term>Atlas 训练系列产品</term> | \N{MULTIPLICATION SIGN} |
+aclnnStatus aclnnTwistGetWorkspaceSize(const aclTensor *x, double by, int64_t n, aclTensor *y)
 aclnnStatus aclnnKnotGetWorkspaceSize(const aclTensor *rope, const aclTensor *x, aclTensor *y)
 ## aclnnTwistGetWorkspaceSize
 <table>
@@ -53,17 +31,16 @@ aclnnStatus aclnnKnotGetWorkspaceSize(const aclTensor *rope, const aclTensor *x,
 """
 CORRECTIONS = """
 [[correction]]
-operators = "twist"
+operators = "aclnnTwist"
+parameters = "x"
 chips = "A3"
 refuses = "int8"
 source = "a run"
 """
 
 
-def test_the_script_follows_each_argument_to_its_document(tmp_path):
+def test_the_script_reads_each_parameter_from_its_document(tmp_path):
     files = {
-        "plugin/op_plugin/config/op_plugin_functions.yaml": FUNCTIONS,
-        "plugin/op_plugin/ops/opapi/Knot.cpp": KERNELS,
         "ops/math/knot/docs/aclnnKnot.md": DOCUMENT,
         "corrections.toml": CORRECTIONS,
     }
@@ -71,24 +48,32 @@ def test_the_script_follows_each_argument_to_its_document(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text, encoding="utf-8")
     options = ["--corrections", "corrections.toml", "--output", "table.tsv"]
-    subprocess.run([sys.executable, SCRIPT, "plugin", "ops", *options], cwd=tmp_path, check=True)
+    subprocess.run([sys.executable, SCRIPT, "ops", *options], cwd=tmp_path, check=True)
 
     limits = {chip: table.load(chip, tmp_path / "table.tsv") for chip in table.CHIPS}
-    assert {
+    found = {
         chip: {
-            f"{operator}:{argument}": " ".join(sorted(limit.dtypes))
-            for operator, arguments in operators.items()
-            for argument, limit in arguments.items()
+            f"{operator} {position}": " ".join(sorted(limit.dtypes))
+            for operator, parameters in operators.items()
+            for position, limit in parameters.items()
         }
         for chip, operators in limits.items()
-    } == {
-        "910A": {},
-        "A2": {"twist:self": "bfloat16 float32 int8", "knot.out:self": "float16 float64"},
-        "A3": {"twist:self": "bfloat16 float32", "knot.out:self": "float16 float64"},
-        "310P": {"twist:self": "float32", "knot.out:self": "float16"},
     }
-    twist = limits["A3"]["twist"]["self"]
-    assert (twist.kernel, twist.max_rank, twist.formats) == ("aclnnTwist", 8, ("ND",))
+    a2 = {
+        "aclnnTwist 0": "bfloat16 float32 int8",
+        "aclnnTwist 2": "bfloat16 bool float32 int8",
+        "aclnnKnot 0": "float32",
+        "aclnnKnot 1": "float16 float64",
+    }
+    assert found == {
+        "910A": {},
+        "A2": a2,
+        "A3": a2 | {"aclnnTwist 0": "bfloat16 float32"},
+        "310P": a2
+        | {"aclnnTwist 0": "float32", "aclnnTwist 2": "bool float32", "aclnnKnot 1": "float16"},
+    }
+    twist = limits["A3"]["aclnnTwist"][0]
+    assert (twist.parameter, twist.max_rank) == ("x", 8)
     assert twist.source == "ops/math/knot/docs/aclnnKnot.md and a run"
 
 
@@ -96,25 +81,24 @@ def test_the_script_follows_each_argument_to_its_document(tmp_path):
 def test_each_row_names_its_source_and_only_known_dtypes(chip):
     limits = [limit for operator in table.load(chip).values() for limit in operator.values()]
     assert len(limits) > 500
-    assert all(limit.source and limit.kernel.startswith("aclnn") for limit in limits)
+    assert all(limit.source and limit.parameter for limit in limits)
     assert all(limit.dtypes and limit.dtypes <= set(table.DTYPES) for limit in limits)
 
 
 def error_of(operator, dtype, chip):
-    description = json.dumps([f"aten::{operator}", "", False, [[dtype, 2, ""]]])
-    refusal = predict.refusal(calls.parse(description, lambda *_: ["self"]), chip)
+    refusal = predict.refusal(operator, [predict.Operand(0, dtype, 2)], chip)
     return refusal and refusal.error
 
 
 @pytest.mark.parametrize(
     ("operator", "dtype", "refused_on"),
     [
-        ("abs", "Float", ""),
-        ("abs", "BFloat16", "910A 310P"),
-        ("abs", "ComplexFloat", "910A 310P"),
-        ("abs", "ComplexDouble", "910A A2 A3 310P"),
-        ("clone", "BFloat16", "910A 310P"),
-        ("an_operator_without_a_row", "ComplexDouble", ""),
+        ("aclnnAbs", "float32", ""),
+        ("aclnnAbs", "bfloat16", "910A 310P"),
+        ("aclnnAbs", "complex64", "910A 310P"),
+        ("aclnnAbs", "complex128", "910A A2 A3 310P"),
+        ("aclnnInplaceCopy", "bfloat16", "910A 310P"),
+        ("aclnnWithoutARow", "complex128", ""),
     ],
 )
 def test_chip_families_differ(operator, dtype, refused_on):

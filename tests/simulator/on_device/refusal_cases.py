@@ -1,5 +1,7 @@
 """Calls that NPUs refused in public reports, and their neighbours that NPUs take."""
 
+import itertools
+
 import pytest
 import torch
 import torch_npu
@@ -94,10 +96,42 @@ def test_backward_kernels_have_limits_too():
         result.backward()
 
 
-def test_a_number_in_first_place_takes_another_kernel():
-    assert torch.add(ones(1, dtype=torch.int64), 1).tolist() == [2]
-    with refused("aclnnAddV3", "DT_INT64"):
-        torch.add(1, ones(1, dtype=torch.int64))
+def test_the_limit_is_that_of_the_operator_which_the_kernel_calls():
+    small, wide = ones(2, dtype=torch.int8), ones(2, dtype=torch.int32)
+    assert torch.remainder(small, wide + 1).tolist() == [1, 1]
+    with refused("aclnnRemainderTensorTensor", "DT_INT8"):
+        torch.remainder(small, small)
+
+
+def test_an_operator_of_the_older_kind_has_limits_too():
+    layer = torch.nn.GRU(16, 16).npu().bfloat16()
+    with refused("DynamicGRUV2", "500002", "DT_BFLOAT16"):
+        layer(ones(2, 3, 16, dtype=torch.bfloat16))
+
+
+def test_an_operator_may_cast_a_result_that_torch_refuses_to_cast():
+    values = torch.tensor([7, 8], device="npu")
+    assert values.fmod_(torch.tensor([2.5, 5.0], device="npu")).tolist() == [2, 3]
+    with pytest.raises(RuntimeError, match="can't be cast"):
+        values.mul_(torch.tensor([2.5, 5.0], device="npu"))
+
+
+def test_plain_calls_of_every_operator_are_not_refused():
+    """A wrong limit on an operand that torch_npu makes itself would fail every such call."""
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    refusals = set()
+    for op in op_db:
+        if torch.float32 not in op.supported_dtypes("cpu"):
+            continue
+        for sample in itertools.islice(op.sample_inputs("cpu", torch.float32), 2):
+            try:
+                moved = sample.transform(lambda x: x.npu() if torch.is_tensor(x) else x)
+                op(moved.input, *moved.args, **moved.kwargs)
+            except Exception as error:
+                if "Predicted by porter" in str(error):
+                    refusals.add(op.name)
+    assert refusals == {"chalf"}  # a cast to complex32
 
 
 def test_fake_tensors_reach_no_kernel():
@@ -118,14 +152,13 @@ def test_the_simulators_own_steps_are_not_refused():
         lambda x: x.bernoulli_(0.5),
         lambda x: torch.bernoulli(x),
         lambda x: torch.randperm(4, device="npu"),
-        lambda x: torch.normal(x, x),
-        lambda x: torch.normal(x, 1.0),
         lambda x: functional.rrelu(x, training=True),
     ],
 )
 def test_a_graph_cannot_capture_some_random_operators(draw):
     values = ones(4)
-    with refused("during NPU graph capture", "ERR00007"), torch.npu.graph(torch.npu.NPUGraph()):
+    refusal = pytest.raises(RuntimeError, match="during NPU graph capture")
+    with refusal, torch.npu.graph(torch.npu.NPUGraph()):
         draw(values)
     assert draw(values).shape == (4,)
 

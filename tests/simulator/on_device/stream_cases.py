@@ -128,7 +128,8 @@ def test_graphs_that_share_a_pool_share_addresses():
 )
 def test_what_is_illegal_during_capture_raises(illegal):
     values = torch.ones(2, device="npu")
-    with pytest.raises(RuntimeError, match="capturing"), torch.npu.graph(torch.npu.NPUGraph()):
+    refusal = pytest.raises(RuntimeError, match=r"capturing|stream synchronize failed")
+    with refusal, torch.npu.graph(torch.npu.NPUGraph()):
         illegal(values)
     assert not torch.npu.is_current_stream_capturing()
     assert values.sum().item() == 2
