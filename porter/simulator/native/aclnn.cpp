@@ -100,11 +100,13 @@ Operand* aclCreateTensor(const int64_t* sizes, uint64_t rank, aclDataType dtype,
       {{{sizes, sizes + rank}, last_stride, dtype, offset, static_cast<char*>(storage)}});
 }
 
-// The list owns its tensors.
+// The list owns its tensors. An empty one only holds a place, as for `:` in an index, and may have
+// any dtype.
 Operand* aclCreateTensorList(const Operand* const* members, uint64_t count) {
   std::vector<Tensor> tensors;
   for (uint64_t index = count; index-- > 0;) {
-    if (members[index]) tensors.push_back(members[index]->tensors[0]);
+    const Tensor* member = members[index] ? &members[index]->tensors[0] : nullptr;
+    if (member && member->sizes != Numbers{0}) tensors.push_back(*member);
     delete members[index];
   }
   return new Operand(std::move(tensors));

@@ -40,12 +40,18 @@ inline bool write_values(const c10::OperatorHandle& op, at::Tensor target, at::T
   return fits || !has_values;
 }
 
-// A test that checks the shape then fails as on hardware. One that passes has shown nothing.
+// A test that passes after this has shown nothing.
+inline void note_other_shape(const c10::OperatorHandle& op, const at::Tensor& chosen,
+                             const at::Tensor& computed) {
+  not_simulated(c10::str("the values of ", op.operator_name(), " in the shape ", chosen.sizes(),
+                         ", where the CPU gives ", computed.sizes()));
+}
+
+// If the values do not fit, a test that checks the shape fails as on hardware.
 inline void write_or_note(const c10::OperatorHandle& op, const at::Tensor& target,
                           const at::Tensor& values) {
   if (write_values(op, target.is_cpu() ? target : Aliases().of(target), values)) return;
-  not_simulated(c10::str("the values of ", op.operator_name(), " in the shape ", target.sizes(),
-                         ", where the CPU gives ", values.sizes()));
+  note_other_shape(op, target, values);
 }
 
 // Runs an op in place or with `out=` as an operator does that casts its result to any dtype.
@@ -68,8 +74,9 @@ inline void run_and_cast(const c10::OperatorHandle& op, c10::DispatchKeySet keys
 // The CPU kernels cannot read or write a format such as NZ.
 inline bool has_private_format(const at::Tensor& tensor) {
   if (!tensor.is_privateuseone()) return false;
-  const auto* storage = tensor.storage().unsafeGetStorageImpl();
-  const aclFormat format = static_cast<const torch_npu::NPUStorageImpl*>(storage)->npu_desc_.npu_format_;
+  const auto* storage =
+      static_cast<const torch_npu::NPUStorageImpl*>(tensor.storage().unsafeGetStorageImpl());
+  const aclFormat format = storage->npu_desc_.npu_format_;
   return format != ACL_FORMAT_ND && format != ACL_FORMAT_NCHW && format != ACL_FORMAT_NHWC &&
          format != ACL_FORMAT_NCDHW;
 }

@@ -80,6 +80,13 @@ struct CpuKernel {
     }
   }
 
+  // The CPU's words for an index that is not int64, and for a dtype in which it cannot compute.
+  static bool wants_other_dtype(const auto& says) {
+    const bool wants_long = says("Long") || says("long") || says("int64");
+    return (wants_long && (says("got Int") || says("found Int") || says("LongTensor"))) ||
+           says("Low precision dtypes") || says("Unsupported datatype");
+  }
+
   // Marks an error that says what the CPU kernel lacks, since an NPU's kernel may well have it.
   void explain(c10::Error& error) const {
     const std::string_view message = error.msg();
@@ -93,6 +100,8 @@ struct CpuKernel {
       // Such a gap is often the op's own rule, which a test may rightly expect.
       const bool is_half = dtype.ends_with("Half") || dtype == "BFloat16";
       error.add_context(is_half || is_documented ? not_simulated(what) : gap(what));
+    } else if (is_documented && wants_other_dtype(says)) {
+      error.add_context(not_simulated(name + " with these dtypes"));
     } else if (says("CPU") && (says("not support") || says("not implemented"))) {
       error.add_context(gap(name + " with these arguments"));
     }
@@ -232,7 +241,8 @@ class CpuValues {
       kernel(stack);
       for (size_t index = 0; index < outputs.size(); ++index) {
         map_twins(stack[index], outputs[index], [&](const auto& computed, const auto& output) {
-          if (output.defined() && !output.is_same(computed) && !write_values(kernel.op, output, computed)) {
+          if (output.defined() && !output.is_same(computed) &&
+              !write_values(kernel.op, output, computed)) {
             refuse(kernel.op, " with a result whose shape changes between replays");
           }
           return computed;

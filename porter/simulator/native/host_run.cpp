@@ -52,8 +52,8 @@ void porter_predict_with(const char* (*function)(const char*)) {
   porter::predict = function;
 }
 
-// For benchmarks/host_kernels.py, which runs torch_npu's kernels with nothing around them. Each call
-// starts a new run on this thread, and says whether the last one has needed values.
+// For benchmarks/host_kernels.py, which runs torch_npu's kernels with nothing around them. Each
+// call starts a new run on this thread, and says whether the last one has needed values.
 extern "C" bool porter_run_bare() {
   struct BareRun : porter::HostRun {
     bool is_argument(const void*) const override { return false; }

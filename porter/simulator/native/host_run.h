@@ -59,7 +59,7 @@ class OperatorCall {
 }  // namespace porter
 
 extern "C" {
-// `predict` returns the code and the text of an error. If the call may run, it returns "", or "casts"
-// for an operator that casts its result. It returns null if nothing is known of the operator.
+// `predict` returns the code and the text of an error. If the call may run, it returns "", or
+// "casts" for an operator that casts its result. It returns null for an unknown operator.
 void porter_predict_with(const char* (*predict)(const char* call));
 }

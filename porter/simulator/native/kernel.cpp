@@ -1,4 +1,4 @@
-// The boxed kernel. For each call it runs torch_npu's own kernel, and gets the values from the CPU's.
+// The boxed kernel. It runs torch_npu's own kernel, and gets the values from the CPU's.
 #include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 #include <torch_npu/csrc/core/npu/NPUStream.h>
@@ -162,11 +162,14 @@ class Kernel final : public c10::OperatorKernel {
     op.callBoxedForDispatchKey(route_.parts, stack);
     if (host.is_abandoned || host.guesses_shapes || op.schema().is_mutable()) return stack;
     for (size_t index = 0; index < stack.size(); ++index) {
-      map_twins(stack[index], host.results[index], [](const auto& computed, const auto& chosen) {
-        if (!computed.defined() || !chosen.defined() || chosen.numel() != computed.numel() ||
-            (has_layout_of(chosen, computed) && chosen.dtype() == computed.dtype())) {
+      map_twins(stack[index], host.results[index], [&](const auto& computed, const auto& chosen) {
+        if (!computed.defined() || !chosen.defined()) return computed;
+        if (chosen.numel() != computed.numel()) {
+          // A later result may be a workspace, which only Ascend's backward kernel reads.
+          if (index == 0) note_other_shape(op, chosen, computed);
           return computed;
         }
+        if (has_layout_of(chosen, computed) && chosen.dtype() == computed.dtype()) return computed;
         at::Tensor result = at::empty_strided(chosen.sizes(), chosen.strides(), chosen.options());
         return result.copy_(computed.reshape(chosen.sizes()));
       });
@@ -254,5 +257,6 @@ extern "C" void porter_route(const char* name, const char* key, const char* valu
   Silence silence;  // torch warns that a kernel is being overridden
   c10::WarningUtils::WarningHandlerGuard guard(&silence);
   auto kernel = torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(own, route));
-  (op.schema().name().starts_with("npu::") ? npu : aten).impl(name, torch::dispatch(route.key, std::move(kernel)));
+  Library& library = op.schema().name().starts_with("npu::") ? npu : aten;
+  library.impl(name, torch::dispatch(route.key, std::move(kernel)));
 }

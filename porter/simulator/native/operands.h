@@ -56,7 +56,8 @@ inline void check_devices(const c10::OperatorHandle& op, c10::ArrayRef<c10::IVal
     const c10::Argument& argument = op.schema().arguments()[index];
     visit_tensors(values[index], [&](const at::Tensor& tensor) {
       if (tensor.device() == device) return;
-      if (tensor.is_cpu() && (is_accepted || may_be_on_host(argument, values[index], tensor))) return;
+      const bool is_allowed = is_accepted || may_be_on_host(argument, values[index], tensor);
+      if (tensor.is_cpu() && is_allowed) return;
       if (argument.name() == "self" && tensor.is_cpu() && values.size() > 1 && values[1].isList()) {
         TORCH_CHECK(
             op.schema().arguments()[1].name() != "indices",

@@ -73,6 +73,17 @@ def test_a_silent_move_to_the_cpu_is_a_fallback():
     assert limits_met([notes.FALLBACK]) == ["aten::scatter_reduce"]
 
 
+def test_a_shape_for_which_the_cpu_has_no_values_is_not_simulated():
+    limits_met()
+    torch.nn.LSTM(2, 3).npu()(torch.ones(4, 1, 2, device="npu"))
+    assert limits_met() == []
+    # torch_npu's kernel ignores the projection.
+    torch.nn.LSTM(2, 3, proj_size=2).npu()(torch.ones(4, 1, 2, device="npu"))
+    assert limits_met() == [
+        "the values of aten::lstm.input in the shape [4, 1, 3], where the CPU gives [4, 1, 2]"
+    ]
+
+
 def test_a_graph_cannot_capture_an_operator_of_the_older_kind():
     layer, data = torch.nn.GRU(2, 2).npu(), torch.ones(1, 2, 2, device="npu")
     refusal = pytest.raises(RuntimeError, match="Cannot run aclop operators during NPU graph")

@@ -292,6 +292,12 @@ def test_each_device_has_its_own_memory():
         (lambda x: torch.sparse_coo_tensor(x[:1].long(), x[0]).coalesce(), "aclnnCoalesceSparse"),
         (lambda x: torch.npu.utilization(), "aclrtGetDeviceUtilizationRate"),
         (lambda x: torch.cdist(x.half(), x.half()), "cdist"),
+        (
+            lambda x: nn.functional.nll_loss(x, x[0].int()),
+            "aten::nll_loss_forward with these dtypes",
+        ),
+        (lambda x: nn.functional.one_hot(x.int(), 2), "aten::one_hot with these dtypes"),
+        (lambda x: x.half().inverse(), "with these dtypes"),
         (lambda x: torch.histc(x.int()), "aten::histc on Int"),
         (lambda x: torch_npu.npu_dropout_gen_mask([4], 0.5, device="npu"), "aclnnDropoutGenMask"),
     ],

@@ -103,6 +103,12 @@ def test_the_limit_is_that_of_the_operator_which_the_kernel_calls():
         torch.remainder(small, small)
 
 
+def test_the_dimensions_that_an_index_skips_have_no_dtype():
+    values, index = ones(2, 3, 4), torch.tensor([0, 1], device="npu")
+    values[..., index] = values[:, :, index] * 2
+    assert values.sum().item() == 36
+
+
 def test_an_operator_of_the_older_kind_has_limits_too():
     layer = torch.nn.GRU(16, 16).npu().bfloat16()
     with refused("DynamicGRUV2", "500002", "DT_BFLOAT16"):
