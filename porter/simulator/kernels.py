@@ -112,8 +112,10 @@ def lstm_cell(
 ) -> tuple[Tensor, Tensor, Tensor]:
     gates = _biased(input_gates, input_bias) + _biased(hidden_gates, hidden_bias)
     admit, forget, candidate, emit = gates.chunk(4, 1)
-    cell = forget.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
-    return emit.sigmoid() * cell.tanh(), cell, gates.detach()
+    admit, forget, emit = admit.sigmoid(), forget.sigmoid(), emit.sigmoid()
+    candidate = candidate.tanh()
+    cell = forget * cell + admit * candidate
+    return emit * cell.tanh(), cell, torch.cat([admit, forget, candidate, emit], 1).detach()
 
 
 def gru_cell(
