@@ -8,21 +8,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from porter.simulator import backward_kernels
-from porter.simulator.attention import fusion_attention
+from porter.simulator import attention, backward_kernels
 from porter.simulator.limits import NotSimulated
 
 Kernel = Callable[..., Any]
 
 _FIRST_ASCEND_DTYPE = 256  # lower numbers are torch's own
 
-_ATTENTION = ("npu::npu_fusion_attention", "npu::npu_fusion_attention_v3")
 # If autograd needs it, these run on the device, so they need no backward kernel.
-DIFFERENTIATED_BY_PARTS = {"aten::_thnn_fused_lstm_cell", "aten::_thnn_fused_gru_cell", *_ATTENTION}
+DIFFERENTIATED_BY_PARTS = {"aten::_thnn_fused_lstm_cell", "aten::_thnn_fused_gru_cell"}
 
 
 def table() -> dict[str, Kernel]:
     return {
+        **attention.table(),
         **backward_kernels.table(),
         "aten::native_dropout": lambda tensor, p, train: npu_dropout(tensor, p),
         "aten::native_dropout_backward": lambda grad, mask, scale: apply_mask(
@@ -45,7 +44,6 @@ def table() -> dict[str, Kernel]:
         "aten::batch_norm_elemt.out": _with_out(batch_norm_elemt),
         "aten::batch_norm_backward_reduce": batch_norm_backward_reduce,
         "aten::batch_norm_backward_elemt": batch_norm_backward_elemt,
-        **{name: partial(fusion_attention, name) for name in _ATTENTION},
         **{f"aten::{name}.dtype": partial(_widened, name) for name in _PRODUCTS},
         **{f"aten::{name}.dtype_out": _with_out(partial(_widened, name)) for name in _PRODUCTS},
     }

@@ -94,6 +94,7 @@ inline bool reads_back(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue>
 inline bool draws_random_numbers(const c10::OperatorHandle& op, c10::ArrayRef<c10::IValue> values) {
   if (op.schema().name().starts_with("npu::")) {  // torch_npu does not tag its own
     const auto kept = op.schema().argumentIndexWithName("keep_prob");
+    if (op.schema().argumentIndexWithName("dy")) return false;  // a backward op is given the seed
     return kept ? values[*kept].toDouble() < 1 : op.schema().name() == "npu::_npu_dropout";
   }
   if (!op.hasTag(at::Tag::nondeterministic_seeded)) return false;

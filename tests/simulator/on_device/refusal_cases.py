@@ -199,6 +199,16 @@ def test_attention_agrees_with_the_cpu(how):
     assert_close(*seen, check_device=False)
 
 
+def test_the_backward_pass_of_attention_drops_the_same_weights():
+    query, value = ones(1, 1, 8, 8), torch.eye(8).view(1, 1, 8, 8).npu().requires_grad_()
+    weights = functional.scaled_dot_product_attention(query, query, value, dropout_p=0.5)
+    state = torch.npu.get_rng_state()
+    weights.backward(value.detach())
+    assert set(weights.flatten().tolist()) == {0, 0.25}
+    assert_close(value.grad, weights.mT)
+    assert torch.npu.get_rng_state().equal(state)
+
+
 @pytest.mark.parametrize(
     ("layout", "arrange"),
     [
