@@ -103,6 +103,12 @@ def test_the_limit_is_that_of_the_operator_which_the_kernel_calls():
         torch.remainder(small, small)
 
 
+def test_a_number_in_first_place_takes_another_operator():
+    assert torch.add(doubles(1), 1.5).tolist() == [2.5]
+    with refused("aclnnAddV3", "DT_DOUBLE"):
+        torch.add(1.5, doubles(1))
+
+
 def test_the_dimensions_that_an_index_skips_have_no_dtype():
     values, index = ones(2, 3, 4), torch.tensor([0, 1], device="npu")
     values[..., index] = values[:, :, index] * 2
