@@ -65,6 +65,10 @@ def test_a_kernel_whose_result_depends_on_values(call):
 
 
 def test_a_silent_move_to_the_cpu_is_a_fallback():
+    if not torch._C._dispatch_has_kernel_for_dispatch_key(
+        "aten::scatter_reduce.two", "PrivateUse1"
+    ):
+        pytest.skip("this torch has no kernel for scatter_reduce")
     values, index = torch.zeros(2, device="npu"), torch.tensor([0, 0], device="npu")
     limits_met()
     assert (values + 1).sum().item() == 2
@@ -145,7 +149,6 @@ def probabilities(x):
         ),
         (functional.l1_loss, [(3, 4), (3, 4)]),
         (functional.logsigmoid, [(3, 4)]),
-        (lambda x: x.renorm(2, 0, 1.5), [(3, 4)]),
         (lambda x: x.repeat_interleave(2, 1), [(3, 4)]),
         (lambda x: functional.max_pool2d(x, 2), [(1, 2, 4, 4)]),
         (lambda x: functional.max_pool3d(x, 2), [(1, 2, 4, 4, 4)]),
@@ -169,3 +172,10 @@ def test_torch_npus_own_derivatives_agree_with_the_cpu(function, shapes):
         function(*leaves).sin().sum().backward()
         seen.append([leaf.grad for leaf in leaves])
     assert_close(*seen, check_device=False, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("p", [1, 2, torch.inf])
+def test_the_derivative_of_renorm(p):
+    if not hasattr(torch.ops.npu, "npu_renorm_backward"):
+        pytest.skip("this torch has no derivative of its own for renorm")
+    test_torch_npus_own_derivatives_agree_with_the_cpu(lambda x: x.renorm(p, 0, 1.5), [(3, 4)])

@@ -172,7 +172,7 @@ def test_the_steps_of_sync_batch_norm_make_a_batch_norm():
 
 
 def test_a_product_can_widen():
-    if "dtype" not in torch.ops.aten.mm.overloads():
+    if "aten::mm.dtype" not in torch._C._dispatch_get_registrations_for_dispatch_key("PrivateUse1"):
         pytest.skip("this torch has no out_dtype")
     matrix = torch.full((2, 2), 300.0, device="npu", dtype=torch.float16)
     assert torch.mm(matrix, matrix, out_dtype=torch.float32).tolist() == [[180_000] * 2] * 2

@@ -104,6 +104,8 @@ def test_the_limit_is_that_of_the_operator_which_the_kernel_calls():
 
 
 def test_a_number_in_first_place_takes_another_operator():
+    if torch.__version__ >= "2.15":
+        pytest.skip("this torch has no call of aclnnAddV3 on an A2")
     assert torch.add(doubles(1), 1.5).tolist() == [2.5]
     with refused("aclnnAddV3", "DT_DOUBLE"):
         torch.add(1.5, doubles(1))
