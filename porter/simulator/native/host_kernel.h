@@ -54,6 +54,7 @@ class HostCall final : public HostRun {
   // Raises the kernel's error, unless the stand-in has caused it.
   void run(const c10::KernelFunction& kernel, c10::DispatchKeySet keys) {
     const RunScope scope(this);
+    has_started = true;
     results.assign(arguments_.begin(), arguments_.end());
     try {
       kernel.callBoxed(op_, keys, &results);
@@ -100,6 +101,7 @@ class HostCall final : public HostRun {
   }
 
   torch::jit::Stack results;  // empty if the run was abandoned
+  bool has_started = false;
 
  private:
   // A kernel has moved its work to the CPU if tensors go there and come back, and it launches

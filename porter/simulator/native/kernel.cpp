@@ -116,7 +116,7 @@ class Kernel final : public c10::OperatorKernel {
         TORCH_CHECK(!outer);  // that is no limit yet, so it gets no note
         refuse(op, "");
       }
-      const CpuKernel kernel{op, route_.values, draw, !host.is_abandoned, host.is_documented,
+      const CpuKernel kernel{op, route_.values, draw, host.has_started, host.is_documented,
                              host.casts_result, outer != nullptr};
       return launch(kernel, arguments, host, device);
     } catch (const Races::Found&) {

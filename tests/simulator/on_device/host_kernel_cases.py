@@ -64,6 +64,13 @@ def test_a_kernel_whose_result_depends_on_values(call):
     assert_close(call(data.npu()), call(data), check_device=False)
 
 
+def test_a_warning_is_given_once():
+    values, mask = torch.ones(4, 4, device="npu"), torch.tensor([1, 0, 0, 1], device="npu").byte()
+    with pytest.warns(UserWarning, match="uint8 is now deprecated") as warnings:
+        values.index_put_([mask], torch.ones(2, 4, device="npu"), accumulate=True)
+    assert len(warnings) == 1 and values.sum().item() == 24
+
+
 def test_a_silent_move_to_the_cpu_is_a_fallback():
     if not torch._C._dispatch_has_kernel_for_dispatch_key(
         "aten::scatter_reduce.two", "PrivateUse1"
