@@ -13,6 +13,8 @@ _NOISE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"The Inner error is reported as above.*? working ", ""),
+        # torch_npu's function and file would leave no room for CANN's words.
+        (r"(?<=Error: )\S+ (?=(NPU|OPS) function error)", ""),
         (r"\[ERROR\] \d{4}-.*|\[PID:? ?\d+\]|\(PID:[^)]*\)", ""),
         (r"\d{4}-\d\d-\d\d[-T ]\d\d:\d\d:\d\d[.,\d]*Z?|\b\d\d:\d\d:\d\d[.,\d]*", "TIME"),
         (r"\b0x[0-9a-fA-F]+|\b(?=[a-f]*\d)[0-9a-f]{12,}\b", "ADDRESS"),
@@ -50,7 +52,8 @@ def matches(expected: str, signature: str) -> bool:
     if signature.startswith(TEARDOWN) != expected.startswith(TEARDOWN):
         return False
     spellings = (" ".join(expected.split()), steady(expected))
-    return any(re.search(rf"(?<!\w){re.escape(s)}(?!\w)", signature) for s in spellings if s)
+    end = "" if len(expected) >= LONGEST else r"(?!\w)"  # it may have been cut inside a word
+    return any(re.search(rf"(?<!\w){re.escape(s)}{end}", signature) for s in spellings if s)
 
 
 def error_type(text: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 from runner_kit import generate
 
 from porter.errors import PorterError
-from porter.results import causes, junit
+from porter.results import causes, junit, signatures
 from porter.results.outcomes import Place, Result, Run
 
 
@@ -66,6 +66,18 @@ def test_times_addresses_and_sizes_do_not_split_a_group():
     two = ("aclnnAdd", "0xab12", "512 bytes", "[7]", "/tmp/b/tmpzz99_x", "2026-11-12-13:14:15", 22)
     found = [failure(text.format(*words)) for words in (one, two, ("aclnnMul", *two[1:]))]
     assert [len(group.results) for group in causes.group(found)] == [2, 1]
+
+
+def test_the_place_in_torch_npu_leaves_room_for_the_cause():
+    words = "NPU function error: call aclnnRepeatInterleaveInt failed, error code is 161002"
+    cause = "EZ1001): Tensor self not implemented for DT_DOUBLE, should be in dtype support list ["
+    cause += "DT_FLOAT16," * 9
+    place = "repeat_interleave_symint:../third_party/op-plugin/op_plugin/ops/opapi/Repeat.cpp:52"
+    signature = signatures.of_failure(f"RuntimeError: {place} {words}\n{cause}")
+    assert signature.startswith(f"RuntimeError: {words} EZ1001") and "DT_DOUBLE" in signature
+    stored = f"RuntimeError: repeat {words} {cause}"[: signatures.LONGEST]
+    assert stored[-1].isalpha() and signatures.matches(stored, signature)
+    assert not signatures.matches(stored.replace("DOUBLE", "UINT16"), signature)
 
 
 def test_an_opinfo_failure_is_grouped_by_its_cause():
