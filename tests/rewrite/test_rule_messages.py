@@ -36,6 +36,7 @@ test_changes = changes(
         raises('"create npu storage as .* dtype is not supported"'),
     ),
     (raises('"CUDA out of memory"'), raises('"NPU out of memory"')),
+    ('f("release_lock_on_cudamalloc:True")', 'f("release_lock_on_npumalloc:True")'),
     (raises(r'r"is torch\.cuda\.FloatTensor"'), raises(r'r"is torch\.npu\.FloatTensor"')),
     ("""x = "tensor(1, device='cuda:0')" """, """x = "tensor(1, device='npu:0')" """),
     ('x = "CUDA_VISIBLE_DEVICES=0 run"', 'x = "ASCEND_RT_VISIBLE_DEVICES=0 run"'),

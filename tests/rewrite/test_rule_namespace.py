@@ -19,6 +19,11 @@ test_changes = changes(
     ("dist.is_nccl_available()", "dist.is_hccl_available()"),
     ("dist.ProcessGroupNCCL.Options", "torch_npu._C._distributed_c10d.ProcessGroupHCCL.Options"),
     ("dist._make_nccl_premul_sum(0.5)", "torch_npu.distributed._make_hccl_premul_sum(0.5)"),
+    (
+        "import torch.multiprocessing as mp\nmp.reductions.rebuild_cuda_tensor()",
+        "import torch.multiprocessing as mp\n"
+        "torch_npu.multiprocessing.reductions.rebuild_npu_tensor()",
+    ),
     ("getattr(torch.cuda, name)", "getattr(torch.npu, name)"),
     ("m = torch.cuda\nm.nvtx.mark(1)", "m = torch.npu\ntorch.npu.mstx.mark(1)"),
     (

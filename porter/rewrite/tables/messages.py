@@ -9,6 +9,7 @@ TWINS = {
     "deserialize object on a CUDA": "deserialize object on a NPU",
     "CUDA' backend": "npu' backend",
     "fast path of CUDAGraphs": "fast path of NPUGraphs",
+    "release_lock_on_cudamalloc": "release_lock_on_npumalloc",
 }
 
 # The same, where the expected text is a regular expression: a pattern, and what it becomes.
@@ -49,4 +50,4 @@ ANYWHERE = (
 )
 
 # Options of CUDA's allocator that torch_npu's rejects.
-OPTIONS = ("pinned_use_cuda_host_register", "release_lock_on_cudamalloc", "backend:cudaMallocAsync")
+OPTIONS = ("pinned_use_cuda_host_register", "backend:cudaMallocAsync")

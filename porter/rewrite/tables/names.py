@@ -3,6 +3,7 @@
 import re
 
 _C10D = "torch_npu._C._distributed_c10d"
+_REDUCTIONS = "multiprocessing.reductions"
 _SDP = (
     "sdp_kernel", "enable_flash_sdp", "flash_sdp_enabled", "enable_math_sdp", "math_sdp_enabled",
     "enable_mem_efficient_sdp", "mem_efficient_sdp_enabled",
@@ -24,6 +25,7 @@ RENAMES = {
     **{f"torch.backends.cuda.{name}": f"torch.npu.{name}" for name in _SDP},
     "torch.backends.cuda.matmul.allow_tf32": "torch.npu.matmul.allow_hf32",
     "torch.backends.cudnn.allow_tf32": "torch.npu.conv.allow_hf32",
+    f"torch.{_REDUCTIONS}.rebuild_cuda_tensor": f"torch_npu.{_REDUCTIONS}.rebuild_npu_tensor",
     "torch.distributed.is_nccl_available": "torch.distributed.is_hccl_available",
     "torch.distributed.distributed_c10d.is_nccl_available": "torch.distributed.is_hccl_available",
     "torch.distributed._make_nccl_premul_sum": "torch_npu.distributed._make_hccl_premul_sum",
@@ -116,7 +118,6 @@ LACKING = {
     "torch._inductor.runtime.static_cuda_launcher",
     "torch.utils.cpp_extension.CUDAExtension",
     "torch._C._aoti.AOTIModelContainerRunnerCuda",
-    "torch.multiprocessing.reductions.rebuild_cuda_tensor",
     "torch.backends.cuda.can_use_cudnn_attention",
     "torch.autograd.profiler.emit_nvtx",
     "torch.nn.attention.SDPBackend.CUDNN_ATTENTION",
