@@ -1,5 +1,6 @@
 """One HCCL communicator: its ranks send each other bytes through gloo on loopback."""
 
+import contextlib
 import ctypes
 import itertools
 import os
@@ -7,7 +8,7 @@ import shutil
 import struct
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -37,7 +38,8 @@ class Communicator:
         self.ranks = range(size)
         self.handle = CommunicatorHandle(name or os.fsencode(os.path.basename(place)), False)
         options = dist.ProcessGroupGloo._Options()
-        options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
+        with _starting_patient_threads():
+            options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
         options._threads = 1
         options._timeout = _timeout()
         store = dist.FileStore(os.path.join(place, "store"))
@@ -121,6 +123,17 @@ class Communicator:
                 f"Each rank needs an NPU of its own, but the ranks use NPUs {devices.tolist()}. "
                 "Call torch.npu.set_device(rank) first."
             )
+
+
+@contextlib.contextmanager
+def _starting_patient_threads() -> Iterator[None]:
+    """gloo's thread spins while a sender holds its lock, so it must not take the sender's CPU."""
+    with contextlib.ExitStack() as afterwards:
+        with contextlib.suppress(OSError):  # a sandbox may refuse, which costs only time
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                afterwards.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 def _bytes(parts: Parts, peer: int) -> int:
