@@ -10,7 +10,6 @@ way is one pytest process for each, or the `porter test` of an older clone of po
 import os
 import random
 import re
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -90,12 +89,11 @@ def from_the_start(workspace: Path, paths: list[str]) -> Run:
     """With the simulator built and the files' bytecode written, but with no compiled kernel."""
     collect = (sys.executable, "-m", "porter", "test", "--collect-only", *paths)
     measure(*collect, cwd=workspace, runs_tests=True)
-    cache = tempfile.mkdtemp()
-    try:
-        with mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache):
-            return run(workspace, "porter", "test", *paths)
-    finally:
-        shutil.rmtree(cache)
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache),
+    ):
+        return run(workspace, "porter", "test", *paths)
 
 
 @click.command(help=__doc__)
@@ -109,6 +107,8 @@ def main(
     distributed: int | None,
     older: tuple[Path, Path] | None,
 ) -> None:
+    # Without bytecode an import costs several times as much, which would flatter porter.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if distributed is not None:
         targets += tuple(draw_distributed(workspace, distributed))
         print(*targets, sep="\n", flush=True)
