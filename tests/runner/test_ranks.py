@@ -1,6 +1,7 @@
 """Ranks are forked unless they could tell, and a test gets the devices that it asks for."""
 
 import os
+import sys
 
 import psutil
 import pytest
@@ -8,7 +9,7 @@ from conftest import Project
 from runner_kit import by_name, generate
 
 from porter.results.outcomes import Result
-from porter.runner.pool import time_left
+from porter.runner.pool import rank_check, time_left
 from porter.runner.pool.jobs import Job
 from porter.runner.session import too_few_devices
 
@@ -17,7 +18,7 @@ COUNTER = '''"""Counts."""
 import os
 AFTER = "torch"
 def probe():
-    os.environ.get("TRITON_READ_EARLY")
+    os.environ.get("NCCL_READ_EARLY")
     is_rank = "PORTER_WORKER" in os.environ
     open("imports", "a").write((os.environ["PYTEST_CURRENT_TEST"] if is_rank else "server") + "\\n")
 def fix(): pass
@@ -91,7 +92,7 @@ PROCESSES = """
         check, own = RankCheck(__file__), SPAWN.Process(target=count)
         def fits(process=own): return check.fits(process, spawn.get_command_line(pipe_handle=9))
         assert fits() and not fits(SPAWN.Process(target=os.getcwd))
-        for name, expected in [("TRITON_READ_LATE", True), ("TRITON_READ_EARLY", False)]:
+        for name, expected in [("NCCL_READ_LATE", True), ("NCCL_READ_EARLY", False)]:
             with mock.patch.dict(os.environ, {name: "1"}):
                 assert fits() == expected
         os.putenv("UNKNOWN", "1")
@@ -154,6 +155,15 @@ HARNESS = """
         def test_too_many(self): pass
     """
 
+GETENV_SPY = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+extern "C" char* getenv(const char* name) {
+  dprintf(1, "\ngetenv %s\n", name);
+  return ((char* (*)(const char*))dlsym(RTLD_NEXT, "getenv"))(name);
+}
+"""
+
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
@@ -178,6 +188,18 @@ def test_only_a_rank_that_does_not_fit_imports_torch(project):
     importers = (project.root / "imports").read_text().splitlines()
     names = [line.rpartition("::")[2] for line in importers]
     assert sorted(names) == ["server", "server", "test_other_variable (call)"]  # 2 and 4 devices
+
+
+def test_no_native_library_has_read_a_variable_that_may_change(project, tmp_path):
+    (source := tmp_path / "spy.cpp").write_text(GETENV_SPY)
+    project.run("g++", "-shared", "-fPIC", source, "-o", spy := tmp_path / "spy.so")
+    imports = "import torch.testing._internal.common_fsdp"
+    script = f"from porter.runtime import layer; layer.activate(); {imports}"
+    environment = {**os.environ, "LD_PRELOAD": str(spy), "PORTER_DEVICE": "sim"}
+    lines = project.run(sys.executable, "-c", script, env=environment, cwd=tmp_path).splitlines()
+    read = {line.removeprefix("getenv ") for line in lines if line.startswith("getenv ")}
+    assert "HCCL_EXEC_TIMEOUT" in read
+    assert not set(filter(rank_check.READ_LATER.fullmatch, read))
 
 
 def test_no_rank_is_left_behind(project):

@@ -14,10 +14,11 @@ from typing import Any
 
 from porter.runner.pool import fork_check
 
-# No native library reads these as it is loaded. Whether Python code did so is on record.
-_READ_LATER = re.compile(
-    r"MASTER_(ADDR|PORT)|(LOCAL_)?(RANK|WORLD_SIZE)|BACKEND|INIT_METHOD|TEMP_DIR"
-    r"|(TORCH_[HN]CCL|NCCL|TORCHINDUCTOR|TRITON)_\w+"
+# No native library reads these as it is loaded, as some do with RANK and other TRITON_ variables.
+# Whether Python code did so is on record.
+READ_LATER = re.compile(
+    r"MASTER_(ADDR|PORT)|LOCAL_RANK|(LOCAL_)?WORLD_SIZE|BACKEND|INIT_METHOD|TEMP_DIR"
+    r"|TRITON_CACHE_DIR|(TORCH_[HN]CCL|NCCL|TORCHINDUCTOR)_\w+"
 )
 _INHERITED = re.compile(r"^(?:Umask|[UG]id|SigBlk|SigIgn|Cpus_allowed):.*", re.MULTILINE)
 
@@ -52,7 +53,7 @@ class RankCheck:
     def _environment_fits(self) -> bool:
         changed = {name for name, _ in whole_environment().items() ^ self._environment.items()}
         return all(
-            _READ_LATER.fullmatch(name) and name not in fork_check.read_ahead
+            READ_LATER.fullmatch(name) and name not in fork_check.read_ahead
             for name in changed
             if not name.startswith(fork_check.OWN_VARIABLES)
         )

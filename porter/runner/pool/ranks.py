@@ -124,9 +124,12 @@ def _seed_anew() -> None:
     harness = sys.modules.get(fork_server.SEEDING_MODULE)
     if harness and not hasattr(harness, "parse_cmd_line_args"):
         return
-    for name in ("random", "numpy.random", "torch"):
-        if module := sys.modules.get(name):
-            module.seed()
+    # torch.seed() would also give one seed to every NPU, each of which draws its own.
+    host = getattr(sys.modules.get("torch"), "default_generator", None)
+    for generator in filter(
+        None, (sys.modules.get("random"), sys.modules.get("numpy.random"), host)
+    ):
+        generator.seed()
 
 
 def _run(options: dict[str, int]) -> int:
