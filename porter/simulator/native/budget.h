@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "huge_pages.h"
 #include "standin.h"
 
 namespace porter {
@@ -29,7 +30,9 @@ class BudgetedAllocator final : public c10::Allocator {
       // torch_npu's allocator finds the room in its cache, or raises its own out-of-memory error.
       c10::GetAllocator(c10::kPrivateUse1)->allocate(size);
     }
-    return host_->allocate(size);
+    c10::DataPtr memory = host_->allocate(size);
+    prefer_huge_pages(memory.get(), size);
+    return memory;
   }
 
   c10::DeleterFnPtr raw_deleter() const override { return host_->raw_deleter(); }

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "host_run.h"
+#include "huge_pages.h"
 #include "state.h"
 
 namespace porter {
@@ -22,7 +23,9 @@ auto& reservations = *new std::map<void*, size_t>;
 void* map_pages(void* at, size_t size, int protection) {
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0);
   void* pages = mmap(at, size, protection, flags, -1, 0);
-  return pages == MAP_FAILED ? nullptr : pages;
+  if (pages == MAP_FAILED) return nullptr;
+  prefer_huge_pages(pages, size);
+  return pages;
 }
 
 // Vectorised CPU code reads a little past either end of a buffer, which malloc's memory forgives.
