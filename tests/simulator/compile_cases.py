@@ -242,6 +242,26 @@ def test_fixed_threaded_process_group():
     assert dist.BackendConfig("threaded").get_device_backend_map()["npu"] == "threaded"
 
 
+class TwoThreads(common_distributed.MultiThreadedTestCase):
+    __test__ = False
+    world_size = 2
+
+    def setUp(self):
+        super().setUp()
+        self._spawn_threads()
+
+    def test_sum(self):
+        with torch.npu.stream(torch.npu.Stream()):
+            values = torch.ones(2, device="npu") + self.rank
+            dist.all_reduce(values)
+            self.assertEqual(values.tolist(), [3, 3])
+
+
+def test_fixed_threads_wait_for_each_others_streams():
+    result = unittest.TestSuite([TwoThreads("test_sum")]).run(unittest.TestResult())
+    assert (result.testsRun, result.errors, result.failures) == (1, [], [])
+
+
 CONTINUOUS = torch_compat.find("continuous test base")
 
 
@@ -263,11 +283,12 @@ class OneRank(CONTINUOUS):
         self.assertEqual(dist.get_world_size(), 1)
 
 
-@pytest.mark.skipif(not hasattr(CONTINUOUS, "poison_pill"), reason="this torch has no such base")
 def test_ranks_go_on_after_a_failure_and_a_skip():
     tests = map(OneRank, ["test_fails", "test_skips", "test_passes"])
     result = unittest.TestSuite(tests).run(unittest.TestResult())
     failed = result.errors + result.failures
     assert [case.id().rpartition(".")[2] for case, _ in failed] == ["test_fails"]
-    assert [reason for _, reason in result.skipped] == ["for this reason"]
+    assert [case.id().rpartition(".")[2] for case, _ in result.skipped] == ["test_skips"]
+    # In torch 2.7, only the runner learns the rank's reason.
+    assert result.skipped[0][1] == "for this reason" or hasattr(CONTINUOUS, "run_rank")
     assert result.testsRun == 3
