@@ -223,6 +223,8 @@ def test_pytest_does_not_format_the_records_of_a_logger_that_keeps_them(project)
 
         def test_a():
             logger.warning("no place for arguments", 1, 2)
+
+        setup_function = teardown_function = test_a
     """
     generate(project, {"test_a.py": source})
     project.porter("test")
