@@ -18,6 +18,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -49,7 +50,10 @@ _RANK = (FAILURE, REFUSAL, PASS, OFF_DEVICE, NO_VERDICT, SKIP)
 _GPU = re.compile(rb"cuda|gpu|nccl|triton", re.IGNORECASE)
 _OFF_THE_NPU = re.compile(r"(CPU|META)::|Cpu|_(cpu|meta)(_|$)")
 # A better equipped machine would have run the test.
-_LACKS_SOFTWARE = re.compile(r"triton|not installed|no module named|no torchvision", re.IGNORECASE)
+_LACKS_SOFTWARE = re.compile(
+    "not installed|no module named|no torchvision" + ("" if find_spec("triton") else "|triton"),
+    re.IGNORECASE,
+)
 
 
 @dataclass

@@ -32,6 +32,7 @@ def test_a_skip_for_memory_is_not_simulated_unless_the_device_has_its_real_size(
         class TestSize(unittest.TestCase):
             def test_harness(self): self.skipTest("Insufficient npu:0 memory")
             def test_guard(self): self.skipTest("requires an NPU with 20 GB")
+            def test_host(self): self.skipTest("Insufficient cpu memory")
             def test_other(self): self.skipTest("the memory format is not supported")
 
             @unittest.skip("not enough memory")
@@ -39,11 +40,12 @@ def test_a_skip_for_memory_is_not_simulated_unless_the_device_has_its_real_size(
         """
     generate(project, {"test_a.py": source})
     project.porter("test", *SIM)
-    large = dict.fromkeys(["test_harness", "test_guard", "test_flag"], "not-simulated")
+    large = dict.fromkeys(["test_harness", "test_guard", "test_flag", "test_host"], "not-simulated")
     assert outcomes(project) == {**large, "test_other": "skipped"}
     assert "PORTER_SIM_MEMORY" in by_name(project)["test_flag"].message
     project.porter("test", *SIM, env={**os.environ, "PORTER_SIM_MEMORY": "64G"})
-    assert set(outcomes(project).values()) == {"skipped"}
+    assert [name for name, got in outcomes(project).items() if got != "skipped"] == ["test_host"]
+    assert "PORTER_SIM_MEMORY" not in by_name(project)["test_host"].message
 
 
 CLASSIFIED = """

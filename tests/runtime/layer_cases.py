@@ -452,6 +452,11 @@ def fixed_autocast_query_compiles():
     with torch.autocast("npu"):
         assert add(torch.zeros(1)).item() == 1
 
+    def asks() -> bool:
+        return torch.is_autocast_enabled()
+
+    assert not torch.jit.script(asks)()
+
 
 def fixed_class_names_and_dtypes():
     from torch.testing._internal import common_device_type as harness

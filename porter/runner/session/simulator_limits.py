@@ -21,6 +21,7 @@ _TOO_LITTLE_MEMORY = re.compile(
     r"|(requires?|needs?|at least)\b.*\d ?Gi?B\b",
     re.IGNORECASE,
 )
+_OF_THE_HOST = re.compile(r"\b(cpu|host|system) memory", re.IGNORECASE)
 
 
 def refused(met: Iterable[Note]) -> str | None:
@@ -29,12 +30,14 @@ def refused(met: Iterable[Note]) -> str | None:
 
 
 def behind_skip(reason: str) -> str | None:
-    """The simulator's small memory, if a test skipped for lack of memory.
+    """The small memory of the simulator or its host, if a test skipped for lack of memory.
 
     There is no record of this: files read the device's size while they are imported.
     """
     if not _TOO_LITTLE_MEMORY.search(reason):
         return None
+    if _OF_THE_HOST.search(reason):
+        return f"more memory than this machine has free ({reason})"
     if (memory := machine.from_environment().memory) >= _REAL_MEMORY:
         return None
     return f"more than {memory >> 20} MiB of memory, which PORTER_SIM_MEMORY sets ({reason})"

@@ -48,6 +48,8 @@ def fix() -> None:
         torch._C.set_autocast_enabled("npu" if device in ([], ["cuda"]) else device[0], enabled)
 
     torch.is_autocast_enabled = is_autocast_enabled
+    # TorchScript cannot compile the wrapper, and torch's attention modules call it.
+    torch.jit._builtins._register_builtin(is_autocast_enabled, "aten::is_autocast_enabled")
     # Dynamo restores what it reads with the one by calling the other, so they must agree.
     if torch.set_autocast_enabled is torch._C.set_autocast_enabled:
         torch.set_autocast_enabled = set_autocast_enabled
