@@ -102,4 +102,7 @@ def _refuse_wrappers() -> None:
             raise NotSimulated("inductor's C++ and FX wrappers")
 
     if registered := common.device_codegens.get("npu"):
-        registered.cpp_wrapper_codegen = registered.fx_wrapper_codegen = Refused
+        registered.cpp_wrapper_codegen = Refused
+        # Where torch_npu registers no FX wrapper, torch refuses the NPU on hardware too.
+        if why_fallback() or getattr(registered, "fx_wrapper_codegen", None):
+            registered.fx_wrapper_codegen = Refused

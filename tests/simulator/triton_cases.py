@@ -170,3 +170,9 @@ def test_reduce_overhead_trains_through_graphs(monkeypatch):
     assert torch._inductor.cudagraph_trees.get_container(x.device.index).tree_manager
     torch.compiler.reset()
     assert not torch.npu._graph_tree.get_manager(x.device.index, False)
+
+
+def test_a_wrapper_that_torch_npu_lacks_is_a_real_failure():
+    with pytest.raises(Exception, match="Device npu not supported"):
+        torch.compile(torch.sin, options={"fx_wrapper": True})(torch.ones(2, device="npu"))
+    assert limits_met() == []
