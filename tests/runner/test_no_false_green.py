@@ -43,6 +43,10 @@ LIMITS = """
             code = "a loop"
             self.assertIn("triton", code)
 
+        def test_limit_chain_of_checks(self):
+            limits.note(limits.GENERATED_CODE)
+            raise RuntimeError('Expected to find "mm" but did not find it\\nFrom CHECK: mm')
+
         def test_limit_then_hang(self):
             in_child("raise NotSimulated('x')")
             time.sleep(600)
@@ -89,7 +93,7 @@ def test_only_a_recorded_limit_that_explains_the_failure_excuses_it(project):
     project.porter("test", *SIM, "--timeout", 4, code=1)
     expected = {"limit": "not-simulated", "bug": "failed", "skip": "skipped"}
     found = outcomes(project)
-    assert found == {name: expected[name.split("_")[1]] for name in found} and len(found) == 18
+    assert found == {name: expected[name.split("_")[1]] for name in found} and len(found) == 19
     assert "does not explain this: some_op" in by_name(project)["test_bug_after_a_refusal"].detail
 
 

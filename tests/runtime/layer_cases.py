@@ -497,7 +497,7 @@ def fixed_all_device_types():
 def fixed_large_tensor_test():
     from torch.testing._internal.common_device_type import largeTensorTest
 
-    for name in ("npu", "cuda"):
+    for name in ("npu", "cuda", "cpu"):
         with pytest.raises(unittest.SkipTest, match="Insufficient"):
             largeTensorTest("100000GB", name)(lambda self: "ran")(None)
         assert largeTensorTest(1024, name)(lambda self: "ran")(None) == "ran"
@@ -595,6 +595,8 @@ def fixed_fused_optimizers_are_tested():
 
 def fixed_overrides_list():
     assert torch.to_dlpack not in torch.overrides.get_overridable_functions()[torch]
+    methods = torch.overrides.get_overridable_functions()[torch.Tensor]
+    assert set(methods) <= set(torch.overrides.get_testing_overrides())
 
 
 def fixed_opcheck():

@@ -52,8 +52,10 @@ def explaining(met: list[Note], error: BaseException, statement: str, output: st
             if note.sign in said or (not is_mistake and _ended_a_child(note, met, output)):
                 return note.what
         elif note.kind == notes.INEXACT and note.sign:
-            is_check = isinstance(error, AssertionError) or "Expected to " in said  # FileCheck
-            if is_check and "Tensor-likes" not in said and re.search(note.sign, statement, re.I):
+            # The failed line of a long chain of checks may be only `).run(`.
+            checker = "FileCheck" if "Expected to " in said and "From CHECK" in said else ""
+            is_check = checker or (isinstance(error, AssertionError) and "Tensor-likes" not in said)
+            if is_check and re.search(note.sign, checker or statement, re.IGNORECASE):
                 return note.what
     return None
 

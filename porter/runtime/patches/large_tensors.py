@@ -29,14 +29,13 @@ def fix() -> None:
     original = harness._has_sufficient_memory
 
     def has_sufficient_memory(device: Any, size: int) -> bool:
-        device = torch.device(device)
-        if device.type not in ("npu", "cuda"):
-            return original(device, size)
+        if torch.device(device).type not in ("npu", "cuda"):
+            return original(device, size)  # which may compare it with the string "cpu"
         if not torch.npu.is_available():
             return False
         gc.collect()
         torch.npu.empty_cache()
-        index = device.index or 0
+        index = torch.device(device).index or 0
         free, _ = torch.npu.mem_get_info(index)
         return free * torch.npu.get_per_process_memory_fraction(index) >= size
 

@@ -25,6 +25,7 @@ def _unlisted() -> list[Any]:
         torch.to_dlpack,
         torch.from_dlpack,
         getattr(functional, "dropout_with_byte_mask", None),
+        getattr(torch.Tensor, "type_raw", None),  # where some releases keep torch's own `type`
     ]
     listed = {None, *torch.overrides.get_ignored_functions()}
     return [function for function in added if function not in listed]
