@@ -190,6 +190,8 @@ def main(
 ) -> None:
     # Otherwise each of inductor's files starts several interpreters, to try the CPU's instructions.
     os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
+    # pytest's readline sets these in each worker, whose ranks would then not be forked.
+    os.environ.update(COLUMNS="80", LINES="24")
     workspace = Workspace(root.resolve())
     population = [test for test in gpu_tests(workspace) if re.search(files, test.file)]
     size = len(population) if imports else min(size, len(population))
