@@ -26,11 +26,11 @@ import click
 from porter.errors import PorterError
 from porter.results import junit, outcomes, owners
 from porter.results.outcomes import Place, Result
-from porter.runner.pool import devices
 from porter.runner.pool.experiments import run_jobs
 from porter.runner.pool.jobs import Job
 from porter.runner.pool.progress import INTERRUPTED, Progress
 from porter.runner.pool.scheduler import Pool
+from porter.runner.session import too_few_devices
 from porter.runner.session.run_context import choose_device
 from porter.runner.stale_files import require_current
 from porter.runner.suite import Suite
@@ -135,7 +135,7 @@ def kind_of(result: Result) -> str:
     if result.outcome == outcomes.NOT_SIMULATED:
         return NO_VERDICT
     if result.outcome != outcomes.FAILED:
-        too_few = devices.blames_device_count(result.message, skipped=True)
+        too_few = too_few_devices.by_skip(result.message, given=1)
         is_lacking = result.outcome == outcomes.MISSING_API
         needs_more = too_few or _LACKS_SOFTWARE.search(result.message)
         return NO_VERDICT if needs_more and not is_lacking else SKIP

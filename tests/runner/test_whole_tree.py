@@ -94,7 +94,7 @@ def test_the_benchmark_counts_each_gpu_test_once(project):
             def test_gpu_passes(self): pass
             def test_gpu_fails(self): self.fail()
             def test_gpu_refused(self): raise RuntimeError("Predicted by porter: no float64")
-            def test_gpu_skips(self): self.skipTest("only on Windows")
+            def test_gpu_skips(self): self.skipTest("only on MI300+ devices")
             def test_gpu_devices(self): self.skipTest("requires at least 64 devices")
             def test_is_not_drawn(self): self.fail()
 
