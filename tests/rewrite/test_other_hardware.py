@@ -33,7 +33,7 @@ FUSER = """
         def setUp(self):
             self.devices = ["cpu", "cuda"]
 
-        def fuse(self, device):
+        def fuse(self, device="cuda"):
             self.assertAllFused(graph(device))
 
         def test_through_a_helper(self): self.fuse("cuda")

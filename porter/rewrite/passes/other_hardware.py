@@ -47,6 +47,8 @@ def _using_the_device(matches: Iterable[RuleMatch], flow: DataFlow) -> Iterator[
     graph = flow.graph
     for located, _ in (match for match in matches if match.is_changed and not match.is_prose):
         unit = graph.at(located.start)
+        if unit and not unit.is_test and _is_a_default(located.path[-1], unit.node):
+            continue  # a test may give its helper the CPU instead
         if not (unit and graph.is_fixture(unit)):
             yield unit
             continue
@@ -55,3 +57,9 @@ def _using_the_device(matches: Iterable[RuleMatch], flow: DataFlow) -> Iterator[
         for target in (target for node in assignments for target in node.targets):
             for read in flow.reads_of(target, located.path):
                 yield graph.at(graph.source.start(read[-1]))
+
+
+def _is_a_default(value: ast.AST, function: ast.AST) -> bool:
+    if not isinstance(function, ast.FunctionDef):
+        return False
+    return value in (*function.args.defaults, *function.args.kw_defaults)
