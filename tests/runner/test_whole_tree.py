@@ -25,6 +25,15 @@ def test_all_missing_packages_are_named_in_one_command(project):
     assert advice in project.pytest("generated", *SIM, code=1)
 
 
+def test_a_script_with_the_name_of_a_test_file_is_no_failure(project):
+    script = "if __name__ == '__main__': print('hello')"
+    generate(project, {"test_script.py": script, "test_a.py": "def test_a(): pass"})
+    project.porter("test", *SIM)
+    assert sorted(outcomes(project).values()) == ["passed-off-device", "skipped"]
+    generate(project, {"test_hidden.py": "if False:\n    def test_a(): pass"})
+    assert "collects no test" in project.porter("test", *SIM, code=1)
+
+
 def test_a_skip_for_memory_is_not_simulated_unless_the_device_has_its_real_size(project):
     source = """
         import unittest

@@ -1,5 +1,6 @@
 """Collects ported files as `python X.py` would load them, and fails those that lose tests."""
 
+import re
 import sys
 import unittest
 from collections.abc import Generator, Iterable
@@ -20,6 +21,9 @@ from porter.runner.session.sibling_imports import SiblingImports
 
 # The attribute of a collection report that holds its result's JUnit properties.
 PROPERTIES = "porter_properties"
+# Some helpers and scripts of upstream have the name of a test file.
+_SIGN_OF_TESTS = re.compile(rb"def test|Test|run_tests|unittest|pytest|import \*")
+_HELPER = "The file is a helper, and defines no test."
 
 
 class PortedModule(pytest.Module):
@@ -136,6 +140,8 @@ class Collection:
         for module in self.empty_modules.values():
             text = f"{outcomes.NO_TESTS}. Run `porter check` to look for a CUDA guard around them."
             report = pytest.CollectReport(module.nodeid, "failed", text, [])
+            if not _SIGN_OF_TESTS.search(module.path.read_bytes()):
+                report.outcome, report.longrepr = "skipped", (str(module.path), 1, _HELPER)
             self._record(module, report)
             session.ihook.pytest_collectreport(report=report)
 
