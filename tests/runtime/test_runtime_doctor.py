@@ -62,7 +62,7 @@ def test_versions_and_device(doctor):
 def test_each_probe_fails_unpatched_and_passes_patched(doctor, name):
     outcome = "the patch is off" if name == "jit-script" else "fixed"
     fixed = f"the probe finds a fault; {outcome}"
-    on_default_pair = "not needed" if name == "partitioner-rng" else fixed
+    on_default_pair = "not needed" if name in ("partitioner-rng", "script-ranks") else fixed
     assert verdicts(doctor)[name] in ([on_default_pair] if IS_DEFAULT else [fixed, "not needed"])
 
 

@@ -21,7 +21,6 @@ from porter.runner.session.sibling_imports import SiblingImports
 
 # The attribute of a collection report that holds its result's JUnit properties.
 PROPERTIES = "porter_properties"
-# Some helpers and scripts of upstream have the name of a test file.
 _SIGN_OF_TESTS = re.compile(rb"def test|Test|run_tests|unittest|pytest|import \*")
 _HELPER = "The file is a helper, and defines no test."
 
@@ -79,6 +78,11 @@ class PortedModule(pytest.Module):
 
     def setup(self) -> None:
         self.collection.siblings.enter(self.path.parent)
+
+
+def _is_helper(source: bytes) -> bool:
+    """Some helpers and scripts of upstream have the name of a test file."""
+    return (b"def " in source or b"__main__" in source) and not _SIGN_OF_TESTS.search(source)
 
 
 def _instance_for_fixtures(kind: type[unittest.TestCase]) -> unittest.TestCase:
@@ -140,7 +144,7 @@ class Collection:
         for module in self.empty_modules.values():
             text = f"{outcomes.NO_TESTS}. Run `porter check` to look for a CUDA guard around them."
             report = pytest.CollectReport(module.nodeid, "failed", text, [])
-            if not _SIGN_OF_TESTS.search(module.path.read_bytes()):
+            if _is_helper(module.path.read_bytes()):
                 report.outcome, report.longrepr = "skipped", (str(module.path), 1, _HELPER)
             self._record(module, report)
             session.ihook.pytest_collectreport(report=report)
