@@ -18,7 +18,8 @@ from porter.runner.pool import fork_check
 # Whether Python code did so is on record.
 READ_LATER = re.compile(
     r"MASTER_(ADDR|PORT)|LOCAL_RANK|(LOCAL_)?WORLD_SIZE|BACKEND|INIT_METHOD|TEMP_DIR"
-    r"|TRITON_CACHE_DIR|(TORCH_[HN]CCL|NCCL|TORCHINDUCTOR)_\w+"
+    r"|TRITON_CACHE_DIR|USE_LIBUV|TORCH_DIST_INIT_BARRIER"
+    r"|(TORCH_([HN]CCL(?!_STATUS)|GLOO|SYMM_MEM|FR)|NCCL|TORCHINDUCTOR|FSDP|DCP)_\w+"
 )
 _INHERITED = re.compile(r"^(?:Umask|[UG]id|SigBlk|SigIgn|Cpus_allowed):.*", re.MULTILINE)
 
