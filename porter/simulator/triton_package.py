@@ -22,7 +22,8 @@ _CHANGED_BY_ASCEND = "triton/compiler/compiler.py"
 def problem(*, any_release: bool = False) -> str | None:
     """Why torch_npu's own backend cannot run, and the command that fixes it.
 
-    On hardware, the right release also depends on CANN, so there `any_release` will do.
+    On hardware, the right release also depends on CANN, so there `any_release` will do, and porter
+    names none.
     """
     torch = metadata.version("torch")
     wanted = releases.triton(torch)
@@ -31,6 +32,8 @@ def problem(*, any_release: bool = False) -> str | None:
     if found and (any_release or found == wanted):
         has_imports = PathFinder.find_spec("pybind11")
         return None if has_imports else f"{NAME} needs pybind11. Run `pip install pybind11`."
+    if any_release:
+        return f"{NAME} is not installed. Install the release that your torch_npu and CANN ask for."
     if wanted is None:
         pairs = ", ".join(
             f"{release} with torch {pair}" for pair, release in releases.TRITON.items()
@@ -41,7 +44,7 @@ def problem(*, any_release: bool = False) -> str | None:
         return f"{NAME} is not installed. Run `{install}`."
     what = f"{NAME} {found}" if found else "A triton that is not Ascend's"
     return (
-        f"{what} is installed, and this torch_npu needs {NAME} {wanted}. "
+        f"{what} is installed, and the simulator needs {NAME} {wanted} for this torch. "
         f"Run `pip uninstall -y triton {NAME} && {install}`."
     )
 

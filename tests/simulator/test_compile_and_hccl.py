@@ -49,8 +49,8 @@ class Run:
         output = self.log.read_text()
         if f"::{case} SKIPPED" in output:
             reasons = re.findall(r"^SKIPPED \S+ \S+ (.*)", output, re.MULTILINE)
-            assert all(reason.startswith("this torch has no") for reason in reasons), output
-            pytest.skip("this release of torch lacks the feature, on CUDA too")
+            assert all(re.match("this (torch|triton-ascend) has", each) for each in reasons), output
+            pytest.skip("the case is for another release of torch or of triton-ascend")
         outcomes = set(re.findall(rf"^([A-Z]+) \S+::{case}\b", output, re.MULTILINE))
         assert (code, outcomes) == (0, {outcome}), output
 

@@ -7,7 +7,7 @@ import torch
 import triton
 import triton.language as tl
 from recorded_limits import limits_met
-from torch._inductor import metrics
+from torch._inductor import config, metrics
 from torch._inductor.utils import run_and_get_code
 from torch.testing import assert_close
 
@@ -132,6 +132,17 @@ def test_the_limits_of_the_interpreter_are_not_simulated(monkeypatch):
     assert len(limits_met()) == 3
 
 
+@pytest.mark.skipif(hasattr(triton, "knobs"), reason="this triton-ascend has the extension itself")
+def test_an_operation_that_only_a_later_triton_ascend_has_is_not_simulated():
+    @triton.jit
+    def gather(target):
+        tl.extra.cann.extension.gather_out_to_ub(target)
+
+    with pytest.raises(Exception, match="Not simulated by porter"):
+        gather[(1,)](torch.zeros(2, device="npu"))
+    assert set(limits_met()) == {"the Triton operation extension.gather_out_to_ub"}
+
+
 def test_a_kernel_races_with_another_stream():
     x, side = torch.ones(8, device="npu"), torch.npu.Stream()
     torch.npu.synchronize()
@@ -172,6 +183,7 @@ def test_reduce_overhead_trains_through_graphs(monkeypatch):
     assert not torch.npu._graph_tree.get_manager(x.device.index, False)
 
 
+@pytest.mark.skipif(not hasattr(config, "fx_wrapper"), reason="this torch has no FX wrapper")
 def test_a_wrapper_that_torch_npu_lacks_is_a_real_failure():
     with pytest.raises(Exception, match="Device npu not supported"):
         torch.compile(torch.sin, options={"fx_wrapper": True})(torch.ones(2, device="npu"))

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from types import ModuleType
+from typing import Any, NoReturn
 
 import torch
 import triton
 
 from porter.simulator import machine
+from porter.simulator.limits import NotSimulated
 
 _BINARY = b"This kernel runs only on porter's simulator."
 
@@ -16,6 +18,22 @@ def install() -> None:
     ascend = triton.backends.backends["ascend"]
     _replace_compiler(ascend.compiler)
     _replace_driver(ascend.driver)
+    if not hasattr(triton.language.extra, "cann"):
+        _add_cann_language(triton.language.extra)
+
+
+def _add_cann_language(extra: Any) -> None:
+    """Each kernel of torch_npu 2.7.1 imports this. It came with 3.2.1, which PyPI does not have."""
+    extra.cann = ModuleType("triton.language.extra.cann")
+    extra.cann.libdevice = extra.ascend.libdevice
+    extra.cann.extension = ModuleType("triton.language.extra.cann.extension")
+    extra.cann.extension.__getattr__ = _refuse_extension
+
+
+def _refuse_extension(name: str) -> NoReturn:
+    if name.startswith("_"):  # Python and Triton ask a module for such names
+        raise AttributeError(name)
+    raise NotSimulated(f"the Triton operation extension.{name}")
 
 
 def _replace_compiler(backend: Any) -> None:
