@@ -10,7 +10,7 @@ from torch._inductor.codegen import common
 from torch._inductor.codegen.cpp import CppScheduling
 from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
 from torch._inductor.codegen.wrapper import PythonWrapperCodegen, SubgraphPythonWrapperCodegen
-from torch._inductor.scheduler import BaseSchedulerNode
+from torch._inductor.scheduler import BaseSchedulerNode, Scheduler
 from torch._inductor.virtualized import V
 
 from porter import torch_compat
@@ -70,6 +70,12 @@ def _generate_as_for_cpu() -> None:
         kind = kind or V.graph.get_current_device_or_throw().type
         return "cpp" if kind == "npu" else torch_compat.call_with_known(backend, device_type=kind)
 
+    def generate_as_cpp(scheduler: Scheduler) -> None:
+        with config.patch(cuda_backend="cpp"):
+            generate(scheduler)
+
+    if backend is None:  # torch 2.7 reads CUDA's setting for any device but the CPU
+        generate, Scheduler.codegen = Scheduler.codegen, generate_as_cpp
     ir.get_device_type = host_type
     BaseSchedulerNode.is_cpu = lambda node: host_type(node.get_device()) == "cpu"
     for module in (utils, common):

@@ -70,6 +70,14 @@ def test_a_model_trains_as_it_does_eagerly():
     )
 
 
+def test_a_kernel_with_masked_loads():
+    def stack(x):
+        return torch.stack([x + 1, x * 2], dim=-1)
+
+    x = torch.randn(4, 8, device="npu")
+    assert_close(torch.compile(stack)(x), stack(x))
+
+
 def test_the_cpu_still_compiles_beside_the_npu():
     x, y = torch.tensor(3), torch.randn(5, device="npu")
     function = torch.compile(lambda x, y: (x + 1, x * y), fullgraph=True)
