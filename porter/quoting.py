@@ -10,6 +10,13 @@ def one_line(text: str) -> str:
     return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
 
 
+def clipped(text: str, limit: int) -> str:
+    """A text that reaches the limit ends in a mark, and not in a part of a word."""
+    if len(text) < limit:
+        return text
+    return re.sub(r"(?<=\W)\w*$", "", text[:limit]).rstrip() + " …"
+
+
 def code_span(text: str) -> str:
     """The text as Markdown code, in which GitHub makes no markup, link, mention or emoji."""
     line = one_line(text) or " "

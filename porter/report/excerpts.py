@@ -1,6 +1,5 @@
 """Cuts the lines to show out of two versions of a file."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -13,13 +12,6 @@ _LONGEST = 120  # lines on one side of a change that an excerpt shows whole
 
 def texts(lines: Sequence[bytes]) -> list[str]:
     return [line.decode(errors="replace").rstrip("\r\n").removeprefix("\ufeff") for line in lines]
-
-
-def clipped(text: str, limit: int) -> str:
-    """A text that reaches the limit ends in a mark, and not in a part of a word."""
-    if len(text) < limit:
-        return text
-    return re.sub(r"(?<=\W)\w*$", "", text[:limit]).rstrip() + " …"
 
 
 def joined_context(pair: LineMap, wanted: Collection[int]) -> list[Span]:

@@ -5,7 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
-from porter.report.excerpts import clipped
+from porter.quoting import clipped
 from porter.report.model import ResultDetail, ResultGroup, ResultRow
 from porter.results import causes, signatures
 from porter.results.outcomes import FAILED, FALLBACK, LABELS, PASSES, Result

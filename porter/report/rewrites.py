@@ -8,7 +8,8 @@ from porter.analysis.skips import PORTERS_SKIP
 from porter.patching import diffs
 from porter.patching.line_map import LineMap
 from porter.porting.rule_cache import RulesOutput
-from porter.report.excerpts import CONTEXT, around, clipped, excerpt, texts
+from porter.quoting import clipped
+from porter.report.excerpts import CONTEXT, around, excerpt, texts
 from porter.report.model import Rewrite, Span
 from porter.rewrite.model import Reference, Skip
 

@@ -10,7 +10,8 @@ from porter.analysis.skips import PORTERS_SKIP, expects_failure, may_skip
 from porter.checks.edits.edited_file import surplus
 from porter.patching.edits import Edit
 from porter.patching.line_map import LineMap
-from porter.report.excerpts import clipped, texts
+from porter.quoting import clipped
+from porter.report.excerpts import texts
 from porter.report.model import SkipChange, Status
 from porter.syntax.outline import code_of, outline, statements
 from porter.workspace.stored_diffs import StoredFile

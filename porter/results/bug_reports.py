@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from porter.quoting import code_block, code_span
+from porter.quoting import clipped, code_block, code_span
 from porter.results.causes import FailureGroup
 from porter.results.outcomes import Result
 from porter.workspace.files import write_atomic
@@ -78,7 +78,7 @@ def _of_group(reproduction: Reproduction, versions: Sequence[str]) -> str:
         code_block(re.sub(r"(?<=\.) (?=[A-Z])", "\n", result.evidence)),
     ]
     return bug_report(
-        f"{name} fails on the NPU: {code_span(group.cause[:120])}",
+        f"{name} fails on the NPU: {code_span(clipped(group.cause, 120))}",
         "\n\n".join(description),
         versions,
         script,

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from porter.plural import counted
+from porter.quoting import clipped
 from porter.results.outcomes import LABELS, MISSING_PACKAGES, PASSES, Result
 
 _OPERATORS_SHOWN = 10
@@ -69,9 +70,12 @@ def line(result: Result) -> str:
     return f"{result.outcome.upper()} {result.id}{reason(result)}"
 
 
+def headline(result: Result) -> str:
+    return clipped(result.message.strip().partition("\n")[0], 200)
+
+
 def reason(result: Result) -> str:
     """What follows a test's id on one line, if anything does."""
     patched = [f"through the patch {name}" for name in result.patches]
-    message = result.message.strip().partition("\n")[0][:200]
-    text = message or ", ".join([*result.fallbacks, *patched])
+    text = headline(result) or ", ".join([*result.fallbacks, *patched])
     return f" - {text}" if text else ""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from porter import releases
 from porter.plural import counted
-from porter.results import causes, known_differences, outcomes, owners
+from porter.results import causes, known_differences, outcomes, owners, summary
 from porter.results.bug_reports import Reproduction
 from porter.results.outcomes import FAILED, PASSES, Result, Run
 from porter.runner import tested_code
@@ -297,4 +297,4 @@ def _passing(results: dict[str, Result]) -> list[str]:
 
 
 def _error(result: Result) -> str:
-    return result.message.strip().partition("\n")[0][:200].rstrip(".") + "."
+    return summary.headline(result).rstrip(".") + "."
