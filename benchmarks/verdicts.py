@@ -18,13 +18,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from porter.errors import PorterError
-from porter.results import junit, outcomes, owners
+from porter.results import junit, outcomes, owners, summary
 from porter.results.outcomes import Place, Result
 from porter.runner.pool.experiments import run_jobs
 from porter.runner.pool.jobs import Job
@@ -50,10 +49,7 @@ _RANK = (FAILURE, REFUSAL, PASS, OFF_DEVICE, NO_VERDICT, SKIP)
 _GPU = re.compile(rb"cuda|gpu|nccl|triton", re.IGNORECASE)
 _OFF_THE_NPU = re.compile(r"(CPU|META)::|Cpu|_(cpu|meta)(_|$)")
 # A better equipped machine would have run the test.
-_LACKS_SOFTWARE = re.compile(
-    "not installed|no module named|no torchvision" + ("" if find_spec("triton") else "|triton"),
-    re.IGNORECASE,
-)
+_LACKS_SOFTWARE = re.compile("not installed|no module named|no torchvision", re.IGNORECASE)
 
 
 @dataclass
@@ -217,8 +213,7 @@ def main(
         kind = LEFT_OUT if test.file in left_out else kind
         counts[test.folder][kind] += 1
         if kind not in (PASS, IMPORTS):
-            reason = result.message.strip().partition("\n")[0][:200]
-            details[f"{kind}: {result.id} - {reason}"] += 1
+            details[f"{kind}: {result.id} - {summary.headline(result)}"] += 1
     print("", *(f"{count:4} {line}" for line, count in sorted(details.items())), "", sep="\n")
     kinds = (IMPORTS, FILE_SKIPPED) if imports else (PASS, OFF_DEVICE, REFUSAL, FAILURE, SKIP)
     print(table(counts, (*kinds, NO_VERDICT, LEFT_OUT)))

@@ -57,6 +57,29 @@ def test_a_skip_for_memory_is_not_simulated_unless_the_device_has_its_real_size(
     assert "PORTER_SIM_MEMORY" not in by_name(project)["test_host"].message
 
 
+def test_a_skip_for_triton_is_not_simulated_if_the_simulator_goes_without_it(project):
+    source = """
+        import unittest
+
+        class TestSkips(unittest.TestCase):
+            def test_guard(self): self.skipTest("Inductor+gpu needs triton and recent GPU arch")
+            def test_absent(self): self.skipTest("Triton is not available")
+            def test_part(self): self.skipTest("requires Triton TMA support")
+            def test_bug(self): self.skipTest("Triton bug in compilation")
+        """
+    whole = "import unittest\nraise unittest.SkipTest('requires triton')"
+    generate(project, {"test_a.py": source, "test_whole.py": whole})
+    project.porter("test", *SIM, env={**os.environ, "PORTER_SIM_TRITON": "off"})
+    lacking = dict.fromkeys(["test_guard", "test_absent", "test/test_whole.py"], "not-simulated")
+    assert outcomes(project) == {**lacking, "test_part": "skipped", "test_bug": "skipped"}
+    assert "PORTER_SIM_TRITON is off" in by_name(project)["test_guard"].message
+
+
+def test_a_long_error_is_cut_at_a_word_and_marked(project):
+    generate(project, {"test_a.py": "def test_a(): raise ValueError('DT_UINT8, ' * 40)"})
+    assert re.search(r"^FAILED .*DT_UINT8, …$", project.porter("test", *SIM, code=1), re.MULTILINE)
+
+
 CLASSIFIED = """
     import enum
 

@@ -23,6 +23,7 @@ from porter.runner.session.sibling_imports import SiblingImports
 PROPERTIES = "porter_properties"
 _SIGN_OF_TESTS = re.compile(rb"def test|Test|run_tests|unittest|pytest|import \*")
 _HELPER = "The file is a helper, and defines no test."
+_SKIPS_ITSELF = f"{outcomes.NO_TESTS}: it skips itself: "
 
 
 class PortedModule(pytest.Module):
@@ -71,7 +72,7 @@ class PortedModule(pytest.Module):
         except (unittest.SkipTest, pytest.skip.Exception) as skip:
             if str(skip).startswith(outcomes.MISSING_API_REASON):
                 raise
-            raise self.CollectError(f"{outcomes.NO_TESTS}: it skips itself: {skip}") from None
+            raise self.CollectError(f"{_SKIPS_ITSELF}{skip}") from None
         except SystemExit as error:
             message = f"{outcomes.NO_TESTS}: importing it calls sys.exit({error.code!r})"
             raise self.CollectError(message) from None
@@ -173,7 +174,10 @@ class Collection:
         message = outcomes.last_error(report.longreprtext)
         failure = failures.describe(blank, message, error, self.context.tests, in_teardown=False)
         met = self.context.new_notes()
-        if error and (limit := simulator_limits.explaining(met, error, "", "")):
+        limit = simulator_limits.explaining(met, error, "", "") if error else None
+        if self.context.device == "sim" and message.startswith(_SKIPS_ITSELF):
+            limit = simulator_limits.behind_skip(message.removeprefix(_SKIPS_ITSELF))
+        if limit:
             reason = f"{outcomes.NOT_SIMULATED_REASON}: {limit}"
             return replace(failure, outcome=outcomes.NOT_SIMULATED, message=reason)
         if entry := self.context.expecting(failure):

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from porter.results import notes
 from porter.results.notes import Note
-from porter.simulator import machine
+from porter.simulator import inductor, machine
 
 KINDS = (notes.REFUSED, notes.GAP, notes.INEXACT, notes.DIED)
 # A mistake in the test's own code. No child process or inexact value accounts for one.
@@ -22,6 +22,11 @@ _TOO_LITTLE_MEMORY = re.compile(
     re.IGNORECASE,
 )
 _OF_THE_HOST = re.compile(r"\b(cpu|host|system) memory", re.IGNORECASE)
+_NO_TRITON = re.compile(
+    r"\b(requires?|needs?)\b.*\btriton\b(?!\.\w| tma| cpu)"  # not one of its parts
+    r"|triton (is )?not (available|found)(?! for)",
+    re.IGNORECASE,
+)
 
 
 def refused(met: Iterable[Note]) -> str | None:
@@ -30,10 +35,12 @@ def refused(met: Iterable[Note]) -> str | None:
 
 
 def behind_skip(reason: str) -> str | None:
-    """The small memory of the simulator or its host, if a test skipped for lack of memory.
+    """What this machine lacks, if a test or a file skipped for lack of Triton or of memory.
 
-    There is no record of this: files read the device's size while they are imported.
+    There is no record of this: files ask for both while they are imported.
     """
+    if _NO_TRITON.search(reason) and (why := inductor.why_fallback()):
+        return f"Triton ({reason}). {why}"
     if not _TOO_LITTLE_MEMORY.search(reason):
         return None
     if _OF_THE_HOST.search(reason):
