@@ -57,6 +57,34 @@ struct Parts {
   Parts* const outer;
 };
 
+// A list of tensors to change in place may have some on the host. torch_npu's kernel really changes
+// those, and the CPU kernel would then do it a second time.
+class HostOperands {
+ public:
+  HostOperands(const OperatorHandle& op, Arguments arguments) {
+    if (is_copy(op)) return;
+    for (size_t index = 0; index < arguments.size(); ++index) {
+      const c10::Argument& argument = op.schema().arguments()[index];
+      if (!is_written(argument) || argument.is_out()) continue;
+      visit_tensors(arguments[index], [&](const at::Tensor& tensor) {
+        if (!tensor.is_cpu()) return;
+        BareDispatch bare;
+        before_.emplace_back(tensor, tensor.clone());
+      });
+    }
+  }
+
+  void restore() const {
+    for (const auto& [tensor, values] : before_) {
+      BareDispatch bare;
+      tensor.copy_(values);
+    }
+  }
+
+ private:
+  std::vector<std::pair<at::Tensor, at::Tensor>> before_;
+};
+
 // routes.py explains these.
 struct Route {
   DispatchKey key, values, parts;
@@ -96,11 +124,13 @@ class Kernel final : public c10::OperatorKernel {
       draw = next_draw(op, arguments, device);
     }
     HostCall host(op, arguments);
+    const HostOperands on_host(op, arguments);
     own_.isValid() && !Parts::current ? host.run(own_, keys) : host.skip();
     if (host.has_true_values) {
       if (!outer && WrongValues::is_on()) give_wrong_values(op, arguments, host.results);
       return std::move(host.results);
     }
+    on_host.restore();
     // An op with parts, such as `lstm`, often draws nothing.
     const bool is_part = Parts::current && Parts::current->draw;
     if (draw && !is_part && (host.is_abandoned || !has_parts())) draw->move_on();

@@ -186,3 +186,10 @@ def test_the_derivative_of_renorm(p):
     if not hasattr(torch.ops.npu, "npu_renorm_backward"):
         pytest.skip("this torch has no derivative of its own for renorm")
     test_torch_npus_own_derivatives_agree_with_the_cpu(lambda x: x.renorm(p, 0, 1.5), [(3, 4)])
+
+
+@pytest.mark.parametrize("devices", [("npu", "cpu"), ("cpu", "npu"), ("npu", "cpu", "npu")])
+def test_a_tensor_on_the_host_in_a_list_is_changed_once(devices):
+    tensors = [torch.full((2,), 3.0, device=device) for device in devices]
+    torch._foreach_mul_(tensors, [tensor.clone() for tensor in tensors])
+    assert [tensor.tolist() for tensor in tensors] == [[9, 9]] * len(devices)
