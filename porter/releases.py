@@ -22,7 +22,13 @@ PAIRS = {
 }
 DEFAULT = "2.13.0"
 # The release of triton-ascend with which torch_npu's inductor backend was seen to be simulated.
-TRITON = {"2.7.1": "3.2.0", "2.11.0": "3.2.0", "2.13.0": "3.6.0.post4"}
+TRITON = {
+    "2.7.1": "3.2.0",
+    "2.9.0": "3.2.0",
+    "2.10.0": "3.2.0",
+    "2.11.0": "3.2.0",
+    "2.13.0": "3.6.0.post4",
+}
 
 
 def numbers(version: str) -> tuple[int, ...]:

@@ -67,9 +67,8 @@ def fix() -> None:
     decomposition.extra_random_decomps[aten.native_dropout.default] = forward
     decomposition.fast_random_decomps.cache_clear()
     rand_ops.append(torch.ops.npu._npu_dropout)  # the ops that are never common subexpressions
-    for packed in (torch.ops.npu._npu_dropout.default, torch.ops.npu.npu_dropout_backward.default):
-        if packed not in lowering.lowerings:
-            lowering.make_fallback(packed, warn=False)
+    # Lowerings would not last: torch_npu resets them each time that it loads another backend.
+    lowering.FALLBACK_ALLOW_LIST.update(["npu::_npu_dropout", "npu::npu_dropout_backward"])
 
 
 def _dropout(
