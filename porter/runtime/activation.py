@@ -26,9 +26,11 @@ def activate_in_child() -> None:
 
 def _prepare_simulator(execute: Execute, module: ModuleType) -> None:
     """It can hide a GPU only before torch is loaded."""
+    from porter.runtime import torch_npu_code
     from porter.simulator import inductor, start
 
     del sys.modules[module.__name__]
+    torch_npu_code.use(torch_npu_code.choose(None))  # the parent has chosen
     start.load_runtime()
     inductor.install()
     import_module(module.__name__)

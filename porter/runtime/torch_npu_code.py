@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import metadata
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
@@ -60,8 +61,9 @@ def wheel_folder() -> Path:
     return next((each for each in folders if any(each.glob("_C.*.so"))), folders[0]).resolve()
 
 
+@cache
 def use(checkout: Path | None) -> None:
-    """Call this before torch is imported."""
+    """Call this before anything looks for torch_npu. A second call does nothing."""
     global _linked, _checkout
     package = wheel_folder()
     if checkout and package != checkout / PACKAGE:  # or else it was built in place

@@ -84,6 +84,12 @@ def test_the_checkouts_code_runs_here_and_in_children(checkout):
             code = "import torch_npu.utils.sums as s, torch; assert s.twice(torch.ones(1).npu())"
             subprocess.run([sys.executable, "-c", code], check=True, cwd={str(checkout.root)!r})
 
+        def test_child_that_imports_torch_alone_first():
+            code = "import torch, torch_npu.utils.sums as s; assert s.twice(torch.ones(1).npu())"
+            env = dict(os.environ, TORCH_DEVICE_BACKEND_AUTOLOAD="0")
+            top = {str(checkout.root)!r}
+            subprocess.run([sys.executable, "-c", code], check=True, cwd=top, env=env)
+
         def test_deleted_module_is_gone():
             folder = os.path.dirname(os.path.realpath(torch_npu.__file__))
             assert os.path.isfile(f"{{folder}}/lib/libtorch_npu.so")
@@ -95,6 +101,7 @@ def test_the_checkouts_code_runs_here_and_in_children(checkout):
     assert outcomes(checkout) == {
         "test_raises": "failed",
         "test_child_in_the_top_folder": "passed",
+        "test_child_that_imports_torch_alone_first": "passed",
         "test_deleted_module_is_gone": "passed-off-device",
     }
     failure = by_name(checkout)["test_raises"]
