@@ -26,6 +26,9 @@ struct Tensor {
   aclDataType dtype;
   int64_t offset;
   char* storage;
+
+  // Kernels pass such a tensor, with any dtype, for an absent operand or for `:` in an index.
+  bool may_hold_a_place() const { return sizes == Numbers{0}; }
 };
 
 // A tensor, or a list of them.
@@ -70,10 +73,14 @@ int plan(const char* name, const Next& next_word) {
   if (!HostRun::current()) return porter_refuse(name);
   constexpr int kMostWords = 48;
   porter::OperatorCall call(name);
+  const bool has_work = std::ranges::any_of(waiting, [](const Operand* operand) {
+    return !std::ranges::all_of(operand->tensors, &Tensor::may_hold_a_place);
+  });
   for (int position = 0; position < kMostWords && !waiting.empty(); ++position) {
     const void* word = next_word();
     if (!Operand::stop_waiting(word)) continue;
     for (const Tensor& tensor : static_cast<const Operand*>(word)->tensors) {
+      if (has_work && tensor.may_hold_a_place()) continue;
       call.add(position, tensor.dtype, tensor.sizes.size());
     }
   }
@@ -100,13 +107,12 @@ Operand* aclCreateTensor(const int64_t* sizes, uint64_t rank, aclDataType dtype,
       {{{sizes, sizes + rank}, last_stride, dtype, offset, static_cast<char*>(storage)}});
 }
 
-// The list owns its tensors. An empty one only holds a place, as for `:` in an index, and may have
-// any dtype.
+// The list owns its tensors.
 Operand* aclCreateTensorList(const Operand* const* members, uint64_t count) {
   std::vector<Tensor> tensors;
   for (uint64_t index = count; index-- > 0;) {
     const Tensor* member = members[index] ? &members[index]->tensors[0] : nullptr;
-    if (member && member->sizes != Numbers{0}) tensors.push_back(*member);
+    if (member && !member->may_hold_a_place()) tensors.push_back(*member);
     delete members[index];
   }
   return new Operand(std::move(tensors));
@@ -142,6 +148,10 @@ int aclGetViewShape(const Operand* tensor, int64_t** sizes, uint64_t* rank) {
   std::ranges::copy(largest, *sizes = new int64_t[*rank]);
   return ACL_SUCCESS;
 }
+
+// CANN also declines some pairs of formats, and torch_npu then casts with its older operator. If
+// this call were missing, torch_npu would blame the chip.
+int aclnnNpuFormatCastCalculateSizeAndFormat() { return ACL_ERROR_FEATURE_UNSUPPORTED; }
 
 // ProcessGroupHCCL pads the tensors of an all-gather with a direct call, outside any kernel. Only
 // zeros after one row are written, which is all that it asks for.

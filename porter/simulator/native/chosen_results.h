@@ -71,14 +71,11 @@ inline void run_and_cast(const c10::OperatorHandle& op, c10::DispatchKeySet keys
   stack[0] = target.copy_(stack[0].toTensor());
 }
 
-// The CPU kernels cannot read or write a format such as NZ.
 inline bool has_private_format(const at::Tensor& tensor) {
   if (!tensor.is_privateuseone()) return false;
   const auto* storage =
       static_cast<const torch_npu::NPUStorageImpl*>(tensor.storage().unsafeGetStorageImpl());
-  const aclFormat format = storage->npu_desc_.npu_format_;
-  return format != ACL_FORMAT_ND && format != ACL_FORMAT_NCHW && format != ACL_FORMAT_NHWC &&
-         format != ACL_FORMAT_NCDHW;
+  return is_private(storage->npu_desc_.npu_format_);
 }
 
 }  // namespace porter

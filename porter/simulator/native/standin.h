@@ -22,6 +22,12 @@ void write_note(const std::string& kind, const std::string& what, const std::str
 std::string not_simulated(const std::string& what);
 std::string gap(const std::string& what);
 
+// The CPU cannot read or write a format such as NZ.
+inline bool is_private(aclFormat format) {
+  return format != ACL_FORMAT_ND && format != ACL_FORMAT_NCHW && format != ACL_FORMAT_NHWC &&
+         format != ACL_FORMAT_NCDHW;
+}
+
 bool any_capture();
 bool is_capturing(aclrtStream stream);
 void add_to_graph(aclrtStream stream, Task task);

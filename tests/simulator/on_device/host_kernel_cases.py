@@ -193,3 +193,23 @@ def test_a_tensor_on_the_host_in_a_list_is_changed_once(devices):
     tensors = [torch.full((2,), 3.0, device=device) for device in devices]
     torch._foreach_mul_(tensors, [tensor.clone() for tensor in tensors])
     assert [tensor.tolist() for tensor in tensors] == [[9, 9]] * len(devices)
+
+
+def allow_private_formats(allowed):
+    torch.npu.config.allow_internal_format = allowed
+
+
+@pytest.mark.parametrize("view", [lambda x: x, lambda x: x.mT, lambda x: x[1:, :, ::2]])
+@pytest.mark.parametrize("private", [3, 29])
+def test_a_cast_to_a_private_format_copies_unless_such_formats_are_allowed(view, private, request):
+    data = random(2, 3, 15, 17)
+    source = view(data.npu())
+    request.addfinalizer(lambda: allow_private_formats(False))
+    allow_private_formats(False)
+    cast = torch_npu.npu_format_cast(source, private)
+    source.zero_()
+    assert torch_npu.get_npu_format(cast) == torch_npu.get_npu_format(source)
+    assert torch.equal(cast.cpu(), view(data))
+    allow_private_formats(True)
+    with pytest.raises(RuntimeError, match="Not simulated by porter: `a cast to a private format`"):
+        torch_npu.npu_format_cast(source, private)

@@ -229,3 +229,12 @@ def test_layouts_of_fused_attention(layout, arrange):
     inputs = torch.randn(3, 2, 4, 5, 8, generator=torch.Generator().manual_seed(0))
     result = torch_npu.npu_fusion_attention(*(arrange(x).npu() for x in inputs), 4, layout)[0]
     assert_close(result.cpu(), arrange(functional.scaled_dot_product_attention(*inputs, scale=1)))
+
+
+def test_an_empty_tensor_in_the_place_of_an_absent_operand_is_not_refused():
+    limits_met()
+    left, right = ones(1, 5, dtype=torch.int8), ones(5, 8, dtype=torch.int8)
+    with pytest.raises(RuntimeError, match="Not simulated by porter: `npu::npu_quant_matmul`"):
+        torch_npu.npu_quant_matmul(left, right, ones(1), output_dtype=torch.float16)
+    with refused("DT_DOUBLE"):
+        doubles(0).masked_fill_(ones(0, dtype=torch.bool), 5)
