@@ -228,3 +228,17 @@ def test_pytest_does_not_format_the_records_of_a_logger_that_keeps_them(project)
     """
     generate(project, {"test_a.py": source})
     project.porter("test")
+
+
+def test_a_helper_of_torch_npu_with_the_name_of_a_test_is_no_test(project):
+    source = """
+        PREAMBLE
+        from torch_npu.testing.common_utils import test_2args_broadcast
+        from shared import test_imported
+
+        def test_own():
+            assert test_2args_broadcast
+    """
+    generate(project, {"test_a.py": source, "shared.py": "def test_imported(): ..."})
+    project.porter("test")
+    assert set(outcomes(project)) == {"test_own", "test_imported"}

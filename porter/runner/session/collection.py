@@ -29,6 +29,9 @@ _SKIPS_ITSELF = f"{outcomes.NO_TESTS}: it skips itself: "
 class PortedModule(pytest.Module):
     collection: "Collection"
 
+    def istestfunction(self, obj: object, name: str) -> bool:
+        return super().istestfunction(obj, name) and not _is_helper_of_torch(obj, name)
+
     def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
         found = [*super().collect(), *loaded_tests.collect(self, self.obj)]
         for node in found:
@@ -84,6 +87,13 @@ class PortedModule(pytest.Module):
 def _is_helper(source: bytes) -> bool:
     """Some helpers and scripts of upstream have the name of a test file."""
     return (b"def " in source or b"__main__" in source) and not _SIGN_OF_TESTS.search(source)
+
+
+def _is_helper_of_torch(function: object, name: str) -> bool:
+    """Files import these, such as `test_2args_broadcast`, and unittest never runs them."""
+    home = str(getattr(function, "__module__", ""))
+    is_imported = getattr(sys.modules.get(home), name, None) is function
+    return is_imported and home.startswith(("torch.", "torch_npu."))
 
 
 def _instance_for_fixtures(kind: type[unittest.TestCase]) -> unittest.TestCase:
