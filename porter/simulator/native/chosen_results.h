@@ -40,11 +40,11 @@ inline bool write_values(const c10::OperatorHandle& op, at::Tensor target, at::T
   return fits || !has_values;
 }
 
-// A test that passes after this has shown nothing.
-inline void note_other_shape(const c10::OperatorHandle& op, const at::Tensor& chosen,
-                             const at::Tensor& computed) {
-  not_simulated(c10::str("the values of ", op.operator_name(), " in the shape ", chosen.sizes(),
-                         ", where the CPU gives ", computed.sizes()));
+// A test that passes after this has shown nothing. Returns the wording of the limit.
+inline std::string note_other_shape(const c10::OperatorHandle& op, const at::Tensor& chosen,
+                                    const at::Tensor& computed) {
+  return not_simulated(c10::str("the values of ", op.operator_name(), " in the shape ",
+                                chosen.sizes(), ", where the CPU gives ", computed.sizes()));
 }
 
 // If the values do not fit, a test that checks the shape fails as on hardware.

@@ -7,7 +7,7 @@
 #include "budget.h"
 #include "captured_inputs.h"
 #include "chosen_results.h"
-#include "half_products.h"
+#include "half_precision.h"
 #include "host_kernel.h"
 #include "operands.h"
 #include "randomness.h"
@@ -70,10 +70,10 @@ struct CpuKernel {
     if (is_quiet) quiet.emplace(&silence);
     try {
       const BudgetedAllocator::Scope budget(reserved);
-      const auto half = widen_product(op, stack);
+      const auto half = widen(op, stack);
       const c10::DispatchKeySet keys(key);
       casts_result ? run_and_cast(op, keys, stack) : op.redispatchBoxed(keys, &stack);
-      if (half) stack[0] = stack[0].toTensor().to(*half);
+      if (half) narrow(stack, *half);
     } catch (c10::Error& error) {
       if (!is_nested) explain(error);
       throw;
@@ -87,6 +87,12 @@ struct CpuKernel {
            says("Low precision dtypes") || says("Unsupported datatype");
   }
 
+  // In op-plugin's tests, NPUs multiply float16 by float32. The CPU's errors name both dtypes.
+  bool is_mixed_product(const auto& says) const {
+    const bool multiplies = is_product(op) || says("m1 and m2") || says("and mat2");
+    return multiplies && (says("Half") || says("BFloat16")) && (says(" Float") || says(" float"));
+  }
+
   // Marks an error that says what the CPU kernel lacks, since an NPU's kernel may well have it.
   void explain(c10::Error& error) const {
     const std::string_view message = error.msg();
@@ -98,9 +104,9 @@ struct CpuKernel {
       const std::string_view dtype = rest.substr(0, rest.find('\''));
       const std::string what = name + " on " + std::string(dtype);
       // Such a gap is often the op's own rule, which a test may rightly expect.
-      const bool is_half = dtype.ends_with("Half") || dtype == "BFloat16";
-      error.add_context(is_half || is_documented ? not_simulated(what) : gap(what));
-    } else if (is_documented && wants_other_dtype(says)) {
+      const bool is_narrow = dtype.ends_with("Half") || dtype == "BFloat16";
+      error.add_context(is_narrow || is_documented ? not_simulated(what) : gap(what));
+    } else if ((is_documented && wants_other_dtype(says)) || is_mixed_product(says)) {
       error.add_context(not_simulated(name + " with these dtypes"));
     } else if (says("CPU") && (says("not support") || says("not implemented"))) {
       error.add_context(gap(name + " with these arguments"));

@@ -196,7 +196,8 @@ class Kernel final : public c10::OperatorKernel {
         if (!computed.defined() || !chosen.defined()) return computed;
         if (chosen.numel() != computed.numel()) {
           // A later result may be a workspace, which only Ascend's backward kernel reads.
-          if (index == 0) note_other_shape(op, chosen, computed);
+          // The first is not: the code that takes it would fail on the CPU's shape.
+          TORCH_CHECK(index > 0, note_other_shape(op, chosen, computed));
           return computed;
         }
         if (has_layout_of(chosen, computed) && chosen.dtype() == computed.dtype()) return computed;

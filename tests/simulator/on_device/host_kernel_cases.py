@@ -89,7 +89,8 @@ def test_a_shape_for_which_the_cpu_has_no_values_is_not_simulated():
     torch.nn.LSTM(2, 3).npu()(torch.ones(4, 1, 2, device="npu"))
     assert limits_met() == []
     # torch_npu's kernel ignores the projection.
-    torch.nn.LSTM(2, 3, proj_size=2).npu()(torch.ones(4, 1, 2, device="npu"))
+    with pytest.raises(RuntimeError, match="Not simulated by porter"):
+        torch.nn.LSTM(2, 3, proj_size=2).npu()(torch.ones(4, 1, 2, device="npu"))
     assert limits_met() == [
         "the values of aten::lstm.input in the shape [4, 1, 3], where the CPU gives [4, 1, 2]"
     ]

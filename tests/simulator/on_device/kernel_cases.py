@@ -192,6 +192,36 @@ def test_a_large_product_in_half_precision_is_rounded_once(dtype):
         assert_close(product(*(each.npu() for each in operands)).cpu(), expected, atol=0, rtol=0)
 
 
+@pytest.mark.parametrize(
+    ("op", "shapes"),
+    [
+        (torch.nn.functional.conv3d, [(2, 4, 6, 6, 6), (3, 4, 3, 3, 3)]),
+        (lambda *both: torch.grid_sampler(*both, 0, 0, False), [(1, 2, 40, 40), (1, 9, 9, 2)]),
+    ],
+)
+def test_these_gradients_in_half_precision_are_rounded_once(op, shapes):
+    def gradients(device, dtype):
+        torch.manual_seed(0)
+        inputs = [torch.randn(shape).half().to(device, dtype).requires_grad_() for shape in shapes]
+        found = torch.autograd.grad(op(*inputs).sum(), inputs)
+        return [each.cpu().half() for each in found]
+
+    assert_close(gradients("npu", torch.half), gradients("cpu", torch.float), atol=1e-4, rtol=1e-3)
+
+
+def test_a_product_of_float16_and_float32_is_not_simulated():
+    single = torch.ones(2, 2, device="npu")
+    half = single.half()
+    for call in (
+        lambda: half.mm(single),
+        lambda: single[None].bmm(half[None]),
+        lambda: half[0].addmv(single, single[0]),
+        lambda: torch.nn.LSTMCell(2, 2).npu()(half),
+    ):
+        with pytest.raises(RuntimeError, match=r"Not simulated by porter: `\S+ with these dtypes"):
+            call()
+
+
 def test_npu_transpose():
     values = torch.arange(24, device="npu").view(2, 3, 4)
     result = torch_npu.npu_transpose(values, (2, 0, 1))
