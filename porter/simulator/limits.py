@@ -42,6 +42,14 @@ class NotSimulated(RuntimeError):
         return what if not_simulated(what) else _wording(what)
 
 
+class MissingLibrary(OSError):
+    """Its own record: torch_npu keeps this error from its import, and raises it in a later test."""
+
+    def __init__(self, error: object, library: str = "") -> None:
+        super().__init__(str(error))
+        self.library = library
+
+
 def _wording(what: str) -> str:
     """The native code words its errors in the same way."""
     return f"Not simulated by porter: `{what}`. It needs a real NPU."
@@ -75,6 +83,7 @@ def record_missing_software() -> None:
         except OSError as error:
             if found := _ASCEND_LIBRARY.search(str(error)):
                 gap(found[1], found[0])
+                raise MissingLibrary(error, found[1]) from None
             raise
 
     ctypes.CDLL.__init__ = load_or_record  # type: ignore[method-assign]

@@ -187,6 +187,7 @@ VERDICTS = """
 
         def test_limit_in_kernel(self): torch.ones(2, device="npu", dtype=torch.int32).histc()
         def test_limit_of_memory(self): torch.empty(8 << 30, device="npu", dtype=torch.int8)
+        def test_limit_met_on_import(self): sys.modules["torch_npu"]._npu_rotary_embedding()
         def test_limit_of_software(self): import triton
 
         def test_fails_after_import(self):
@@ -262,6 +263,7 @@ def test_plain_pytest_tells_every_outcome_apart(project):
             "test_limit_in_kernel",
             "test_limit_of_memory",
             "test_limit_of_software",
+            "test_limit_met_on_import",
         },
         "failed": {
             "test_sleep_fails",
@@ -276,7 +278,7 @@ def test_plain_pytest_tells_every_outcome_apart(project):
     assert "test_poison poisoned the device" in output
     header, _, closing = output.partition("= porter =")
     facts = junit.read_run(project.root / "r.xml").facts
-    assert "10 beyond the simulator" in closing and "10 not simulated" in closing
+    assert "11 beyond the simulator" in closing and "11 not simulated" in closing
     assert "simulated" in facts["device"] and facts["patches-off"] == off
     assert set(facts["patches-in-force"].split(", ")) <= set(patches.names()) - {off}
     for text in (header, closing):

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from porter.results import notes
 from porter.results.notes import Note
-from porter.simulator import inductor, machine
+from porter.simulator import inductor, limits, machine
 
 KINDS = (notes.REFUSED, notes.GAP, notes.INEXACT, notes.DIED)
 # A mistake in the test's own code. No child process or inexact value accounts for one.
@@ -52,6 +52,9 @@ def behind_skip(reason: str) -> str | None:
 
 def explaining(met: list[Note], error: BaseException, statement: str, output: str) -> str | None:
     """The limit that caused this error, if one did."""
+    for each in _wrapped_errors(error):
+        if isinstance(each, limits.MissingLibrary):
+            return each.library
     said = "\n".join(_text(each) for each in _wrapped_errors(error))
     is_mistake = isinstance(error, _MISTAKES)
     for note in met:
