@@ -196,8 +196,10 @@ class Kernel final : public c10::OperatorKernel {
         if (!computed.defined() || !chosen.defined()) return computed;
         if (chosen.numel() != computed.numel()) {
           // A later result may be a workspace, which only Ascend's backward kernel reads.
-          // The first is not: the code that takes it would fail on the CPU's shape.
-          TORCH_CHECK(index > 0, note_other_shape(op, chosen, computed));
+          if (index > 0) return computed;
+          const std::string limit = note_other_shape(op, chosen, computed);
+          // torch_npu pads a packed sequence, and its code for unpacking would fail on the CPU's.
+          TORCH_CHECK(!op.schema().argumentIndexWithName("batch_sizes"), limit);
           return computed;
         }
         if (has_layout_of(chosen, computed) && chosen.dtype() == computed.dtype()) return computed;

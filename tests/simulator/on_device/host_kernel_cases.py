@@ -89,11 +89,16 @@ def test_a_shape_for_which_the_cpu_has_no_values_is_not_simulated():
     torch.nn.LSTM(2, 3).npu()(torch.ones(4, 1, 2, device="npu"))
     assert limits_met() == []
     # torch_npu's kernel ignores the projection.
-    with pytest.raises(RuntimeError, match="Not simulated by porter"):
-        torch.nn.LSTM(2, 3, proj_size=2).npu()(torch.ones(4, 1, 2, device="npu"))
+    torch.nn.LSTM(2, 3, proj_size=2).npu()(torch.ones(4, 1, 2, device="npu"))
     assert limits_met() == [
         "the values of aten::lstm.input in the shape [4, 1, 3], where the CPU gives [4, 1, 2]"
     ]
+
+
+def test_an_lstm_on_a_packed_sequence_is_not_simulated():
+    packed = torch.nn.utils.rnn.pack_padded_sequence(torch.ones(3, 2, 2, device="npu"), [3, 1])
+    with pytest.raises(RuntimeError, match=r"Not simulated by porter: `the values of aten::lstm"):
+        torch.nn.LSTM(2, 3).npu()(packed)
 
 
 def test_a_graph_cannot_capture_an_operator_of_the_older_kind():

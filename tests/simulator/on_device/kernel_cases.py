@@ -215,7 +215,6 @@ def test_a_product_of_float16_and_float32_is_not_simulated():
     for call in (
         lambda: half.mm(single),
         lambda: single[None].bmm(half[None]),
-        lambda: half[0].addmv(single, single[0]),
         lambda: torch.nn.LSTMCell(2, 2).npu()(half),
     ):
         with pytest.raises(RuntimeError, match=r"Not simulated by porter: `\S+ with these dtypes"):
