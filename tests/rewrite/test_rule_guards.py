@@ -82,6 +82,7 @@ test_keeps = leaves(
 test_reports = leaves(
     "reported",
     under("unittest.skipIf(not TEST_CUDNN, 'no cuDNN')", "torch.backends.cudnn.version()"),
+    under("unittest.skipIf(not TEST_CUDNN, 'no cuDNN')", "check('aten::cudnn_convolution_relu')"),
     "@unittest.skipIf(not TEST_CUDNN, 'no cuDNN')\ndef test_cudnn_rnn(self): pass",
     under("unittest.skipIf(TEST_CUDNN, 'fails with cuDNN')"),
     "new = TEST_CUDNN and torch.backends.cudnn.version() > 9000",

@@ -72,6 +72,7 @@ FILE = """
             torch.backends.cuda.preferred_linalg_library("default")
             sdpa_kernel([torch.nn.attention.SDPBackend.CUDNN_ATTENTION, MATH])
             other.prepare()
+            torch._C._set_cublas_allow_tf32(not torch._C._get_cublas_allow_tf32())
             with torch.backends.cudnn.flags(enabled=False):
                 pass
 

@@ -27,6 +27,7 @@ _LIBRARY_GUARDS = re.compile(
 _LEAVES = re.compile(rb"\b(?:return|continue|break|raise)\b|skip")
 _VARIABLE = re.compile(rb"(?<![\w.])[a-z]\w*_\w*\b(?! *\()")
 _ONE_WORD = re.compile(rb"""["'][a-z]+["']""")
+_OPERATOR = re.compile(rb"\baten::\w+")  # as a test looks for it in a graph or a profile
 _NAME = re.compile(r"[\w.]+")
 _CATALOGUE = 20
 _CONDITIONS = (ast.BoolOp, ast.UnaryOp, ast.Call)
@@ -142,6 +143,7 @@ def _is_about_a_library(path: list[Any], source: Source) -> bool:
             end = source.start(guarded.body[0])
         # A variable of the test's own does not make the whole test need the library.
         parts = [_VARIABLE.sub(b"", _LIBRARY_GUARDS.sub(b"", source.code[start:end]))]
+    parts += _OPERATOR.findall(source.data, start, end)
     return any(map(guards.LIBRARIES.search, parts))
 
 

@@ -99,7 +99,6 @@ SETTINGS = {
     ),
     "torch.backends.cudnn.conv.fp32_precision",
     "torch.backends.cudnn.rnn.fp32_precision",
-    "torch._C._get_cublas_allow_tf32",
 }  # fmt: skip
 
 # Their twins are only the nearest switch, so a test that checks their value is about CUDA's.
