@@ -10,6 +10,7 @@ import sys
 import traceback
 from typing import Any
 
+from porter.hidden_frames import hidden_from_dynamo
 from porter.results import notes
 from porter.runtime import cpu_fallback
 
@@ -51,6 +52,7 @@ def count_handles(test_folder: str) -> None:
     streams = sys.modules[STREAMS]
 
     def counted(new: Any) -> Any:
+        @hidden_from_dynamo
         @functools.wraps(new)
         def __new__(*arguments: Any, **keywords: Any) -> Any:
             global _handles

@@ -11,13 +11,12 @@ import ctypes
 import os
 import re
 import sys
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import dropwhile, takewhile
 from typing import Any, NamedTuple
 
-from porter.import_hooks import after_import
+from porter.hidden_frames import hidden_from_dynamo
 from porter.results import notes
 from porter.runtime import device, throwaway
 
@@ -62,21 +61,13 @@ def watch_and_prove() -> None:
 @cache
 def watch() -> None:
     """Call this once torch_npu is imported."""
-    _register(lambda kernel: kernel)
-    # Hiding a kernel from dynamo would import dynamo, which a test may not expect.
-    after_import("torch._dynamo", lambda: _register(sys.modules["torch"]._disable_dynamo))
-
-
-def _register(prepare: Callable[[Any], Any]) -> None:
-    while _libraries:
-        _libraries.pop()._destroy()
     _libraries.append(library := sys.modules["torch"].library.Library("aten", "IMPL"))
-    _watch_fallback(library, prepare)
+    _watch_fallback(library)
     if device.choose() == "npu":  # the simulator has replaced torch_npu's kernels
-        _watch_kernels(library, prepare)
+        _watch_kernels(library)
 
 
-def _watch_fallback(library: Any, prepare: Callable[[Any], Any]) -> None:
+def _watch_fallback(library: Any) -> None:
     torch = sys.modules["torch"]
 
     def to_cpu(tensors: list[Any]) -> list[Any]:
@@ -85,11 +76,11 @@ def _watch_fallback(library: Any, prepare: Callable[[Any], Any]) -> None:
         with torch._C.DisableTorchFunction():
             return [t.cpu() if isinstance(t, torch.Tensor) else _wrapped(t) for t in tensors]
 
-    library.impl("_to_cpu", prepare(to_cpu), "PrivateUse1")
+    library.impl("_to_cpu", hidden_from_dynamo(to_cpu), "PrivateUse1")
     library.impl("_to_cpu", torch.library.fallthrough_kernel, "AutogradPrivateUse1")
 
 
-def _watch_kernels(library: Any, prepare: Callable[[Any], Any]) -> None:
+def _watch_kernels(library: Any) -> None:
     """Kernels that only read a small parameter on the host use another overload of `to`."""
     global _fault
     torch = sys.modules["torch"]
@@ -110,7 +101,7 @@ def _watch_kernels(library: Any, prepare: Callable[[Any], Any]) -> None:
 
     # With a kernel for the device, the autograd key no longer gets torch's own by itself.
     for key, kernel in zip(keys, (watched, unchanged), strict=True):
-        library.impl(to, prepare(kernel), key)
+        library.impl(to, hidden_from_dynamo(kernel), key)
 
 
 def _wrapped(number: complex) -> Any:

@@ -4,6 +4,7 @@ import atexit
 import ctypes
 from typing import Any
 
+from porter.hidden_frames import hidden_from_dynamo
 from porter.simulator.build import COLLECTIVES
 
 _Handler = ctypes.CFUNCTYPE(
@@ -12,6 +13,7 @@ _Handler = ctypes.CFUNCTYPE(
 
 
 @_Handler
+@hidden_from_dynamo
 def _handle(name: bytes, arguments: Any, count: int) -> int:
     from porter.simulator import hccl_calls
 

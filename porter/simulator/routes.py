@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from porter.hidden_frames import hidden_from_dynamo
 from porter.simulator import build, kernels, wrong_values
 from porter.simulator.machine import SimulatedMachine
 from porter.simulator.refusals import hook
@@ -66,7 +67,7 @@ def define(name: str, schema: str, kernel: kernels.Kernel) -> Any:
     """A new op of the device. Its kernel gets CPU tensors that share the device's memory."""
     library = _libraries[name] = torch.library.Library("npu", "FRAGMENT")
     library.define(name + schema)
-    library.impl(name, kernel, "CPU")
+    library.impl(name, hidden_from_dynamo(kernel), "CPU")
     _route(ctypes.CDLL(build.KERNEL), f"npu::{name}", DEVICE, "CPU")
     return getattr(torch.ops.npu, name).default
 
@@ -112,4 +113,4 @@ def _register(op: str, key: str, kernel: kernels.Kernel) -> None:
     namespace, _, name = op.partition("::")
     if namespace not in _libraries:
         _libraries[namespace] = torch.library.Library(namespace, "IMPL")
-    _libraries[namespace].impl(name, kernel, key)
+    _libraries[namespace].impl(name, hidden_from_dynamo(kernel), key)

@@ -5,6 +5,7 @@ import ctypes
 import torch
 import torch_npu
 
+from porter.hidden_frames import hidden_from_dynamo
 from porter.simulator import build
 
 
@@ -13,6 +14,7 @@ def install() -> None:
         torch_npu._C._npu_sleep = _sleep
 
 
+@hidden_from_dynamo
 def _sleep(cycles: int) -> None:
     """Keeps the stream busy for queries, waits and timing. Later kernels still run at once."""
     if not isinstance(cycles, int) or cycles <= 0:

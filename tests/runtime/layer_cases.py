@@ -406,6 +406,38 @@ def fixed_device_context_compiles():
     assert doubled.tolist() == [2, 2]
 
 
+def kept_a_new_event_compiles():
+    def recorded(x):
+        event = torch.npu.Event()
+        event.record()
+        event.wait()
+        return x + 1
+
+    assert torch.compile(recorded, backend="aot_eager")(torch.ones(2).npu()).tolist() == [2, 2]
+
+    class Own(torch.Event):
+        pass
+
+    assert not issubclass(torch.npu.Event, Own)
+
+
+def kept_dynamo_has_only_torch_npus_rules_for_its_functions():
+    counted = torch.compile(lambda x: x * torch.npu.device_count(), backend="eager", fullgraph=True)
+    assert counted(torch.ones(1).npu()).item() == torch.npu.device_count()
+
+
+def kept_code_that_dynamo_skips_changes_the_stream():
+    side = torch.npu.Stream()
+
+    @torch.compiler.disable(recursive=False)  # as FullyShardedDataParallel's own code is
+    def stream_inside():
+        with torch.npu.stream(side):
+            return torch.npu.current_stream()
+
+    compiled = torch.compile(lambda x: (x + 1, stream_inside()), backend="eager")
+    assert compiled(torch.ones(2).npu())[1] == side
+
+
 def fixed_wrapped_functions_compile():
     def cast(x):
         with torch.autocast("npu", dtype=torch.bfloat16):
@@ -413,6 +445,15 @@ def fixed_wrapped_functions_compile():
 
     cast = torch.compile(cast, backend="eager", fullgraph=True)
     assert cast(torch.ones(2)).dtype is torch.bfloat16
+
+
+def kept_an_autocast_outlives_a_graph_break():
+    def product(x):
+        with torch.autocast("cpu", dtype=torch.bfloat16):
+            torch._dynamo.graph_break()
+            return x @ x
+
+    assert torch.compile(product, backend="eager")(torch.ones(2, 2)).dtype is torch.bfloat16
 
 
 def fixed_generators_are_real():

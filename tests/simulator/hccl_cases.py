@@ -152,6 +152,17 @@ def test_data_parallel_gradients_are_those_of_the_whole_batch():
             assert_close(grad, expected.grad)
 
 
+def test_dynamo_compiles_nothing_below_a_collective_or_a_kernel():
+    @torch.compiler.disable(recursive=False)  # as the code of FSDP is
+    def eager(x):
+        dist.all_reduce(x)
+        torch.ops.aten.native_dropout(x, 0.5, True)
+
+    graphs, x = [], npu([1.0, 2.0])
+    torch.compile(lambda x: eager(x), backend=lambda graph, _: graphs.append(graph) or graph)(x)
+    assert (x.tolist(), graphs) == ([2, 4], [])
+
+
 def test_dtensor_matmul():
     mesh, a = init_device_mesh("npu", (2,)), torch.arange(20.0).view(5, 4).npu()
     product = distribute_tensor(a, mesh, [Shard(1)]) @ distribute_tensor(a.T, mesh, [Shard(0)])

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from porter.hidden_frames import hidden_from_dynamo
+
 # Every other factory is written in terms of these.
 _BASIC_FACTORIES = ("empty.memory_format", "empty_strided", "tril_indices", "triu_indices")
 # And these, when they are given an NPU tensor.
@@ -69,7 +71,7 @@ def _redirect_factories_from_a_tensor() -> None:
     _libraries.append(library)
     for name in _FACTORIES_FROM_A_TENSOR:
         op = getattr(torch.ops.aten, name).default
-        kernel = torch._disable_dynamo(partial(on_npu, op))
+        kernel = hidden_from_dynamo(partial(on_npu, op))
         library.impl(name, kernel, "BackendSelect", with_keyset=True)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import torch_npu
 
+from porter.hidden_frames import hidden_from_dynamo
 from porter.runtime.activity import used_devices
 from porter.runtime.patch_use import note_use
 
@@ -44,6 +45,7 @@ def fix() -> None:
                 make_default_stream(index)
 
     def visiting(get_stream: Callable[[int], Any]) -> Callable[[int], Any]:
+        @hidden_from_dynamo
         @wraps(get_stream)
         def get(index: int) -> Any:
             if index not in (-1, torch.npu.current_device()) and index not in used_devices():

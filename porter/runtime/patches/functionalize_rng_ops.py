@@ -3,7 +3,7 @@ reads the offset from torch.cuda, and does not trace torch.npu.get_rng_state or 
 """
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 from unittest import mock
 
@@ -54,9 +54,10 @@ def fix() -> None:
     backward = torch.ops.aten.native_dropout_backward.default
     decompositions.rng_decompositions[backward] = native_dropout_backward
 
-    # All that CUDARngStateHelper calls and transfer_to_npu does not forward.
-    torch.cuda._get_rng_state_offset = torch.npu._get_rng_state_offset
-    torch.cuda._set_rng_state_offset = torch.npu._set_rng_state_offset
+    # All that CUDARngStateHelper calls and transfer_to_npu does not forward. They are not the
+    # same objects, or dynamo's rules for CUDA's functions would apply to torch_npu's.
+    torch.cuda._get_rng_state_offset = partial(torch.npu._get_rng_state_offset)
+    torch.cuda._set_rng_state_offset = partial(torch.npu._set_rng_state_offset)
 
     wrappers = torch_compat.find("graph wrappers")
     create = wrappers.create_functionalized_rng_ops_wrapper

@@ -13,6 +13,7 @@ import torch
 import torch.distributed as dist
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from porter.hidden_frames import hidden_from_dynamo
 from porter.runtime.patch_use import note_use
 
 AFTER = "torch_npu"
@@ -65,7 +66,7 @@ def _take_over_collectives() -> torch.library.Library:
     library = torch.library.Library("c10d", "IMPL")
     for name in _COLLECTIVES:
         kernel = functools.partial(_collective, getattr(torch.ops.c10d, name).default)
-        library.impl(name, torch._disable_dynamo(kernel), _KEY.name, with_keyset=True)
+        library.impl(name, hidden_from_dynamo(kernel), _KEY.name, with_keyset=True)
     return library
 
 

@@ -11,6 +11,7 @@ import numpy
 import torch
 import triton.language as tl
 
+from porter.hidden_frames import hidden_from_dynamo
 from porter.simulator import routes
 from porter.simulator.interpreted.builder import Builder, DeviceAssertion, make_tensor
 from porter.simulator.interpreted.evaluator import Evaluator
@@ -40,6 +41,7 @@ class Launcher:
         self.number = len(_launchers)
         _launchers.append(self)
 
+    @hidden_from_dynamo
     def __call__(self, *given: Any) -> None:
         grid, arguments = given[:3], given[9:]  # between them are the stream, handles and hooks
         if len(arguments) != len(self.signature):

@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import threading
 
+from porter.hidden_frames import hidden_from_dynamo
 from porter.simulator.refusals import predict, table
 from porter.simulator.refusals.errors import Prediction
 from porter.simulator.refusals.predict import Operand
@@ -32,6 +33,7 @@ def refuse(operator: str, refusal: Prediction) -> None:
 
 
 @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
+@hidden_from_dynamo
 def _answer(call: bytes) -> int | None:
     """See `porter_predict_with` in native/host_run.h."""
     assert chip
