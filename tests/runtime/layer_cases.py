@@ -447,6 +447,25 @@ def fixed_wrapped_functions_compile():
     assert cast(torch.ones(2)).dtype is torch.bfloat16
 
 
+def kept_dynamo_knows_the_functions_that_wrappers_hide():
+    def gathered(x):
+        torch.set_default_device(None)
+        with torch.profiler.profile():
+            return torch.Tensor.to(torch.tensor([x[1], x[0]]), torch.int32)
+
+    compiled = torch.compile(gathered, backend="aot_eager", fullgraph=True)
+    assert compiled(torch.arange(2.0)).tolist() == [1, 0]
+
+
+def kept_the_default_device_may_be_named_cuda():
+    torch.set_default_device("cuda")
+    try:
+        made = {torch.ones(1).device.type, torch.tensor(1).device.type}
+        assert made == {torch.get_default_device().type} == {"npu"}
+    finally:
+        torch.set_default_device(None)
+
+
 def kept_an_autocast_outlives_a_graph_break():
     def product(x):
         with torch.autocast("cpu", dtype=torch.bfloat16):

@@ -80,6 +80,9 @@ def _wrap_guarded_factories() -> None:
     from torch.jit._builtins import _register_builtin
     from torch.utils._device import _device_constructors
 
+    # Dynamo makes this table once. Some releases of torch_npu have had it made already.
+    get_handlers = torch._dynamo.variables.TorchInGraphFunctionVariable._get_handlers
+    handlers = get_handlers() if get_handlers.cache_info().currsize else {}
     _wrap(torch.Tensor, "new_tensor", "Tensor.new_tensor")
     for name in (*_WRAPPED, *(f"sparse_{layout}_tensor" for layout in _SPARSE_LAYOUTS)):
         native, wrapper = getattr(torch, name), _wrap(torch, name, name)
@@ -87,6 +90,8 @@ def _wrap_guarded_factories() -> None:
         _register_builtin(wrapper, f"aten::{name}")
         if native in _device_constructors():
             _device_constructors().add(wrapper)
+        if native in handlers:
+            handlers[wrapper] = handlers[native]
         if name in _WRAPPED:  # dynamo compiles no sparse factory
             cacheable[f"torch.{name}"] = torch._dynamo.variables.TorchInGraphFunctionVariable
 

@@ -47,5 +47,6 @@ def fix() -> None:
     torch.profiler.ProfilerActivity = torch._C._profiler.ProfilerActivity = Activity
     Activity.CPU, Activity.CUDA = Activity.__members__["CPU"], npu.ProfilerActivity.NPU
     torch.profiler.profile, npu.profile.__init__ = profile, init_with_torchs_enums
+    torch._dynamo.variables.torch.supported_ctx_manager_classes[profile] = None  # as torch's is
     for name in ("schedule", "tensorboard_trace_handler", "ProfilerAction"):
         setattr(torch.profiler, name, getattr(own, name))

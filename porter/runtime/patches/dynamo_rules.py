@@ -7,6 +7,7 @@ With the fix, dynamo has only torch_npu's own rules for these, as it has without
 
 import sys
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import torch
@@ -32,7 +33,11 @@ def fix() -> None:
         type(torch.Event).__subclasscheck__ = _has_subclass  # type: ignore[assignment]
     for rules, name in list(_stray_rules()):
         del rules[name]
-    torch._dynamo.trace_rules.get_torch_obj_rule_map.cache_clear()
+    tables = torch._dynamo.trace_rules
+    tables.get_torch_obj_rule_map.cache_clear()
+    # Dynamo lists the native methods that it finds on Tensor, where a wrapper now hides this one.
+    find_methods = tables.get_tensor_method.__wrapped__
+    tables.get_tensor_method = cache(lambda: find_methods() | {torch._C.TensorBase.to})
 
 
 def _shares_stream_context() -> bool:

@@ -47,5 +47,6 @@ def _wrapped_factories() -> Iterator[tuple[Any, str, Any]]:
             if getattr(wrapper, "__globals__", None) is not vars(transfer):
                 continue
             native = getattr(wrapper, "__wrapped__", None)
-            if inspect.isbuiltin(native) or inspect.ismethoddescriptor(native):
+            is_factory = inspect.isbuiltin(native) or inspect.ismethoddescriptor(native)
+            if is_factory or name == "set_default_device":  # it only passes a device on to them
                 yield owner, name, native
