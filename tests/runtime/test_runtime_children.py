@@ -42,6 +42,13 @@ subprocess.run([sys.executable, "-c", late + {REPORT!r}], env=own, check=True)
     assert of_children == [own, own, own]
 
 
+def test_the_layer_starts_in_a_child_with_no_compiler_and_warnings_as_errors(project):
+    off = {"PYTORCH_JIT": "0", "TORCHDYNAMO_DISABLE": "1", "TORCH_COMPILE_DISABLE": "1"}
+    child = f"from porter.runtime import layer; layer.activate(){REPORT}"
+    words = sys.executable, "-W", "error:You can set the device capability", "-c", child
+    assert '"jit-script"' in project.run(*words, env={**os.environ, **off})
+
+
 def test_inductors_probe_of_the_cpu_gets_torch_alone(project, tmp_path):
     (tmp_path / "python").write_text("#!/bin/sh\necho autoload=$TORCH_DEVICE_BACKEND_AUTOLOAD")
     (tmp_path / "python").chmod(0o755)

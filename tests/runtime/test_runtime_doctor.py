@@ -68,7 +68,7 @@ def test_each_probe_fails_unpatched_and_passes_patched(doctor, name):
 
 def test_words_for_a_bug_report(doctor):
     assert "Fault: torch.npu.get_device_capability() returns None" in doctor.stdout
-    assert "Seen: torch.jit.script_method(f) is f" in doctor.stdout
+    assert "Seen: torch.jit.script_method is not torch's" in doctor.stdout
 
 
 @pytest.mark.parametrize("name", ["already-right", "no-module", "no-feature"])

@@ -28,7 +28,8 @@ DEFAULT = (8, 0)
 
 
 def probe() -> str | None:
-    with warnings.catch_warnings(record=True):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the process may have made warnings errors
         capability = torch.npu.get_device_capability()
     return "torch.npu.get_device_capability() is None" if capability is None else None
 

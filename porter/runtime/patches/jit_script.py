@@ -10,10 +10,9 @@ AFTER = TRANSFER
 
 
 def probe() -> str | None:
-    def forward(self: object) -> None: ...
-
-    if torch.jit.script_method(forward) is forward:
-        return "torch.jit.script_method(f) is f"
+    # A call would not tell: with PYTORCH_JIT=0, torch's own function returns its argument too.
+    if torch.jit.script_method is not torch.jit._script.script_method:
+        return "torch.jit.script_method is not torch's"
     return None
 
 
