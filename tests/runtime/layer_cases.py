@@ -475,6 +475,21 @@ def kept_an_autocast_outlives_a_graph_break():
     assert torch.compile(product, backend="eager")(torch.ones(2, 2)).dtype is torch.bfloat16
 
 
+def fixed_torchscript_can_make_a_generator():
+    def drawn():
+        generator = torch.Generator(device="cpu")
+        generator.manual_seed(3)
+        return torch.rand(2, generator=generator)
+
+    scripted = torch.jit.script(drawn)
+    assert scripted is not drawn
+    assert scripted().tolist() == drawn().tolist()
+
+
+def kept_torch_lists_no_architecture_of_cuda():
+    assert torch.cuda.get_arch_list() == []
+
+
 def fixed_generators_are_real():
     generator = torch.Generator(device="cuda")
     assert isinstance(generator, torch.Generator)

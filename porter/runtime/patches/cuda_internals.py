@@ -20,6 +20,7 @@ def probe() -> str | None:
 
 def fix() -> None:
     torch._C._cuda_getCompiledVersion = lambda: 0  # older than any version that a test asks for
+    torch._C._cuda_getArchFlags = lambda: None  # built for no architecture of NVIDIA's
     torch._C._cuda_cudaCachingAllocator_is_enabled = _allocator_caches
     if hasattr(torch.npu, "_sleep"):  # not in every release
         torch.cuda._sleep = torch.npu._sleep

@@ -42,3 +42,4 @@ def fix() -> None:
 
     Generator.__module__, Generator.__qualname__ = "torch", "Generator"
     torch.Generator = Generator
+    torch.jit._builtins._register_builtin(Generator, "aten::Generator")  # as torch's own is
