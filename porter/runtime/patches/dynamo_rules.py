@@ -45,7 +45,8 @@ def _shares_stream_context() -> bool:
 
 
 def _disowns_events() -> bool:
-    return not issubclass(torch._C.Event, torch.Event)
+    """In some releases the proxy has no metaclass of its own, and then it cannot be corrected."""
+    return type(torch.Event) is not type and not issubclass(torch._C.Event, torch.Event)
 
 
 def _has_subclass(cls: type, other: Any) -> bool:
